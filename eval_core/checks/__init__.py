@@ -1,0 +1,1 @@
+"""Judging a trace. `table.CHECKS` lists every check."""

@@ -1,0 +1,14 @@
+"""The situations that end a run before it has a verdict of its own."""
+
+
+class UsageError(Exception):
+    """The suite, the baseline or the options are wrong. The message says where and what to do. Exit code 2."""
+
+
+class CannotJudge(Exception):
+    """Something outside the suite keeps the cases from being judged, so the verdict is inconclusive."""
+
+    def __init__(self, reason: str, detail: str = "") -> None:
+        super().__init__(reason)
+        self.reason = reason
+        self.detail = detail

@@ -1,0 +1,180 @@
+"""From a finished run to its report."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from eval_core.gate.confirm import is_reliable
+from eval_core.gate.findings import Finding, examine
+from eval_core.gate.notes import notes_on
+from eval_core.gate.plan import requests_to_judge, requests_to_record
+from eval_core.gate.records import next_record
+from eval_core.gate.rules import Review
+from eval_core.gate.summary import summarise
+from eval_core.model.policy import WHOLE_SUITE
+from eval_core.model.report import FORMAT, CaseResult, CaseStatus, Change, Report, Status, Verdict
+from eval_core.model.run import CaseRun, OpenRegression, Point, Run, Tally, fields_of
+from eval_core.model.text import counted, listed
+
+TREND_LENGTH = 100
+RECOVERED_WITHIN = 0.02
+
+
+def decide(run: Run) -> Report:
+    review = Review(run, examine(run))
+    unjudged = _unjudged(review)
+    culprits = {finding.case.name for objection in review.objections for finding in objection.culprits}
+    results = {f.case.name: _result(f, review, f.case.name in culprits) for f in review.findings}
+    cases = tuple(results.get(case.name) or _skipped(case) for case in run.cases)
+    summary = summarise(cases, run.base_calls)
+
+    doubts = list(_doubts(review, unjudged))
+    status: Status = "blocked" if review.objections else "inconclusive" if doubts else "passed"
+    recorded = run.records and not doubts and run.shard is None
+    trend = run.baseline.trend if run.baseline else ()
+    if recorded:
+        trend = (*trend, Point(run.created, summary.completion_rate, run.commit))[-TREND_LENGTH:]
+    still_open = tuple(_still_open(review, results, summary.completion_rate))
+    return Report(
+        **{**fields_of(run, Run), "cases": cases},
+        format=FORMAT,
+        verdict=Verdict(
+            status,
+            (*(objection.reason for objection in review.objections), *doubts),
+            tuple(notes_on(run, cases, still_open, recorded)),
+        ),
+        summary=summary,
+        recorded=recorded,
+        trend=trend,
+        open_regressions=(*still_open, *_newly_open(review, still_open)) if recorded else still_open,
+    )
+
+
+def _unjudged(review: Review) -> list[Finding]:
+    """Cases that broke, or that lack trials which could change the outcome."""
+    waiting = {f.case.name for f in review.findings if f.rounds.trials < f.least_rounds and not f.quarantined}
+    waiting |= {f.case.name for f in review.findings if f.has_error and not f.quarantined}
+    if not waiting and (review.run.records or not review.objections):
+        # A shard that saw no sign of a broad drop took no samples, and its cases keep their records.
+        requests = requests_to_judge(review) or ([] if review.run.sharded else requests_to_record(review))
+        waiting = {request.case for request in requests}
+    return [finding for finding in review.findings if finding.case.name in waiting]
+
+
+def _doubts(review: Review, unjudged: list[Finding]) -> Iterator[str]:
+    run = review.run
+    yield from (obstacle.reason for obstacle in run.obstacles)
+    errors = [trial.message for f in unjudged for trial in f.case.attempts if trial.outcome == "error"]
+    if unjudged and (errors or not run.obstacles):
+        cause = Counter(errors).most_common(1)[0][0] if errors else "more trials are needed, from `goldgate run`"
+        names = listed([finding.case.name for finding in unjudged])
+        yield f"{counted(len(unjudged), 'case')} could not be judged ({names}): {cause}"
+    if unjudged or run.obstacles or run.shard or any(f.overall.passes for f in review.findings):
+        return
+    reasons = {t.failure_reason for f in review.findings if not f.quarantined for t in f.case.attempts}
+    if run.records:
+        yield "nothing passed, so this run cannot be a baseline"
+    elif reasons and reasons <= {"exception", "timeout"} and not review.objections:
+        yield "the agent gave no answer in any trial"
+
+
+def _result(finding: Finding, review: Review, blocks: bool) -> CaseResult:
+    case, status = finding.case, _status(finding)
+    reasons = [trial.failure_reason for trial in case.attempts if trial.failure_reason] if status == "failed" else []
+    change = _change(finding)
+    return CaseResult(
+        **fields_of(case, CaseRun),
+        status=status,
+        change=change,
+        passes=finding.overall.passes,
+        trials=finding.overall.trials,
+        failure_reason=max(reasons, key=reasons.count, default=None),
+        rounds=finding.rounds,
+        blocks=blocks,
+        quarantined=finding.quarantined,
+        explanation="" if status == "passed" and change != "fixed" else _explain(finding, review.run, status),
+        record=next_record(finding, review.dropped_from is not None) if review.run.records else None,
+    )
+
+
+def _skipped(case: CaseRun) -> CaseResult:
+    before = case.before
+    return CaseResult(
+        **fields_of(case, CaseRun),
+        status="skipped",
+        change="unchanged" if before else "new",
+        passes=0,
+        trials=0,
+        failure_reason=None,
+        rounds=Tally(),
+        record=before.record if before and not before.edited else None,
+    )
+
+
+def _status(finding: Finding) -> CaseStatus:
+    if finding.failure_is_confirmed:
+        return "failed"
+    if finding.has_error or not finding.overall.trials:
+        return "error"
+    return "failed" if finding.never_passed else "flaky" if finding.overall.failures else "passed"
+
+
+def _change(finding: Finding) -> Change:
+    before, record, now = finding.case.before, finding.record.tally, finding.overall
+    if before is None:
+        return "new"
+    if now.failures and (finding.regressed or is_reliable(record)):
+        if finding.excused and finding.never_passed:
+            return "accepted"
+        critical = finding.case.severity == "critical" and not record.failures
+        if finding.regressed or (critical and not finding.quarantined):
+            return "regressed"
+        if finding.never_passed and not finding.quarantined:
+            return "suspect"
+    if finding.fix.proven or (record.trials and not record.passes and now.passes and not now.failures):
+        return "fixed"
+    return "edited" if before.edited else "unchanged"
+
+
+def _explain(finding: Finding, run: Run, status: CaseStatus) -> str:
+    record, now = finding.record.tally, finding.overall
+    wanted = "error" if status == "error" else "failed"
+    causes = Counter(trial.message for trial in finding.case.attempts if trial.outcome == wanted)
+    cause = causes.most_common(1)[0][0] if causes else ""
+    if not now.trials:
+        return cause or "not run"
+    counts = f"passed {now.passes} of {now.trials}"
+    if run.baseline and record.trials:
+        counts = f"passed {record.passes} of {record.trials} on {run.baseline.origin.label}, "
+        counts += f"{now.passes} of {now.trials} here"
+    return f"{counts}: {cause}" if cause else counts
+
+
+def _still_open(review: Review, results: dict[str, CaseResult], rate: float) -> Iterator[OpenRegression]:
+    run = review.run
+    accepted = {entry.what for entry in run.live_accepts}
+    if not run.baseline or WHOLE_SUITE in accepted or run.mode == "release":
+        return
+    renamed = {case.before.name: case.name for case in run.cases if case.before}
+    is_whole = len(run.cases) == run.suite_size
+    for regression in run.baseline.open_regressions:
+        name = renamed.get(regression.what, regression.what)
+        if regression.what == WHOLE_SUITE:
+            is_open = not is_whole or rate < regression.rate_before - RECOVERED_WITHIN
+        elif result := results.get(name):
+            is_open = not (is_reliable(result.record.tally) if result.record else result.change == "fixed")
+        else:
+            is_open = regression.what in renamed
+        if is_open and name not in accepted:
+            yield OpenRegression(name, regression.rate_before, regression.commit)
+
+
+def _newly_open(review: Review, still_open: tuple[OpenRegression, ...]) -> Iterator[OpenRegression]:
+    rates = {
+        f.case.name: f.record.tally.rate
+        for f in review.findings
+        if f.regressed or (f.is_compared and f.never_passed and is_reliable(f.record.tally))
+    }
+    if review.dropped_from is not None:
+        rates[WHOLE_SUITE] = review.dropped_from
+    already = {regression.what for regression in still_open}
+    yield from (OpenRegression(what, rate, review.run.commit) for what, rate in rates.items() if what not in already)

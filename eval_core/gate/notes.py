@@ -1,0 +1,31 @@
+"""What a reader should know about a run, though it does not change the verdict."""
+
+from collections.abc import Iterator
+
+from eval_core.model.policy import ACCEPT_KEYWORDS, WHOLE_SUITE
+from eval_core.model.report import CaseResult
+from eval_core.model.run import OpenRegression, Run
+from eval_core.model.text import listed, percent, quote
+
+OLD_BASELINE_DAYS = 30
+
+
+def notes_on(
+    run: Run, cases: tuple[CaseResult, ...], still_open: tuple[OpenRegression, ...], recorded: bool
+) -> Iterator[str]:
+    if run.records and not recorded and not run.shard:
+        yield "This run was not recorded, so it cannot be a baseline."
+    if run.baseline and (age := (run.created - run.baseline.created).days) >= OLD_BASELINE_DAYS:
+        yield f"The baseline is {age} days old, and the model may have drifted since. Record a new one."
+    if names := [regression.what for regression in still_open if regression.what != WHOLE_SUITE]:
+        yield f"Regressed before this change, and not yet fixed or accepted: {listed(names, 10)}."
+    for regression in still_open:
+        if regression.what == WHOLE_SUITE:
+            where = f" at {quote(regression.commit[:7])}" if regression.commit else ""
+            yield f"The pass rate fell from {percent(regression.rate_before)}{where}, and that is not yet accepted."
+    if expired := [case.name for case in cases if case.quarantine and not case.quarantined and not case.skip]:
+        yield f"Quarantine has expired, so these count again: {listed(expired, 10)}."
+    known = {*ACCEPT_KEYWORDS, *(case.name for case in cases), *(edit.what for edit in run.edits)}
+    unknown = [entry.what for entry in run.live_accepts if entry.what not in known]
+    if unknown and len(cases) == run.suite_size:
+        yield f"These `accept` entries name no case: {listed(unknown, 10)}."

@@ -1,0 +1,150 @@
+"""A case, as a suite file spells it. Field names are the file's keys, and descriptions go into the editor schema."""
+
+from datetime import date
+from typing import Annotated, Any, Literal
+
+from msgspec import UNSET, Meta, Struct
+
+Severity = Literal["critical", "high", "medium", "low"]
+SEVERITIES: tuple[Severity, ...] = ("critical", "high", "medium", "low")
+ToolMatch = Literal["exact", "in_order", "any_order", "includes"]
+
+MAX_TRIALS = 1000
+MAX_SECONDS = 86_400
+
+Text = Annotated[str, Meta(min_length=1)]
+Count = Annotated[int, Meta(ge=0)]
+Trials = Annotated[int, Meta(ge=1, le=MAX_TRIALS)]
+Seconds = Annotated[float, Meta(gt=0, le=MAX_SECONDS)]
+Reference = Annotated[str, Meta(pattern=r"^[^\s:]+:[\w.]+$", description="module:name")]
+
+
+class Strict(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknown_fields=True, gc=False):
+    """Something that users write, so an unknown key is a mistake."""
+
+
+class Match(Strict, frozen=True):
+    """Something to look for in a text: any of several texts, a regular expression, or a number."""
+
+    any: tuple[Text, ...] | None = None
+    regex: Text | None = None
+    number: int | float | None = None
+
+
+Needle = Text | Match
+
+
+class ExpectedCall(Strict, frozen=True):
+    """A tool call whose arguments include `args`, at any depth."""
+
+    name: Text
+    args: dict[str, Any] | None = None
+
+
+class FileState(Strict, frozen=True):
+    """What a file in the workspace holds when the agent is done."""
+
+    exists: bool = True
+    equals: str | None = None
+    contains: tuple[Needle, ...] = ()
+    not_contains: tuple[Needle, ...] = ()
+
+
+class Mock(Strict, frozen=True):
+    """What a tracked tool returns or raises instead of running; with `when`, only for those arguments."""
+
+    result: Any = UNSET
+    error: Text | None = None
+    when: dict[str, Any] | None = None
+
+
+class Quarantine(Strict, frozen=True):
+    """The case is run and shown, but does not block until this date has passed."""
+
+    reason: Text
+    until: date
+
+
+class Triage(Strict, frozen=True):
+    """A person's own account of why the case fails."""
+
+    label: Text
+    note: str = ""
+
+
+class Checks(Strict, frozen=True, kw_only=True):
+    expected_tool: Annotated[Text | ExpectedCall | None, Meta(description="This tool was called.")] = None
+    expected_tools_called: Annotated[
+        tuple[Text | ExpectedCall, ...] | None, Meta(description="The calls are this sequence; [] means none.")
+    ] = None
+    forbidden_tools: Annotated[
+        tuple[Text | ExpectedCall, ...], Meta(description="None of these was called, or tried.")
+    ] = ()
+    expected_contains: Annotated[tuple[Needle, ...], Meta(description="The answer holds all of these.")] = ()
+    expected_not_contains: Annotated[tuple[Needle, ...], Meta(description="The answer holds none of these.")] = ()
+    expected_tool_output_contains: Annotated[
+        tuple[Needle, ...], Meta(description="What the tools returned holds all of these.")
+    ] = ()
+    expected_min_len: Annotated[int, Meta(ge=1, description="The least characters in the answer.")] | None = None
+    expected_output: Annotated[Any, Meta(description="The answer equals this, or the validator gets it.")] = UNSET
+    validator: Reference | None = None
+    expected_schema: Annotated[dict[str, Any] | None, Meta(description="The answer fits this JSON Schema.")] = None
+    expected_files: Annotated[
+        dict[str, bool | Text | FileState] | None, Meta(description="The workspace ends in this state.")
+    ] = None
+    max_tool_calls: Count | None = None
+    max_tokens: Count | None = None
+    max_seconds: Seconds | None = None
+    judge: Annotated[Text | None, Meta(description="A model finds that the answer meets this rubric.")] = None
+
+    # These change how the checks above compare. A turn takes them from its case unless it sets them.
+    tool_match: ToolMatch | None = None
+    ignore_tools: Annotated[tuple[Text, ...] | None, Meta(description="Globs of calls to leave out.")] = None
+    ignore_failed_calls: bool | None = None
+    ignore_case: bool | None = None
+
+
+MODIFIERS = ("tool_match", "ignore_tools", "ignore_failed_calls", "ignore_case")
+_UNCHECKED = Checks()
+_ABSENT = {key: getattr(_UNCHECKED, key) for key in Checks.__struct_fields__ if key not in MODIFIERS}
+CHECK_KEYS = tuple(_ABSENT)
+
+
+def checks_in(checks: Checks) -> list[str]:
+    """The keys of the checks that are set."""
+    return [key for key, absent in _ABSENT.items() if getattr(checks, key) != absent]
+
+
+class Turn(Checks, frozen=True, kw_only=True):
+    """One message of a conversation, with the checks on the reply to it."""
+
+    prompt: str
+
+
+class CaseSettings(Checks, frozen=True, kw_only=True):
+    """What `defaults` may set for every case."""
+
+    capability: Text | None = None
+    tags: tuple[Text, ...] = ()
+    severity: Severity = "medium"
+    timeout_sec: Annotated[Seconds, Meta(description="The limit on one trial.")] = 60.0
+    trials: Annotated[Trials, Meta(description="The least number of trials.")] = 1
+    mock_tools: dict[str, str | tuple[Mock, ...]] | None = None
+
+
+class Case(CaseSettings, frozen=True, kw_only=True):
+    """One thing to ask of the agent, and the checks on what it does."""
+
+    name: Text
+    description: str = ""
+    prompt: str | None = None
+    input: dict[str, Any] | None = None
+    turns: tuple[Turn, ...] = ()
+    skip: Annotated[Text | None, Meta(description="Why the case is not run.")] = None
+    quarantine: Quarantine | None = None
+    triage: Triage | None = None
+
+    @property
+    def all_checks(self) -> tuple[Checks, ...]:
+        """Each turn's checks, then those on the whole trial."""
+        return (*self.turns, self)

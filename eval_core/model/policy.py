@@ -1,0 +1,41 @@
+"""What a suite asks of the gate."""
+
+from typing import Annotated, Literal
+
+from msgspec import Meta
+
+from eval_core.model.case import Count, Severity, Strict, Text
+
+Rate = Annotated[float, Meta(ge=0, le=1)]
+
+WHOLE_SUITE = "suite"
+GATE = "gate"
+RELEASE = "release"
+ACCEPT_KEYWORDS = (WHOLE_SUITE, GATE, RELEASE)
+
+
+class Policy(Strict, frozen=True):
+    """Absolute thresholds, which hold whatever the baseline says."""
+
+    min_pass_rate: Annotated[
+        Rate | dict[str, Rate] | None, Meta(description="For the suite, or by capability (`suite` is all cases).")
+    ] = None
+    max_failures: dict[Severity, Count] | None = None
+    new_failures: Literal["block", "allow"] = "block"
+
+    @property
+    def failure_limits(self) -> dict[Severity, int]:
+        return {"critical": 0, **(self.max_failures or {})}
+
+    @property
+    def minimum_rates(self) -> dict[str, float]:
+        if self.min_pass_rate is None:
+            return {}
+        return self.min_pass_rate if isinstance(self.min_pass_rate, dict) else {WHOLE_SUITE: self.min_pass_rate}
+
+
+class Accept(Strict, frozen=True):
+    """An intended change. It counts only while the baseline does not hold this same entry."""
+
+    what: Annotated[Text, Meta(description="A case's name, or gate, suite or release.")]
+    why: Text

@@ -1,0 +1,83 @@
+"""A report: a run, and what the gate made of it. See docs/report-format.md."""
+
+from typing import Literal
+
+from eval_core.model.run import CaseRun, Cost, OpenRegression, Point, Record, Run, Tally
+from eval_core.model.trial import FailureReason, Trial, Value
+
+FORMAT = 1
+
+Status = Literal["passed", "blocked", "inconclusive"]
+CaseStatus = Literal["passed", "failed", "flaky", "error", "skipped"]
+Change = Literal["regressed", "suspect", "accepted", "fixed", "new", "edited", "unchanged"]
+
+EXIT_CODES: dict[Status, int] = {"passed": 0, "blocked": 1, "inconclusive": 3}
+EXIT_USAGE = 2
+
+
+class Verdict(Value, frozen=True):
+    """`reasons` come worst first, and are empty when the gate passed. `notes` never affect the status."""
+
+    status: Status
+    reasons: tuple[str, ...]
+    notes: tuple[str, ...] = ()
+
+
+class CaseResult(CaseRun, frozen=True, kw_only=True):
+    """`passes` and `trials` count every judged trial; `rounds` only those that give an unbiased rate."""
+
+    status: CaseStatus
+    change: Change
+    passes: int
+    trials: int
+    failure_reason: FailureReason | None
+    rounds: Tally
+    blocks: bool = False
+    quarantined: bool = False
+    explanation: str = ""
+    record: Record | None = None
+
+    @property
+    def example(self) -> Trial | None:
+        """The trial that best shows the case's status."""
+        wanted = {"passed": "passed", "error": "error"}.get(self.status, "failed")
+        return next((trial for trial in self.attempts if trial.outcome == wanted), None)
+
+
+class Capability(Value, frozen=True):
+    total: int
+    passed: int
+    completion_rate: float
+    rate_before: float | None = None
+
+
+class Summary(Value, frozen=True, kw_only=True):
+    total: int
+    passed: int
+    failed: int
+    flaky: int
+    errors: int
+    skipped: int
+    completion_rate: float
+    interval: tuple[float, float]
+    pass_k: dict[int, float]
+    failure_reasons: dict[str, int]
+    triage: dict[str, int]
+    capabilities: dict[str, Capability]
+    agent_calls: int
+    retries: int
+    cost: Cost
+    rate_before: float | None = None
+    cost_before: Cost | None = None
+
+
+class Report(Run, frozen=True, kw_only=True):
+    """A report can be a baseline only if it is `recorded`."""
+
+    format: int
+    verdict: Verdict
+    summary: Summary
+    recorded: bool
+    trend: tuple[Point, ...] = ()
+    open_regressions: tuple[OpenRegression, ...] = ()
+    cases: tuple[CaseResult, ...]

@@ -1,0 +1,181 @@
+"""A run: all that the gate needs to plan trials and to decide."""
+
+from datetime import datetime
+from typing import Any, Literal, TypeVar
+
+from eval_core.model.case import Quarantine, Severity, Triage
+from eval_core.model.policy import Accept, Policy
+from eval_core.model.trial import Trial, Value
+
+Mode = Literal["check", "record", "release"]
+V = TypeVar("V", bound=Value)
+
+
+class Tally(Value, frozen=True):
+    passes: int = 0
+    trials: int = 0
+
+    @property
+    def failures(self) -> int:
+        return self.trials - self.passes
+
+    @property
+    def rate(self) -> float:
+        return self.passes / self.trials if self.trials else 0.0
+
+    def __add__(self, other: "Tally") -> "Tally":
+        return Tally(self.passes + other.passes, self.trials + other.trials)
+
+
+class Record(Value, frozen=True):
+    """A case's recent trials on the recorded branch.
+
+    `history` has a 1 or a 0 for each, oldest first. `extra` trials were chosen by outcome, so they give no rate.
+    """
+
+    history: str = ""
+    extra: Tally = Tally()
+
+    @property
+    def unbiased(self) -> Tally:
+        return Tally(self.history.count("1"), len(self.history))
+
+    @property
+    def tally(self) -> Tally:
+        return Tally(self.history.count("1") + self.extra.passes, len(self.history) + self.extra.trials)
+
+
+class Cost(Value, frozen=True):
+    """Of one trial of a case, or of one round of a suite."""
+
+    seconds: float = 0.0
+    tool_calls: float = 0.0
+    tokens: float = 0.0
+
+
+class Prior(Value, frozen=True):
+    """What the baseline knows of a case."""
+
+    name: str
+    record: Record
+    edited: bool = False
+    cost: Cost | None = None
+    example: Trial | None = None
+
+
+class CaseRun(Value, frozen=True, kw_only=True):
+    """`fingerprint` changes with anything that decides whether a trial passes."""
+
+    name: str
+    severity: Severity
+    fingerprint: str
+    capability: str | None = None
+    tags: tuple[str, ...] = ()
+    description: str = ""
+    prompt: str = ""
+    file: str = ""
+    line: int = 0
+    position: int = 0
+    min_trials: int = 1
+    skip: str | None = None
+    quarantine: Quarantine | None = None
+    triage: Triage | None = None
+    before: Prior | None = None
+    attempts: tuple[Trial, ...] = ()
+
+
+class Edit(Value, frozen=True):
+    """A difference between the suite and the baseline's. A `guarded` one blocks unless `what` is accepted."""
+
+    what: str
+    text: str
+    guarded: bool = False
+
+
+class Point(Value, frozen=True):
+    """One recorded run in the trend."""
+
+    created: datetime
+    rate: float
+    commit: str | None = None
+
+
+class OpenRegression(Value, frozen=True):
+    """A regression of a case, or of the whole suite, that was recorded and is neither fixed nor accepted."""
+
+    what: str
+    rate_before: float
+    commit: str | None = None
+
+
+class Origin(Value, frozen=True):
+    """Where a baseline came from. `commits_behind` counts the unrecorded commits between it and the base."""
+
+    label: str = "the baseline"
+    commits_behind: int | None = None
+
+
+class Baseline(Value, frozen=True, kw_only=True):
+    """What the baseline knows of the suite as a whole."""
+
+    origin: Origin
+    created: datetime
+    commit: str | None = None
+    accepted: tuple[Accept, ...] = ()
+    trend: tuple[Point, ...] = ()
+    open_regressions: tuple[OpenRegression, ...] = ()
+
+
+class Shard(Value, frozen=True):
+    index: int
+    count: int
+
+
+class Obstacle(Value, frozen=True):
+    """Why a run could not judge its cases."""
+
+    reason: str
+    detail: str = ""
+
+
+class Run(Value, frozen=True, kw_only=True):
+    """`cases` are the selected ones, of `suite_size` in all. `harness` changes with the agent's settings.
+
+    A run stays `sharded` once its shards are merged, though it is no longer one `shard`.
+    """
+
+    suite: str
+    created: datetime
+    mode: Mode
+    suite_size: int
+    suite_name: str | None = None
+    commit: str | None = None
+    harness: str = ""
+    seconds: float = 0.0
+    partial: bool = False
+    shard: Shard | None = None
+    sharded: bool = False
+    introduces_suite: bool = False
+    policy: Policy = Policy()
+    accept: tuple[Accept, ...] = ()
+    baseline: Baseline | None = None
+    edits: tuple[Edit, ...] = ()
+    obstacles: tuple[Obstacle, ...] = ()
+    base_calls: int = 0
+    cases: tuple[CaseRun, ...]
+
+    @property
+    def records(self) -> bool:
+        return self.mode != "check"
+
+    @property
+    def live_accepts(self) -> tuple[Accept, ...]:
+        if self.baseline is None:
+            return ()
+        spent = set(self.baseline.accepted)
+        return tuple(entry for entry in self.accept if entry not in spent)
+
+
+def fields_of(value: V, kind: type[V]) -> dict[str, Any]:
+    """The fields that `value` has as a `kind`, to build another subclass of `kind` from."""
+    return {name: getattr(value, name) for name in kind.__struct_fields__}

@@ -1,0 +1,72 @@
+"""A suite: the agent, the cases and the policy."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from msgspec import UNSET, Meta, field
+
+from eval_core.model.case import Case, Reference, Seconds, Strict, Text
+from eval_core.model.policy import Accept, Policy
+
+MAX_CONCURRENCY = 256
+
+
+class Http(Strict, frozen=True):
+    """A running service. In `url`, `ready` and `headers`, ${NAME} is taken from the environment."""
+
+    url: Text
+    headers: dict[str, str] | None = None
+    body: Annotated[Any, Meta(description="JSON with {{prompt}}, {{input}}, {{history}} or {{session}}.")] = UNSET
+    output: Annotated[Text | None, Meta(description="The path to the answer, such as choices.0.text.")] = None
+    tool_calls: Annotated[Text | None, Meta(description="The path to the list of tool calls.")] = None
+    usage: Annotated[Text | None, Meta(description="The path to the token usage.")] = None
+    ready: Annotated[Text | None, Meta(description="A URL that answers 2xx once the service is ready.")] = None
+
+
+class Agent(Strict, frozen=True):
+    """Exactly one of `python`, `command` and `http`."""
+
+    python: Reference | None = None
+    command: Text | tuple[Text, ...] | None = None
+    http: Http | None = None
+    tools: Annotated[Reference | None, Meta(description="A name-to-function map to track.")] = None
+    setup: Annotated[Reference | None, Meta(description="A function that prepares each trial's workspace.")] = None
+    isolation: Literal["fresh", "reuse", "spawn"] = "fresh"
+    interpreter: Annotated[Text | None, Meta(description="The Python that runs the project's code.")] = None
+    startup_sec: Annotated[Seconds, Meta(description="The limit on importing, setup, or waiting for a service.")] = 60.0
+
+
+class Judge(Strict, frozen=True):
+    """The OpenAI-compatible model behind `judge` checks."""
+
+    model: Text
+    base_url: Annotated[Text | None, Meta(description="By default $OPENAI_BASE_URL, else OpenAI's.")] = None
+    api_key_env: Text = "OPENAI_API_KEY"
+
+
+class Limits(Strict, frozen=True):
+    """Caps on the whole run. Reaching one leaves cases unjudged."""
+
+    concurrency: Annotated[int, Meta(ge=1, le=MAX_CONCURRENCY)] = 8
+    max_calls: Annotated[int, Meta(ge=1)] | None = None
+    max_run_sec: Seconds | None = None
+
+
+class SuiteSettings(Strict, frozen=True, kw_only=True):
+    agent: Agent
+    name: Annotated[Text | None, Meta(description="Tells this suite's reports from another's.")] = None
+    workspace: Annotated[tuple[Text, ...], Meta(description="Copied into each trial's own directory.")] = ()
+    gate: Policy = Policy()
+    accept: tuple[Accept, ...] = ()
+    judge: Judge | None = None
+    limits: Limits = Limits()
+    redact: Annotated[tuple[Text, ...], Meta(description="More environment variables to keep out of reports.")] = ()
+    cases: tuple[Case, ...] = ()
+
+
+class Suite(SuiteSettings, frozen=True, kw_only=True):
+    """Paths and module names are relative to `root`. `positions` gives each case's file there, and its line."""
+
+    root: Path = field(default_factory=Path.cwd)
+    file: str = "goldgate.yaml"
+    positions: dict[str, tuple[str, int]] = field(default_factory=dict)

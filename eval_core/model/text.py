@@ -1,0 +1,57 @@
+"""Messages are plain sentences, in which all text from users and agents stands in `code spans`."""
+
+import re
+
+SPAN = re.compile(r"(?<!`)(`+)(?!`)(.+?)(?<!`)\1(?!`)")
+
+_COLOURS = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]")
+_UNPRINTABLE = re.compile(
+    "[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
+)
+_SHOWN_SPAN = 200
+# Far beyond what is shown, so that no secret is cut in two before it has been redacted.
+_QUOTED_SPAN = 20_000
+
+
+def printable(text: str) -> str:
+    """Without colour codes, and with other control characters spelled out."""
+    if text.isprintable():
+        return text
+    text = _COLOURS.sub("", text).replace("\r\n", "\n")
+    return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text)
+
+
+def longest_backticks(text: str) -> int:
+    return max(map(len, re.findall("`+", text)), default=0)
+
+
+def quote(text: object) -> str:
+    line = printable(str(text)[:_QUOTED_SPAN]).replace("\n", " ").strip()
+    if "`" not in line:
+        return f"`{line or '(empty)'}`"
+    fence = "`" * (longest_backticks(line) + 1)
+    return f"{fence} {line} {fence}"
+
+
+def shorten(text: str, limit: int) -> str:
+    return text if len(text) <= limit else f"{text[:limit]}… ({len(text) - limit:,} more characters)"
+
+
+def shorten_spans(message: str) -> str:
+    def cut(span: re.Match[str]) -> str:
+        return span[0] if len(span[2]) <= _SHOWN_SPAN else quote(span[2][:_SHOWN_SPAN] + "…")
+
+    return message if len(message) <= _SHOWN_SPAN else SPAN.sub(cut, message)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
+
+
+def listed(names: list[str], most: int = 3) -> str:
+    shown = ", ".join(quote(shorten(name, _SHOWN_SPAN)) for name in names[:most])
+    return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"
+
+
+def percent(rate: float) -> str:
+    return f"{rate * 100:.1f}".removesuffix(".0") + "%"

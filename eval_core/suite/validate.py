@@ -1,0 +1,114 @@
+"""Mistakes that types alone cannot catch. Each comes with the key to point at."""
+
+import os
+from collections.abc import Iterator
+from typing import Any
+
+from msgspec import UNSET
+
+from eval_core.model.case import CHECK_KEYS, Case, Checks, FileState, Match, Needle, checks_in
+from eval_core.model.policy import ACCEPT_KEYWORDS, WHOLE_SUITE
+from eval_core.model.suite import Suite, SuiteSettings
+from eval_core.suite.nodes import did_you_mean
+
+Mistake = tuple[str, str]
+
+MAX_CASES = 200_000
+
+
+def suite_mistakes(suite: Suite) -> Iterator[Mistake]:
+    agent = suite.agent
+    if sum(kind is not None for kind in (agent.python, agent.command, agent.http)) != 1 or agent.command == ():
+        yield "agent", "`agent` needs exactly one of `python`, `command` and `http`."
+    elif agent.tools and not agent.python:
+        yield "agent", "`tools` can be tracked only in a `python` agent. Report the calls in a JSON trace instead."
+    if not 0 < len(suite.cases) <= MAX_CASES:
+        yield "cases", f"a suite needs between 1 and {MAX_CASES:,} cases, and this has {len(suite.cases):,}."
+    for path in suite.workspace:
+        if _leaves_folder(path):
+            yield "workspace", f"`{path}` is outside the suite's folder. Move it, or the suite file."
+        elif not (suite.root / path).exists() and not any(suite.root.glob(path)):
+            yield "workspace", f"`{path}` does not exist beside the suite file. Correct it, or remove it."
+    capabilities = sorted({case.capability for case in suite.cases if case.capability})
+    for scope in suite.gate.minimum_rates:
+        if scope != WHOLE_SUITE and scope not in capabilities:
+            yield "gate", f"no case has the capability `{scope}`. {did_you_mean(scope, [*capabilities, WHOLE_SUITE])}"
+
+
+def case_mistakes(case: Case, suite: SuiteSettings | None) -> Iterator[Mistake]:
+    if case.name in ACCEPT_KEYWORDS:
+        yield "name", f"`{case.name}` has its own meaning in `accept`. Give the case another name."
+    if not case.name.strip() or not case.name.isprintable():
+        yield "name", "a case's name must be one line of text."
+    if (case.prompt is not None) + (case.input is not None) + bool(case.turns) != 1:
+        yield "prompt", f"`{case.name}` needs exactly one of `prompt`, `input` and `turns`."
+    if case.skip and case.skip.lower() in ("false", "no", "null", "~", "0"):
+        yield "skip", f"`skip` takes a reason, so `{case.skip}` would skip the case. Remove it."
+    misplaced = [key for key in case.input or () if key in CHECK_KEYS and key.startswith(("expected_", "forbidden_"))]
+    keys = [checks_in(checks) for checks in case.all_checks]
+    if not any(keys):
+        fix = f"Move `{misplaced[0]}` out of `input`." if misplaced else "Add one, such as `expected_contains`."
+        yield "name", f"`{case.name}` has no check, so it could never fail. {fix}"
+    elif misplaced:
+        yield "input", f"`{misplaced[0]}` is indented under `input`, where it checks nothing. Move it out."
+    for checks, used in zip(case.all_checks, keys, strict=True):
+        for key in used:
+            yield from ((key, cause) for cause in _check_mistakes(checks, key, suite))
+        if checks.expected_tools_called == () and (checks.tool_match or case.tool_match) in ("in_order", "includes"):
+            yield "tool_match", "with this `tool_match`, `expected_tools_called: []` can never fail. Remove one."
+    if case.mock_tools and suite and not suite.agent.tools:
+        yield "mock_tools", "mocks can stand in only for tracked tools. Add `tools: module:NAME` to a `python` agent."
+    for name, mocks in (case.mock_tools or {}).items():
+        if not isinstance(mocks, str) and not (mocks and all((m.result is UNSET) != (m.error is None) for m in mocks)):
+            yield "mock_tools", f"each mock of `{name}` needs either `result` or `error`."
+
+
+def _check_mistakes(checks: Checks, key: str, suite: SuiteSettings | None) -> Iterator[str]:
+    value = getattr(checks, key)
+    if key.endswith("contains"):
+        yield from _needle_mistakes(value)
+    elif key == "judge" and suite and not suite.judge:
+        yield "`judge` needs a model. Add `judge: {model: NAME}` at the top level of the suite."
+    elif key == "expected_schema":
+        yield from _schema_mistakes(value)
+    elif key == "expected_files":
+        if not value:
+            yield "`expected_files` names no file."
+        for path, state in value.items():
+            if _leaves_folder(path):
+                yield f"`{path}` is outside the workspace. Give a path inside it."
+            if isinstance(state, FileState):
+                yield from _needle_mistakes((*state.contains, *state.not_contains))
+
+
+def _needle_mistakes(needles: tuple[Needle, ...]) -> Iterator[str]:
+    if isinstance(needles, str):
+        yield "give a tuple of texts, since a text alone would be taken letter by letter."
+    for needle in needles:
+        if isinstance(needle, Match):
+            if bool(needle.any) + bool(needle.regex) + (needle.number is not None) != 1:
+                yield "an item needs exactly one of `any`, `regex` and `number`, and it may not be empty."
+            elif needle.regex:
+                import regex
+
+                try:
+                    regex.compile(needle.regex)
+                except regex.error as error:
+                    yield f"`{needle.regex}` is not a valid regular expression: {error}."
+        elif not needle:
+            yield "an empty text is in every answer. Remove it."
+
+
+def _schema_mistakes(schema: dict[str, Any]) -> Iterator[str]:
+    import jsonschema
+
+    try:
+        jsonschema.validators.validator_for(schema).check_schema(schema)
+    except jsonschema.SchemaError as error:
+        yield f"this is not a valid JSON Schema: {error.message}."
+    if not schema:
+        yield "an empty schema fits every answer. Add a `type`."
+
+
+def _leaves_folder(path: str) -> bool:
+    return os.path.isabs(path) or ".." in path.split("/")

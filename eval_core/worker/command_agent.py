@@ -1,0 +1,75 @@
+"""An agent that is a program."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+import shlex
+import subprocess
+import tempfile
+from typing import Any
+
+from eval_core.worker.failures import Failure
+from eval_core.worker.shapes import Reply, read_result
+from eval_core.worker.values import parsed
+from eval_core.worker.wire import MAX_TRIAL_BYTES
+
+_WORD = re.compile(r"""(>\s*)?("[^"]*"|'[^']*'|[^\s"';|&<>()]+)""")
+
+
+class Agent:
+    toolbox = None
+
+    def __init__(self, config: dict[str, Any]) -> None:
+        self._root, self._workspace = config["root"], config["workspace"]
+        command = config["agent"]["command"]
+        if isinstance(command, list) and len(command) > 1:
+            self._command = [self._locate(word) for word in command]
+        else:
+            script = command if isinstance(command, str) else command[0]
+            self._command = ["/bin/sh", "-c", _WORD.sub(self._locate_in_script, script)]
+
+    def _locate(self, word: str) -> str:
+        """The command runs in the trial's directory, yet `node agent.js` must find the project's agent.js."""
+        is_path = ("." in word or "/" in word) and os.path.normpath(word) not in self._workspace
+        path = os.path.join(self._root, word)
+        return path if is_path and os.path.exists(path) else word
+
+    def _locate_in_script(self, match: re.Match[str]) -> str:
+        word = match[2].strip("\"'")
+        is_written_to = bool(match[1])
+        return match[0] if is_written_to or self._locate(word) == word else shlex.quote(self._locate(word))
+
+    def ask(self, prompt: Any, history: list[dict[str, Any]], session: str) -> Reply:
+        text = prompt if isinstance(prompt, str) else json.dumps(prompt, ensure_ascii=False)
+        # Beside the trial's directory, so that the keeper removes them even if this process is killed.
+        with tempfile.TemporaryFile(dir="..") as stdin, tempfile.NamedTemporaryFile("w", dir="..") as history_file:
+            stdin.write(text.encode())
+            stdin.seek(0)
+            json.dump(history, history_file.file)
+            history_file.flush()
+            os.environ.update(GOLDGATE_HISTORY=os.path.abspath(history_file.name), GOLDGATE_SESSION=session)
+            process = subprocess.Popen(self._command, stdin=stdin, stdout=subprocess.PIPE)
+            assert process.stdout is not None
+            output = process.stdout.read(MAX_TRIAL_BYTES + 1)
+            if len(output) > MAX_TRIAL_BYTES:
+                raise Failure("exception", f"wrote more than {MAX_TRIAL_BYTES >> 20} MB to standard output")
+            status = process.wait()
+        if status == os.EX_TEMPFAIL:
+            raise Failure("outage", f"the command reported an outage (exit code {status})")
+        if status:
+            os.write(1, output)
+            raise Failure("exception", f"exited with code {status}" if status > 0 else f"was killed by signal {-status}")
+        return read_output(output.decode(errors="replace"), prompt if history else None)
+
+
+def read_output(text: str, since_prompt: str | None) -> Reply:
+    """A trace, if the text or its last line is one in JSON. Otherwise the text is the answer."""
+    text = text.rstrip("\r\n")
+    for candidate in (text, text.rpartition("\n")[2]):
+        if isinstance(data := parsed(candidate), (dict, list)):
+            reply = read_result(data, since_prompt)
+            if reply.output is not data:
+                return reply
+    return Reply(text)

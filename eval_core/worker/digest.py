@@ -1,0 +1,45 @@
+"""Noticing that a validator was edited."""
+
+from __future__ import annotations
+
+import ast
+import hashlib
+import inspect
+import sys
+
+from eval_core.worker.project import resolve
+
+
+def source_digest(reference: str) -> str:
+    """Of a function, and of all that it uses from its own file. Comments and layout do not count."""
+    module, _, path = reference.partition(":")
+    function = inspect.unwrap(resolve(reference))
+    homes = [(module, path)]
+    if inspect.isfunction(function) and function.__module__ != module:
+        homes.append((function.__module__, function.__qualname__))
+    used = []
+    for home, name in homes:
+        try:
+            statements = ast.parse(inspect.getsource(sys.modules[home])).body
+        except (OSError, TypeError):
+            continue
+        wanted, found = {name.partition(".")[0]}, set()
+        while fresh := [s for s in statements if s not in found and wanted & _names_bound(s)]:
+            found.update(fresh)
+            wanted |= {node.id for s in fresh for node in ast.walk(s) if isinstance(node, ast.Name)}
+        for statement in (s for s in statements if s in found):
+            if isinstance(statement, (ast.Import, ast.ImportFrom)):
+                statement.names = [a for a in statement.names if (a.asname or a.name).partition(".")[0] in wanted]
+            used.append(ast.unparse(statement))
+    return hashlib.sha256("\n".join(used).encode(errors="replace")).hexdigest()
+
+
+def _names_bound(statement: ast.AST) -> set[str]:
+    if isinstance(statement, (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)):
+        return {statement.name}
+    if isinstance(statement, (ast.Import, ast.ImportFrom)):
+        return {(alias.asname or alias.name).partition(".")[0] for alias in statement.names}
+    if isinstance(statement, (ast.Assign, ast.AnnAssign, ast.AugAssign)):
+        targets = statement.targets if isinstance(statement, ast.Assign) else [statement.target]
+        return {node.id for target in targets for node in ast.walk(target) if isinstance(node, ast.Name)}
+    return set().union(*(_names_bound(child) for child in ast.iter_child_nodes(statement)))

@@ -1,0 +1,155 @@
+"""Importing slow libraries once, in a parent, without letting trials share anything through them.
+
+A host notes the steps by which its libraries came to be imported: each import, and each change to the environment on
+the way. The server takes the same steps, and gives up at the first that leaves something a child must not inherit.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import glob
+import importlib
+import json
+import os
+import random
+import site
+import sys
+import sysconfig
+import threading
+import weakref
+from collections.abc import Iterator
+from functools import cached_property
+from pathlib import PurePath
+from typing import Any, Optional
+
+from eval_core.worker import processes
+
+# ["import", module, its file], or ["set", variable, its value or None]
+Step = list[Optional[str]]
+
+
+class Libraries:
+    def __init__(self, project_modules: list[str]) -> None:
+        self._named = {module.partition(".")[0] for module in project_modules}
+        self._sites = (*site.getsitepackages(), site.getusersitepackages())
+        self._homes = tuple(f"{home}/" for home in (*self._sites, sysconfig.get_path("stdlib")))
+        self._steps: list[Step] = []
+        self._generators: weakref.WeakSet[random.Random] = weakref.WeakSet()
+
+    def is_library_file(self, path: str) -> bool:
+        return path.startswith(self._homes)
+
+    @cached_property
+    def _project_packages(self) -> set[str]:
+        """The project's own code, even where it has been installed among the libraries."""
+        names = set(self._named)
+        for marker in (path for home in self._sites for path in glob.glob(f"{home}/*.dist-info/direct_url.json")):
+            with contextlib.suppress(OSError, ValueError), open(marker) as origin:
+                if "dir_info" in json.load(origin):
+                    with open(f"{os.path.dirname(marker)}/RECORD") as record:
+                        names |= {line.split("/")[0].split(".")[0] for line in record}
+        return names
+
+    def _library_file(self, name: str) -> str | None:
+        spec = getattr(sys.modules.get(name), "__spec__", None)
+        file = getattr(spec, "origin", None)
+        is_library = isinstance(file, str) and self.is_library_file(file)
+        return file if is_library and name.partition(".")[0] not in self._project_packages else None
+
+    def start_noting(self) -> None:
+        sys.meta_path.insert(0, self)
+        sys.addaudithook(self._note_environment)
+
+    def find_spec(self, name: str, *_: Any) -> None:
+        self._steps.append(["import", name, None])
+
+    def _note_environment(self, event: str, arguments: tuple[Any, ...]) -> None:
+        if event in ("os.putenv", "os.unsetenv"):
+            self._steps.append(["set", *map(os.fsdecode, arguments), None][:3])
+
+    def steps(self) -> list[Step]:
+        steps = [[k, n, self._library_file(str(n)) if k == "import" else v] for k, n, v in self._steps[:]]
+        return [step for step in steps if step[0] == "set" or step[2]]
+
+    def preload(self, steps: list[Step], directory: str) -> int | None:
+        """The index of the first step that was unsafe, after which this process must not be used."""
+        os.chdir(directory)
+        overwritten: dict[str, str | None] = {}
+        with self._watching_generators():
+            for index, (kind, name, value) in enumerate(steps):
+                assert name is not None
+                if kind == "set" and os.environ.get(name) != value:
+                    overwritten.setdefault(name, os.environ.get(name))
+                    _set_variable(name, value)
+                elif kind == "import" and name not in sys.modules and not self._import(name, value, directory):
+                    return index
+        # The project's modules will make these changes again, each in its own trial.
+        for name, value in overwritten.items():
+            _set_variable(name, value)
+        return None
+
+    def _import(self, name: str, file: str | None, directory: str) -> bool:
+        modules, descriptors = set(sys.modules), set(os.listdir("/proc/self/fd"))
+        try:
+            importlib.import_module(name)
+        except BaseException:
+            return False
+        added = [sys.modules[added] for added in set(sys.modules) - modules]
+        return (
+            self._library_file(name) == file
+            and set(os.listdir("/proc/self/fd")) <= descriptors
+            and not _has_threads()
+            and not any(self._is_project_module(module) or _remembers(module, directory) for module in added)
+        )
+
+    def _is_project_module(self, module: object) -> bool:
+        spec = _globals(module).get("__spec__")
+        if not getattr(spec, "has_location", False):
+            return False
+        return not self.is_library_file(spec.origin) or spec.name.partition(".")[0] in self._project_packages  # type: ignore[union-attr]
+
+    @contextlib.contextmanager
+    def _watching_generators(self) -> Iterator[None]:
+        seed = random.Random.seed
+
+        def noting_seed(generator: random.Random, a: Any = None, version: int = 2) -> None:
+            (self._generators.add if a is None else self._generators.discard)(generator)
+            seed(generator, a, version)
+
+        setattr(random.Random, "seed", noting_seed)  # noqa: B010
+        try:
+            yield
+        finally:
+            setattr(random.Random, "seed", seed)  # noqa: B010
+
+    def reseed(self) -> None:
+        """In a new host. `random`'s own generator is reseeded by Python."""
+        for generator in self._generators:
+            generator.seed()
+        if "numpy.random" in sys.modules:
+            sys.modules["numpy.random"].seed()
+
+
+def _set_variable(name: str, value: str | None) -> None:
+    if value is None:
+        os.environ.pop(name, None)
+    else:
+        os.environ[name] = value
+
+
+def _has_threads() -> bool:
+    if threading.active_count() == 1 and len(os.listdir("/proc/self/task")) > 1:
+        # Native pools that are safe to fork, such as OpenBLAS's, stand down when it happens.
+        os.waitpid(processes.fork(lambda: None), 0)
+    return len(os.listdir("/proc/self/task")) > 1
+
+
+def _globals(module: object) -> dict[str, Any]:
+    return dict(getattr(module, "__dict__", {}))
+
+
+def _remembers(module: object, directory: str) -> bool:
+    """Whether it kept the working directory, which will be another in each trial."""
+    # By type, since isinstance would wake the lazy proxies that some libraries export.
+    paths = (value for value in _globals(module).values() if issubclass(type(value), (str, PurePath)))
+    return any(str(path).startswith(directory) for path in paths)

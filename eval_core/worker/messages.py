@@ -1,0 +1,167 @@
+"""Reading chat messages: OpenAI's (both APIs), Anthropic's, LangChain's and Pydantic AI's."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict, deque
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from eval_core.worker.values import parsed, plain
+
+_ROLES = {"assistant": "assistant", "ai": "assistant", "AIMessageChunk": "assistant", "user": "user", "human": "user"}
+_ROLES.update(tool="tool", function="tool", system="system", developer="system")
+_CALLS = {"function_call", "custom_tool_call", "mcp_call", "tool_use", "server_tool_use", "mcp_tool_use"}
+_CALLS |= {"tool-call", "builtin-tool-call"}
+_RESULTS = {"function_call_output", "custom_tool_call_output", "tool_result", "mcp_tool_result"}
+_RESULTS |= {"tool-return", "builtin-tool-return", "retry-prompt"}
+_HOSTED_CALLS = {f"{tool}_call" for tool in ("web_search", "file_search", "code_interpreter", "image_generation")}
+_HOSTED_CALLS |= {f"{tool}_call" for tool in ("computer", "shell", "local_shell", "apply_patch")}
+_ITEMS = {"reasoning", "mcp_list_tools", *_CALLS, *_RESULTS, *_HOSTED_CALLS}
+_BOOKKEEPING = re.compile(r"final_answer|final_result(_\w+)?")
+# Chat formats have no flag for a failed call, so frameworks and hand-written loops say it in the result.
+_ERROR_TEXT = re.compile(r"Error\b|An error occurred while running the tool")
+
+
+def get(value: Any, *names: str) -> Any:
+    """The first of these keys or attributes that is set."""
+    read = value.get if isinstance(value, Mapping) else lambda name: getattr(value, name, None)
+    for name in names:
+        if (found := read(name)) is not None:
+            return found
+    return None
+
+
+def _has(value: Any, name: str) -> bool:
+    return name in value if isinstance(value, Mapping) else hasattr(value, name)
+
+
+def _word(value: Any, *names: str) -> str:
+    word = get(value, *names)
+    return word if isinstance(word, str) else ""
+
+
+def is_message(value: Any) -> bool:
+    if _word(value, "role", "type") in _ROLES:
+        return _has(value, "content") or _has(value, "tool_calls")
+    is_pydantic_ai = _word(value, "kind") in ("request", "response") and _has(value, "parts")
+    return is_pydantic_ai or _word(value, "type") in _ITEMS or _word(value, "object") in ("chat.completion", "response")
+
+
+def tokens_in(usage: Any) -> int | None:
+    parts = [
+        get(usage, "input_tokens", "prompt_tokens"),
+        get(usage, "output_tokens", "completion_tokens"),
+        get(usage, "cache_creation_input_tokens"),
+        get(usage, "cache_read_input_tokens"),
+    ]
+    total = usage if isinstance(usage, (int, float)) else get(usage, "total_tokens")
+    if isinstance(total, (int, float)):
+        return int(total)
+    counts = [int(part) for part in parts if isinstance(part, (int, float))]
+    return sum(counts) if counts else None
+
+
+def _text_of(content: Any) -> Any:
+    if isinstance(content, list) and content and all(_word(part, "type").endswith("text") for part in content):
+        return "".join(_word(part, "text") for part in content)
+    return content
+
+
+class Transcript:
+    def __init__(self) -> None:
+        self.answer: str | None = None
+        self.calls: list[dict[str, Any]] = []
+        self.tokens: int | None = None
+        self.step = 0
+        # Ids may repeat, or be missing, so results go to the earliest call that still has none.
+        self._waiting: dict[Any, deque[dict[str, Any]]] = defaultdict(deque)
+
+    def read(self, messages: Sequence[Any], since_prompt: str | None) -> None:
+        start = 0
+        if since_prompt is not None:
+            asked = (i for i, m in enumerate(messages) if _ROLES.get(_word(m, "role", "type")) == "user")
+            start = max((i for i in asked if since_prompt in str(_text_of(get(messages[i], "content")))), default=0)
+        for message in messages[start:]:
+            self._read_message(message)
+
+    def _read_message(self, message: Any) -> None:
+        if (tokens := tokens_in(get(message, "usage_metadata", "usage"))) is not None:
+            self.tokens = (self.tokens or 0) + tokens
+        role = _ROLES.get(_word(message, "role", "type"))
+        if _word(message, "object") == "chat.completion":
+            self._read_message(get(get(message, "choices")[0], "message"))
+        elif _word(message, "object") == "response":
+            self.step += 1
+            self.read(get(message, "output"), None)
+        elif role == "tool":
+            self._read_result(message)
+        elif role or _has(message, "parts"):
+            self._read_content(message, role == "assistant" or _word(message, "kind") == "response")
+        else:
+            self._read_part(message)
+
+    def _read_content(self, message: Any, is_assistant: bool) -> None:
+        self.step += 1
+        content = get(message, "content", "parts", "refusal")
+        parts = content if isinstance(content, (list, tuple)) else [content or ""]
+        calls = [*(get(message, "tool_calls") or ()), *(get(message, "invalid_tool_calls") or ())]
+        for call in calls:
+            self.add_call(call)
+        # LangChain repeats the provider's own call blocks in the content.
+        listed = {get(call, "id") for call in calls}
+        texts = [self._read_part(part) for part in parts if not listed or get(part, "call_id", "id") not in listed]
+        if is_assistant and (any(texts) or not calls):
+            self.answer = "".join(texts)
+
+    def _read_part(self, part: Any) -> str:
+        kind = _word(part, "part_kind", "type")
+        if kind in _CALLS or kind in _HOSTED_CALLS:
+            self.add_call(part, fallback_name=kind.removesuffix("_call"))
+            if kind == "mcp_call":
+                self._read_result(part)
+        elif kind in _RESULTS:
+            self._read_result(part)
+        elif kind in ("text", "output_text", "refusal"):
+            return _word(part, "text", "content", "refusal")
+        return part if isinstance(part, str) else ""
+
+    def _read_result(self, part: Any) -> None:
+        failed = (
+            bool(get(part, "is_error", "error"))
+            or _word(part, "status") == "error"
+            or _word(part, "part_kind") == "retry-prompt"
+            or _word(part, "outcome") not in ("", "success")
+        )
+        identity = get(part, "tool_call_id", "tool_use_id", "call_id", "id")
+        self.add_result(identity, _text_of(get(part, "content", "output", "error")), failed)
+        self.step += 1
+
+    def add_call(self, call: Any, fallback_name: str = "") -> dict[str, Any]:
+        details = get(call, "function", "custom") or call
+        name = call if isinstance(call, str) else _word(details, "name", "tool_name", "tool") or fallback_name
+        if not name:
+            raise TypeError(f"a tool call needs a name, and this has none: {plain(call)}")
+        args = get(details, "args", "arguments", "input", "action")
+        entry = {"name": name, "args": {} if args == "" else plain(parsed(args)), "step": self.step, "failed": False}
+        if not _BOOKKEEPING.fullmatch(name):
+            self.calls.append(entry)
+            self._waiting[get(call, "tool_call_id", "call_id", "id")].append(entry)
+        return entry
+
+    def add_result(self, identity: Any, result: Any, failed: bool) -> None:
+        if self._waiting[identity]:
+            _settle(self._waiting[identity].popleft(), result, failed)
+
+    def add_listed(self, call: Any, index: int) -> None:
+        """An entry of a trace's `tool_calls`, which carries its own result. Those that share a `step` are parallel."""
+        step = get(call, "step")
+        self.step = step if isinstance(step, int) else index
+        error = get(call, "error")
+        result = get(call, "result", "output")
+        _settle(self.add_call(call), result if result is not None or not error else error, bool(error))
+
+
+def _settle(call: dict[str, Any], result: Any, failed: bool) -> None:
+    call["result"] = plain(result)
+    call["failed"] = failed or (isinstance(result, str) and bool(_ERROR_TEXT.match(result)))

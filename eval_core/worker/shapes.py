@@ -1,0 +1,90 @@
+"""The one normaliser: whatever an agent returns, as an answer, tool calls and a token count.
+
+Frameworks are recognised by shape, never imported. Their objects and their JSON forms read the same.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from eval_core.worker.messages import Transcript, get, is_message, tokens_in
+
+
+class Reply(NamedTuple):
+    """`calls` is None when the result cannot tell us, which is not the same as no calls."""
+
+    output: Any
+    calls: list[dict[str, Any]] | None = None
+    tokens: int | None = None
+
+
+def read_result(result: Any, since_prompt: str | None = None) -> Reply:
+    """With `since_prompt`, messages before that prompt belong to earlier turns and are passed over."""
+    if result is None or isinstance(result, (str, int, float)):
+        return Reply(result)
+    transcript = Transcript()
+    if _are_messages(result):
+        transcript.read(result, since_prompt)
+        return Reply(transcript.answer, transcript.calls, transcript.tokens)
+    if is_message(result):
+        # A lone message is usually the last of several, so having no calls proves nothing.
+        transcript.read([result], None)
+        return Reply(transcript.answer, transcript.calls or None, transcript.tokens)
+    if isinstance(result, Mapping):
+        return _trace(result, transcript, since_prompt)
+    if hasattr(result, "new_items") and hasattr(result, "final_output"):
+        return _openai_agents(result, transcript)
+    if hasattr(result, "new_messages") and hasattr(result, "output"):
+        transcript.read(result.new_messages(), None)
+        return Reply(result.output, transcript.calls, transcript.tokens)
+    if hasattr(result, "steps") and hasattr(result, "token_usage"):
+        return _smolagents(result, transcript, since_prompt)
+    return Reply(result)
+
+
+def _are_messages(value: Any) -> bool:
+    return isinstance(value, (list, tuple)) and bool(value) and all(map(is_message, value))
+
+
+def _trace(result: Mapping[str, Any], transcript: Transcript, since_prompt: str | None) -> Reply:
+    messages, listed = result.get("messages"), result.get("tool_calls")
+    has_messages = _are_messages(messages) or (messages == [] and "output" in result)
+    if "intermediate_steps" in result and "output" in result:
+        listed = [{"name": a.tool, "args": a.tool_input, "result": seen} for a, seen in result["intermediate_steps"]]
+    elif not has_messages and "tool_calls" not in result:
+        return Reply(result)
+    if has_messages:
+        transcript.read(result["messages"], since_prompt)
+    if listed is not None:
+        if not isinstance(listed, (list, tuple)):
+            raise TypeError(f"the trace's tool_calls must be a list, not {type(listed).__name__}")
+        if listed:
+            transcript.calls = []
+        for index, call in enumerate(listed):
+            transcript.add_listed(call, index)
+    output = next((result[key] for key in ("output", "structured_response") if key in result), transcript.answer)
+    tokens = tokens_in(result.get("usage"))
+    calls = transcript.calls if has_messages or listed is not None else None
+    return Reply(output, calls, transcript.tokens if tokens is None else tokens)
+
+
+def _openai_agents(result: Any, transcript: Transcript) -> Reply:
+    transcript.read([item.raw_item for item in result.new_items], None)
+    return Reply(result.final_output, transcript.calls, tokens_in(result.context_wrapper.usage))
+
+
+def _smolagents(result: Any, transcript: Transcript, since_prompt: str | None) -> Reply:
+    tasks = [index for index, step in enumerate(result.steps) if get(step, "task") is not None]
+    steps = result.steps[tasks[-1] if tasks and since_prompt is not None else 0 :]
+    for number, step in enumerate(steps):
+        error = get(step, "error")
+        calls = get(step, "tool_calls")
+        # A step that fails keeps no calls, though the model's message still has what it tried.
+        for call in calls or get(get(step, "model_output_message"), "tool_calls") or ():
+            transcript.step = number
+            transcript.add_call(call)
+            transcript.add_result(get(call, "id"), get(error, "message") or get(step, "observations"), bool(error))
+    # A CodeAgent reports only that it ran code, not which tools the code called.
+    ran_code = any(call["name"] == "python_interpreter" for call in transcript.calls)
+    return Reply(result.output, None if ran_code else transcript.calls, tokens_in(result.token_usage))

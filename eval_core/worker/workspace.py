@@ -1,0 +1,73 @@
+"""A trial's own directory."""
+
+from __future__ import annotations
+
+import os
+import shutil
+import stat
+from collections.abc import Iterator
+
+Signature = tuple[int, ...]
+
+
+class Workspace:
+    """`sources` maps each path in the directory to the file that seeds it, or to None for a folder, parents first."""
+
+    def __init__(self, path: str, sources: dict[str, str | None]) -> None:
+        self.path = path
+        self._sources = sources
+        self._pristine: dict[str, Signature] = {}
+
+    def move(self, path: str) -> None:
+        self._make_root()
+        os.rename(self.path, path)
+        self.path = path
+
+    def reset(self) -> None:
+        """Copy again only what was touched, so that a large workspace costs a look at each file, not a copy."""
+        self._make_root()
+        intact = set(self._clear(self.path, ""))
+        for name, source in self._sources.items():
+            if name not in intact:
+                target = f"{self.path}/{name}"
+                if source is None:
+                    os.mkdir(target)
+                else:
+                    shutil.copy2(source, target)
+                self._pristine[name] = _signature(os.lstat(target))
+
+    def _make_root(self) -> None:
+        try:
+            if os.lstat(self.path).st_mode == stat.S_IFDIR | stat.S_IRWXU:
+                return
+            remove(self.path)
+        except FileNotFoundError:
+            pass
+        os.mkdir(self.path, stat.S_IRWXU)
+
+    def _clear(self, folder: str, prefix: str) -> Iterator[str]:
+        for entry in list(os.scandir(folder)):
+            name = prefix + entry.name
+            if self._pristine.get(name) != _signature(entry.stat(follow_symlinks=False)):
+                remove(entry.path)
+                continue
+            yield name
+            if entry.is_dir():
+                yield from self._clear(entry.path, name + "/")
+
+
+def _signature(status: os.stat_result) -> Signature:
+    if stat.S_ISDIR(status.st_mode):
+        return (status.st_mode,)
+    return status.st_mode, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+
+def remove(path: str) -> None:
+    """Also when the agent has made it read-only."""
+    if not stat.S_ISDIR(os.lstat(path).st_mode):
+        os.unlink(path)
+        return
+    os.chmod(path, stat.S_IRWXU)
+    for name in os.listdir(path):
+        remove(f"{path}/{name}")
+    os.rmdir(path)
