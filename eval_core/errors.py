@@ -1,5 +1,7 @@
 """The situations that end a run before it has a verdict of its own."""
 
+EXIT_BLOCKED, EXIT_USAGE, EXIT_INCONCLUSIVE = 1, 2, 3
+
 
 class UsageError(Exception):
     """The suite, the baseline or the options are wrong. The message says where and what to do. Exit code 2."""

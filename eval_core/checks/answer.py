@@ -84,7 +84,11 @@ def schema(expected: dict[str, Any], evidence: Evidence) -> Miss | None:
         error = jsonschema.exceptions.best_match(dialect(expected, registry=referencing.Registry()).iter_errors(answer))
     except (referencing.exceptions.Unresolvable, RecursionError) as problem:
         raise BrokenCheck(f"a `$ref` in the schema cannot be followed: {quote(problem)}") from None
-    return Miss(f"the answer does not fit the schema at {quote(error.json_path)}: {quote(error.message)}") if error else None
+    return (
+        Miss(f"the answer does not fit the schema at {quote(error.json_path)}: {quote(error.message)}")
+        if error
+        else None
+    )
 
 
 def files(expected: dict[str, bool | str | FileState], evidence: Evidence) -> Miss | None:
@@ -93,7 +97,9 @@ def files(expected: dict[str, bool | str | FileState], evidence: Evidence) -> Mi
         state = FileState(contains=(state,)) if isinstance(state, str) else state
         content = evidence.reply.files[name]
         if (content is not None) != state.exists:
-            return Miss(f"expected {'a' if state.exists else 'no'} file {quote(name)}, found {'none' if state.exists else 'one'}")
+            return Miss(
+                f"expected {'a' if state.exists else 'no'} file {quote(name)}, found {'none' if state.exists else 'one'}"
+            )
         if content is None:
             continue
         text = needles.searchable(content)

@@ -75,7 +75,10 @@ def forbidden(banned: tuple[Wanted, ...], evidence: Evidence) -> Miss | None:
             # Arguments that cannot be read might have been the forbidden ones.
             has_args = not args or not isinstance(call.args, dict) or not first_difference(call.args, args)
             if has_args and (call.name == _name(wanted) or fnmatchcase(call.name, _name(wanted))):
-                return Miss(f"called {quote(call.name)}, which is forbidden" + (f", with {show(call.args)}" if call.args else ""))
+                return Miss(
+                    f"called {quote(call.name)}, which is forbidden"
+                    + (f", with {show(call.args)}" if call.args else "")
+                )
     return None
 
 

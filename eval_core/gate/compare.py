@@ -20,7 +20,7 @@ def compare(run: Run, baseline: Report, origin: Origin) -> Run:
     earlier, removed = _pair(run.cases, baseline.cases)
     edits = [edit for case in run.cases for edit in _case_edits(case, earlier.get(case.name))]
     if len(run.cases) == run.suite_size:
-        edits += [Edit(old.name, f"{quote(old.name)} was removed", _is_guarded(old)) for old in removed]
+        edits += [_taken_out(old.name, old, "was removed") for old in removed]
     edits += _policy_edits(baseline.policy, run.policy)
     if run.harness != baseline.harness:
         edits.append(Edit(WHOLE_SUITE, "the `agent`, `workspace` or `judge` settings were edited"))
@@ -77,15 +77,15 @@ def _prior(case: CaseRun, old: CaseResult | None) -> Prior | None:
         name=old.name,
         record=old.record or Record(),
         edited=old.fingerprint != case.fingerprint,
+        pending=not (old.attempts or old.skip),
         cost=cost_of(old),
         example=example and replace(example, checks=(), trace=replace(example.trace, log="", traceback="")),
     )
 
 
-def _is_guarded(old: CaseResult) -> bool:
-    """Whether taking this case out of the gate loses something."""
+def _taken_out(name: str, old: CaseResult, how: str) -> Edit:
     passed = old.status == "passed" or (old.record is not None and is_reliable(old.record.tally))
-    return not old.skip and (passed or old.severity == "critical")
+    return Edit(name, f"{quote(name)} {how}", not old.skip and (passed or old.severity == "critical"), old.name)
 
 
 def _case_edits(case: CaseRun, old: CaseResult | None) -> Iterator[Edit]:
@@ -110,16 +110,20 @@ def _case_edits(case: CaseRun, old: CaseResult | None) -> Iterator[Edit]:
     if (case.capability, case.tags) != (old.capability, old.tags):
         yield edit("has another capability or other tags")
     if bool(case.skip) != bool(old.skip):
-        yield edit(f"is now skipped: {quote(case.skip)}", _is_guarded(old)) if case.skip else edit("is run again")
+        yield _taken_out(case.name, old, f"is now skipped: {quote(case.skip)}") if case.skip else edit("is run again")
     if case.quarantine and (not old.quarantine or case.quarantine.until > old.quarantine.until):
-        yield edit(f"is quarantined until {case.quarantine.until}: {quote(case.quarantine.reason)}", _is_guarded(old))
+        yield _taken_out(
+            case.name, old, f"is quarantined until {case.quarantine.until}: {quote(case.quarantine.reason)}"
+        )
     elif old.quarantine and not case.quarantine:
         yield edit("is out of quarantine")
 
 
 def _policy_edits(old: Policy, new: Policy) -> Iterator[Edit]:
     def edit(setting: str, before: object, after: object, looser: bool) -> Edit:
-        return Edit(GATE, f"the gate was {'loosened' if looser else 'tightened'}: {setting}, {before} to {after}", looser)
+        return Edit(
+            GATE, f"the gate was {'loosened' if looser else 'tightened'}: {setting}, {before} to {after}", looser
+        )
 
     for severity in SEVERITIES:
         allowed, allows = old.failure_limits.get(severity), new.failure_limits.get(severity)

@@ -44,6 +44,7 @@ def decide(run: Run) -> Report:
         ),
         summary=summary,
         recorded=recorded,
+        broad_drop=review.dropped_from is not None,
         trend=trend,
         open_regressions=(*still_open, *_newly_open(review, still_open)) if recorded else still_open,
     )

@@ -78,7 +78,7 @@ def examine(run: Run) -> list[Finding]:
             rounds=rounds,
             tested=tested,
             overall=overall,
-            least_rounds=max(least, case.min_trials),
+            least_rounds=max(least, case.min_trials, run.least_trials),
             has_error=overall.trials < len(case.attempts),
             quarantined=quarantined,
             excused=excused,

@@ -80,7 +80,9 @@ class Review:
         failing = [f for f in self._failing if f.is_new and f.never_passed and f.case.severity != "critical"]
         self.unconfirmed_failures |= {f.case.name: f for f in failing if not f.failure_is_confirmed}
         if confirmed := [f for f in failing if f.overall.trials >= CONFIRMED_FAILURE_TRIALS]:
-            yield _naming(f"{counted(len(confirmed), 'new case' if self.run.baseline else 'case')} never passed", confirmed)
+            yield _naming(
+                f"{counted(len(confirmed), 'new case' if self.run.baseline else 'case')} never passed", confirmed
+            )
 
     def _edits(self) -> Iterator[Objection]:
         accepted = {entry.what for entry in self.run.live_accepts}
@@ -93,6 +95,9 @@ class Review:
         compared = [f for f in self._counted if f.is_compared and not f.regressed and f.rounds.trials]
         worse = [f for f in self._failing if f.is_compared and f.rounds.rate < f.record.unbiased.rate]
         if not self._has_its_rounds or sum(not f.regressed for f in worse) < LEAST_CASES_IN_A_DROP:
+            return
+        # A base commit that was run only where this run failed would make any run look worse.
+        if any(f.case.before and f.case.before.pending for f in self._counted):
             return
         self.drop_odds = odds_of_drop((f.record.unbiased, f.rounds) for f in compared)
         # When a few cases may explain it all, find out first: a named case is more use than a lower rate.

@@ -58,9 +58,8 @@ def _total(costs: list[Cost]) -> Cost:
 
 
 def _rate_before(cases: Sequence[CaseResult]) -> float | None:
-    records = [case.before.record.unbiased for case in cases if case.before and not case.skip]
-    # A comparison made on the spot runs the base only where this run failed, which says nothing of its rate.
-    return mean_rate(records) if 2 * sum(bool(record.trials) for record in records) > len(records) else None
+    priors = [case.before for case in cases if case.before and not case.skip]
+    return None if any(prior.pending for prior in priors) else mean_rate(prior.record.unbiased for prior in priors)
 
 
 def _capability(cases: list[CaseResult]) -> Capability:

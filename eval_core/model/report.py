@@ -2,6 +2,7 @@
 
 from typing import Literal
 
+from eval_core.errors import EXIT_BLOCKED, EXIT_INCONCLUSIVE
 from eval_core.model.run import CaseRun, Cost, OpenRegression, Point, Record, Run, Tally
 from eval_core.model.trial import FailureReason, Trial, Value
 
@@ -10,9 +11,6 @@ FORMAT = 1
 Status = Literal["passed", "blocked", "inconclusive"]
 CaseStatus = Literal["passed", "failed", "flaky", "error", "skipped"]
 Change = Literal["regressed", "suspect", "accepted", "fixed", "new", "edited", "unchanged"]
-
-EXIT_CODES: dict[Status, int] = {"passed": 0, "blocked": 1, "inconclusive": 3}
-EXIT_USAGE = 2
 
 
 class Verdict(Value, frozen=True):
@@ -78,6 +76,16 @@ class Report(Run, frozen=True, kw_only=True):
     verdict: Verdict
     summary: Summary
     recorded: bool
+    broad_drop: bool = False
     trend: tuple[Point, ...] = ()
     open_regressions: tuple[OpenRegression, ...] = ()
     cases: tuple[CaseResult, ...]
+
+
+def exit_code(report: Report) -> int:
+    """A shard has no verdict of its own: the merge gives it."""
+    return (
+        0
+        if report.shard
+        else {"passed": 0, "blocked": EXIT_BLOCKED, "inconclusive": EXIT_INCONCLUSIVE}[report.verdict.status]
+    )

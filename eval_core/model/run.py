@@ -54,11 +54,12 @@ class Cost(Value, frozen=True):
 
 
 class Prior(Value, frozen=True):
-    """What the baseline knows of a case."""
+    """What the baseline knows of a case. It is `pending` while a base commit, run on the spot, has not tried it."""
 
     name: str
     record: Record
     edited: bool = False
+    pending: bool = False
     cost: Cost | None = None
     example: Trial | None = None
 
@@ -85,11 +86,15 @@ class CaseRun(Value, frozen=True, kw_only=True):
 
 
 class Edit(Value, frozen=True):
-    """A difference between the suite and the baseline's. A `guarded` one blocks unless `what` is accepted."""
+    """A difference between the suite and the baseline's. A `guarded` one blocks unless `what` is accepted.
+
+    `earlier` is the baseline's name for a case that the edit takes out of the gate.
+    """
 
     what: str
     text: str
     guarded: bool = False
+    earlier: str | None = None
 
 
 class Point(Value, frozen=True):
@@ -112,7 +117,8 @@ class Origin(Value, frozen=True):
     """Where a baseline came from. `commits_behind` counts the unrecorded commits between it and the base."""
 
     label: str = "the baseline"
-    commits_behind: int | None = None
+    commits_behind: int = 0
+    is_live: bool = False
 
 
 class Baseline(Value, frozen=True, kw_only=True):
@@ -152,6 +158,7 @@ class Run(Value, frozen=True, kw_only=True):
     commit: str | None = None
     harness: str = ""
     seconds: float = 0.0
+    least_trials: int = 1
     partial: bool = False
     shard: Shard | None = None
     sharded: bool = False

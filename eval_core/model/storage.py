@@ -10,6 +10,7 @@ MAX_REPORT_BYTES = 1 << 30
 
 class _Header(msgspec.Struct):
     format: int
+    recorded: bool = False
 
 
 def encode_report(report: Report) -> bytes:
@@ -44,3 +45,10 @@ def require_baseline(report: Report, source: str) -> Report:
         f"{source}: this report cannot be a baseline, because {why}. "
         "Make one on your main branch with `goldgate run --record --out baseline`."
     )
+
+
+def is_recorded(data: bytes) -> bool:
+    try:
+        return msgspec.json.decode(data, type=_Header).recorded
+    except (msgspec.DecodeError, UnicodeError, RecursionError):
+        return False

@@ -21,15 +21,17 @@ def printable(text: str) -> str:
     return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
-def longest_backticks(text: str) -> int:
-    return max(map(len, re.findall("`+", text)), default=0)
+def fenced(text: str, least: int = 1) -> tuple[str, str]:
+    """The text, and a run of backticks longer than any in it. Markdown renderers give up on very long runs."""
+    text = re.sub("`{20,}", "```…```", text)
+    return text, "`" * max(least, 1 + max(map(len, re.findall("`+", text)), default=0))
 
 
 def quote(text: object) -> str:
     line = printable(str(text)[:_QUOTED_SPAN]).replace("\n", " ").strip()
     if "`" not in line:
         return f"`{line or '(empty)'}`"
-    fence = "`" * (longest_backticks(line) + 1)
+    line, fence = fenced(line)
     return f"{fence} {line} {fence}"
 
 

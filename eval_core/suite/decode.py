@@ -119,7 +119,9 @@ def _mapping(name: Decoder, item: Decoder) -> Decoder:
 
 @cache
 def _field_types(kind: type[msgspec.Struct]) -> dict[str, Any]:
-    return {name: hint for base in reversed(kind.__mro__) for name, hint in getattr(base, "__annotations__", {}).items()}
+    return {
+        name: hint for base in reversed(kind.__mro__) for name, hint in getattr(base, "__annotations__", {}).items()
+    }
 
 
 def decode_fields(kind: type[msgspec.Struct], node: Node, key: str, problems: Problems) -> dict[str, Any]:
@@ -170,7 +172,9 @@ def _scalar(kind: Any, base: Any) -> Decoder:
         if isinstance(value, str):
             value = _TRUTHS.get(value.lower(), value) if base is bool else value.lower() if choices else value
         try:
-            converted = msgspec.convert(value, int if base is float and not metas and _is_whole(value) else kind, strict=False)
+            converted = msgspec.convert(
+                value, int if base is float and not metas and _is_whole(value) else kind, strict=False
+            )
         except msgspec.ValidationError:
             return _mistake(node, key, expected, problems)
         if isinstance(converted, float) and not math.isfinite(converted):
@@ -204,5 +208,7 @@ def _describe(base: Any, metas: tuple[msgspec.Meta, ...]) -> str:
         str: "written as module:name",
     }[base]
     words = {"gt": "above", "ge": "at least", "le": "at most"}
-    bounds = [f"{word} {getattr(m, key):,}" for m in metas for key, word in words.items() if getattr(m, key) is not None]
+    bounds = [
+        f"{word} {getattr(m, key):,}" for m in metas for key, word in words.items() if getattr(m, key) is not None
+    ]
     return f"{noun}, {' and '.join(bounds)}" if bounds else noun

@@ -1,5 +1,6 @@
 """From a suite file, and the files that it includes, to a `Suite`."""
 
+import glob
 import os
 from collections.abc import Iterator
 from pathlib import Path
@@ -71,7 +72,9 @@ def _read(path: Path, problems: Problems) -> Node | None:
     read = read_csv if suffix in _TABLES else read_json if suffix in _JSON else read_yaml
     try:
         if path.stat().st_size > MAX_FILE_BYTES:
-            raise Unreadable(1, f"the file is over {MAX_FILE_BYTES >> 20} MB. Split it, and list the parts in `include`.")
+            raise Unreadable(
+                1, f"the file is over {MAX_FILE_BYTES >> 20} MB. Split it, and list the parts in `include`."
+            )
         return read(path.read_text(encoding="utf-8-sig"), problems)
     except Unreadable as error:
         problems.add(error.line, error.cause)
@@ -84,11 +87,13 @@ def _read(path: Path, problems: Problems) -> Node | None:
 
 
 def _included(suite: Path, patterns: tuple[str | None, ...], line: int, problems: Problems) -> Iterator[Path]:
-    import glob
-
     seen = {suite.resolve()}
     for pattern in filter(None, patterns):
-        names = [pattern] if (suite.parent / pattern).is_file() else glob.glob(pattern, root_dir=suite.parent, recursive=True)
+        names = (
+            [pattern]
+            if (suite.parent / pattern).is_file()
+            else glob.glob(pattern, root_dir=suite.parent, recursive=True)
+        )
         files = [file for name in sorted(names) if (file := suite.parent / name).is_file()]
         if not files:
             problems.add(line, f"`{pattern}` matches no file beside the suite. Correct it, or remove it.")
@@ -105,7 +110,9 @@ def _cases_in(node: Node, file: Path, problems: Problems) -> Node:
             node = Node([node], node.line)
         else:
             for key in node.value.keys() - {"cases"}:
-                problems.add(node.value[key].line, f"an included file holds only cases. Move `{key}` to the suite file.")
+                problems.add(
+                    node.value[key].line, f"an included file holds only cases. Move `{key}` to the suite file."
+                )
             node = node.value["cases"]
     if file.suffix.lower() in _JSON and isinstance(node.value, list):
         return Node([_as_exported(case, problems) for case in node.value], node.line)
@@ -151,7 +158,9 @@ class _CaseReader:
         if case is None or not isinstance(node.value, dict):
             return
         if case.name and (first := self.positions.get(case.name)):
-            problems.add(node.line, f"the name `{case.name}` is also used at {first[0]}:{first[1]}. Rename one of them.")
+            problems.add(
+                node.line, f"the name `{case.name}` is also used at {first[0]}:{first[1]}. Rename one of them."
+            )
         self.positions[case.name] = file, node.line
         self.cases.append(case)
         if is_well_formed:

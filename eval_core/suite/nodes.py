@@ -34,7 +34,9 @@ class Problems:
         self.found.append((self.file, line, cause))
 
     def raise_any(self) -> None:
-        lines = [f"{file}:{line}: {cause}" if line else f"{file}: {cause}" for file, line, cause in sorted(set(self.found))]
+        lines = [
+            f"{file}:{line}: {cause}" if line else f"{file}: {cause}" for file, line, cause in sorted(set(self.found))
+        ]
         if len(lines) > MOST_PROBLEMS_SHOWN:
             lines[MOST_PROBLEMS_SHOWN:] = [f"... and {len(lines) - MOST_PROBLEMS_SHOWN:,} more."]
         if lines:

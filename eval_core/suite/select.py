@@ -22,4 +22,6 @@ def select(suite: Suite, tags: tuple[str, ...], names: tuple[str, ...]) -> list[
 
 def _require_known(option: str, wanted: tuple[str, ...], known: set[str]) -> None:
     if unknown := [word for word in wanted if word not in known]:
-        raise UsageError("\n".join(f"{option} {word} matches no case. {did_you_mean(word, sorted(known))}" for word in unknown))
+        raise UsageError(
+            "\n".join(f"{option} {word} matches no case. {did_you_mean(word, sorted(known))}" for word in unknown)
+        )

@@ -9,11 +9,13 @@ from msgspec import UNSET
 from eval_core.model.case import CHECK_KEYS, Case, Checks, FileState, Match, Needle, checks_in
 from eval_core.model.policy import ACCEPT_KEYWORDS, WHOLE_SUITE
 from eval_core.model.suite import Suite, SuiteSettings
+from eval_core.model.text import printable
 from eval_core.suite.nodes import did_you_mean
 
 Mistake = tuple[str, str]
 
 MAX_CASES = 200_000
+LONGEST_NAME = 200
 
 
 def suite_mistakes(suite: Suite) -> Iterator[Mistake]:
@@ -38,8 +40,8 @@ def suite_mistakes(suite: Suite) -> Iterator[Mistake]:
 def case_mistakes(case: Case, suite: SuiteSettings | None) -> Iterator[Mistake]:
     if case.name in ACCEPT_KEYWORDS:
         yield "name", f"`{case.name}` has its own meaning in `accept`. Give the case another name."
-    if not case.name.strip() or not case.name.isprintable():
-        yield "name", "a case's name must be one line of text."
+    if not case.name.strip() or len(case.name) > LONGEST_NAME or "\n" in case.name or printable(case.name) != case.name:
+        yield "name", f"a case's name must be one line of text, of at most {LONGEST_NAME} characters."
     if (case.prompt is not None) + (case.input is not None) + bool(case.turns) != 1:
         yield "prompt", f"`{case.name}` needs exactly one of `prompt`, `input` and `turns`."
     if case.skip and case.skip.lower() in ("false", "no", "null", "~", "0"):
@@ -82,8 +84,6 @@ def _check_mistakes(checks: Checks, key: str, suite: SuiteSettings | None) -> It
 
 
 def _needle_mistakes(needles: tuple[Needle, ...]) -> Iterator[str]:
-    if isinstance(needles, str):
-        yield "give a tuple of texts, since a text alone would be taken letter by letter."
     for needle in needles:
         if isinstance(needle, Match):
             if bool(needle.any) + bool(needle.regex) + (needle.number is not None) != 1:
@@ -95,8 +95,6 @@ def _needle_mistakes(needles: tuple[Needle, ...]) -> Iterator[str]:
                     regex.compile(needle.regex)
                 except regex.error as error:
                     yield f"`{needle.regex}` is not a valid regular expression: {error}."
-        elif not needle:
-            yield "an empty text is in every answer. Remove it."
 
 
 def _schema_mistakes(schema: dict[str, Any]) -> Iterator[str]:

@@ -24,6 +24,7 @@ class Agent:
     def __init__(self, config: dict[str, Any]) -> None:
         self._root, self._workspace = config["root"], config["workspace"]
         command = config["agent"]["command"]
+        os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [self._root, os.environ.get("PYTHONPATH")]))
         if isinstance(command, list) and len(command) > 1:
             self._command = [self._locate(word) for word in command]
         else:
@@ -60,7 +61,9 @@ class Agent:
             raise Failure("outage", f"the command reported an outage (exit code {status})")
         if status:
             os.write(1, output)
-            raise Failure("exception", f"exited with code {status}" if status > 0 else f"was killed by signal {-status}")
+            raise Failure(
+                "exception", f"exited with code {status}" if status > 0 else f"was killed by signal {-status}"
+            )
         return read_output(output.decode(errors="replace"), prompt if history else None)
 
 

@@ -55,7 +55,9 @@ def _classify(error: BaseException) -> Failure:
         response = getattr(cause, "response", None)
         status = _status(cause, response, names)
         if status is not None and (status in (401, 403, 408, 429) or 500 <= status < 600):
-            return from_status(status, getattr(cause if response is None else response, "headers", None), "the provider")
+            return from_status(
+                status, getattr(cause if response is None else response, "headers", None), "the provider"
+            )
         if names & _UNREACHABLE or ("ConnectionError" in names and type(cause).__module__.startswith("requests")):
             return Failure("outage", "the provider could not be reached")
         if _lacks_key(cause):

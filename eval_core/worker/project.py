@@ -29,7 +29,9 @@ def put_on_path(root: str, moved: list[str] | None) -> None:
 def modules_from(checkout: str, libraries: Libraries) -> list[str]:
     files = (getattr(module, "__dict__", {}).get("__file__") or "" for module in list(sys.modules.values()))
     ours = os.path.dirname(os.path.dirname(__file__))
-    return [f for f in files if f.startswith(f"{checkout}/") and not (libraries.is_library_file(f) or f.startswith(ours))]
+    return [
+        f for f in files if f.startswith(f"{checkout}/") and not (libraries.is_library_file(f) or f.startswith(ours))
+    ]
 
 
 def never_cache_fresh_sources() -> None:
@@ -54,7 +56,9 @@ def resolve(reference: str) -> Any:
 def resolve_function(reference: str) -> Callable[..., Any]:
     function = resolve(reference)
     if not callable(function):
-        raise SuiteProblem(f"{reference} is a {type(function).__name__}, not a function. Name a function that calls it.")
+        raise SuiteProblem(
+            f"{reference} is a {type(function).__name__}, not a function. Name a function that calls it."
+        )
     return function  # type: ignore[no-any-return]
 
 

@@ -27,7 +27,9 @@ class Agent:
             )
         if not self.toolbox and "tools" in self._parameters:
             if inspect.signature(self._function).parameters["tools"].default is inspect.Parameter.empty:
-                raise SuiteProblem(f"{settings['python']} takes `tools`. Name them with `tools: module:NAME` in `agent`.")
+                raise SuiteProblem(
+                    f"{settings['python']} takes `tools`. Name them with `tools: module:NAME` in `agent`."
+                )
             self._parameters.remove("tools")
 
     def ask(self, prompt: Any, history: list[dict[str, Any]], session: str) -> Reply:

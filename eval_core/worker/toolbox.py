@@ -28,7 +28,9 @@ class MockedError(Exception):
 class Toolbox:
     def __init__(self, reference: str, tools: Any) -> None:
         if not isinstance(tools, MutableMapping):
-            raise SuiteProblem(f"agent.tools: {reference} must be a dict of names to functions, not {type(tools).__name__}.")
+            raise SuiteProblem(
+                f"agent.tools: {reference} must be a dict of names to functions, not {type(tools).__name__}."
+            )
         self.tools = tools
         self.mocks: dict[str, list[dict[str, Any]]] = {}
         self.tracker = ToolCallTracker(tools)

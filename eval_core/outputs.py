@@ -1,0 +1,77 @@
+"""Reading and writing report files."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+from eval_core.errors import UsageError
+from eval_core.model.report import Report
+from eval_core.model.storage import MAX_REPORT_BYTES, decode_report, encode_report, is_recorded
+from eval_core.render.badge import render_badge_json, render_badge_svg
+from eval_core.render.html import render_html
+from eval_core.render.junit import render_junit
+from eval_core.render.markdown import render_comment
+
+REPORT = "report.json"
+KEPT_BASELINE = "baseline.json"
+FILES = (REPORT, "junit.xml", "comment.md", "report.html", "badge.svg", "badge.json")
+
+
+def load_report(path: str | os.PathLike[str]) -> Report:
+    """From a report.json, or the folder that holds one."""
+    file = Path(path, REPORT) if os.path.isdir(path) else Path(path)
+    try:
+        if file.stat().st_size > MAX_REPORT_BYTES:
+            raise UsageError(
+                f"{file}: this is over {MAX_REPORT_BYTES >> 20} MB, the limit for a report. Split the suite."
+            )
+        return decode_report(file.read_bytes(), str(file))
+    except OSError as error:
+        raise UsageError(
+            f"{file}: {error.strerror}. A report is made by `goldgate run`; a baseline needs --record."
+        ) from None
+
+
+def prepare_folder(out: Path) -> None:
+    """Before any trial is paid for."""
+    try:
+        out.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise UsageError(f"{out}: the reports cannot go here: {error.strerror}. Choose another --out.") from None
+    if not os.access(out, os.W_OK):
+        raise UsageError(f"{out}: this folder cannot be written to. Choose another --out.")
+
+
+def write_reports(report: Report, out: Path, html: Path | None = None) -> Path | None:
+    """A recorded report is not lost to an unrecorded one: it is moved aside, and its new path is returned."""
+    kept = None
+    if not report.recorded and (out / REPORT).is_file() and is_recorded((out / REPORT).read_bytes()):
+        kept = (out / REPORT).replace(out / KEPT_BASELINE)
+    for name, pieces in zip(FILES, _contents(report), strict=True):
+        write_atomically(out / name, pieces)
+        if html and name == "report.html":
+            html.parent.mkdir(parents=True, exist_ok=True)
+            write_atomically(html, pieces)
+        pieces.clear()
+    return kept
+
+
+def _contents(report: Report) -> Iterator[list[bytes]]:
+    yield [encode_report(report)]
+    yield [render_junit(report).encode()]
+    yield [render_comment(report).encode()]
+    yield render_html(report)
+    yield [render_badge_svg(report).encode()]
+    yield [render_badge_json(report).encode()]
+
+
+def write_atomically(path: Path, pieces: list[bytes]) -> None:
+    # One fixed name, so that what a killed run left is cleared by the next. "x" never writes through a link.
+    partial = path.with_name(f".{path.name}.partial")
+    partial.unlink(missing_ok=True)
+    try:
+        with partial.open("xb") as file:
+            file.writelines(pieces)
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)

@@ -1,0 +1,1 @@
+"""A report as text, for each place that people read it. All pure; templates only lay out."""

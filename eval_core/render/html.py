@@ -1,0 +1,112 @@
+"""The HTML report: one file that needs no network. The overview is laid out here, and the cases by report.js."""
+
+import base64
+import hashlib
+from typing import NamedTuple
+
+import msgspec
+from markupsafe import Markup, escape
+
+from eval_core.model.report import Report
+from eval_core.model.run import Point
+from eval_core.model.text import SPAN, percent, printable, shorten_spans
+from eval_core.render import words
+from eval_core.render.templating import asset, template
+
+MOST_LINES = 30
+
+_TREND_WIDTH, _TREND_HEIGHT = 300, 80
+
+
+class Bar(NamedTuple):
+    name: str
+    figure: str
+    width: str
+    mark: str | None = None
+
+
+class Dot(NamedTuple):
+    x: float
+    y: float
+    title: str
+
+
+def prose(message: str) -> Markup:
+    parts = SPAN.split(printable(shorten_spans(message)))
+    spans = [Markup("<code>{}</code>").format(span.strip()) for span in parts[2::3]]
+    return Markup().join(escape(text) + span for text, span in zip(parts[::3], [*spans, Markup()], strict=True))
+
+
+def render_html(report: Report) -> list[bytes]:
+    """In pieces, so that the cases of a large report are not copied again."""
+    script, edits = asset("report.js"), words.edit_lines(report)
+    trend = _trend(report)
+    page = template("report.html.j2", prose).render(
+        status=report.verdict.status,
+        icon=words.ICONS[report.verdict.status],
+        suite=printable(report.suite_name or report.suite),
+        when=report.created.strftime("%Y-%m-%d %H:%M UTC"),
+        commit=(report.commit or "")[:7],
+        headline=words.headline(report),
+        lines=[
+            *(f"Also: {reason}" for reason in report.verdict.reasons[1:]),
+            f"{words.rate(report)} · {words.baseline(report)}",
+            *edits[:MOST_LINES],
+            *([f"{len(edits) - MOST_LINES:,} more edits are in report.json."] if len(edits) > MOST_LINES else []),
+            *report.verdict.notes,
+        ],
+        blocks=[printable(t) for t in (*(o.detail for o in report.obstacles), words.accept_snippet(report)) if t],
+        figures=_figures(report),
+        charts={"Pass rate by capability": _capabilities(report), "Why cases failed": _reasons(report)},
+        trend=trend,
+        trend_line=" ".join(f"{dot.x},{dot.y}" for dot in trend),
+        style=Markup(asset("report.css")),
+        script=Markup(script),
+        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+    )
+    cases = sorted(report.cases, key=words.rank)
+    data = {"cases": cases, "labels": list(map(words.label, cases)), "suite": report.suite}
+    before, after = page.encode().split(b"<!--cases-->")
+    return [before, msgspec.json.encode(data).replace(b"<", rb"\u003c"), after]
+
+
+def _figures(report: Report) -> dict[str, str]:
+    summary = report.summary
+    figures = {"Cases passed": f"{summary.passed:,} of {summary.total:,}", "Agent calls": f"{summary.agent_calls:,}"}
+    figures |= {f"pass^{k}": percent(chance) for k, chance in summary.pass_k.items() if k in (1, len(summary.pass_k))}
+    for field, spec in (("tokens", ",.0f"), ("tool_calls", ",.0f"), ("seconds", ",.1f")):
+        now, before = getattr(summary.cost, field), getattr(summary.cost_before, field, None)
+        if now or before:
+            was = "" if before is None else f" (was {before:{spec}})"
+            figures[f"{field.replace('_', ' ').capitalize()} a round"] = f"{now:{spec}}{was}"
+    return figures
+
+
+def _capabilities(report: Report) -> list[Bar]:
+    def bar(name: str, rate: float, before: float | None) -> Bar:
+        mark = None if before is None else percent(before)
+        return Bar(printable(name), percent(rate) + (f", was {mark}" if mark else ""), percent(rate), mark)
+
+    summary = report.summary
+    parts = [bar(name, part.completion_rate, part.rate_before) for name, part in summary.capabilities.items()]
+    return [bar("All cases", summary.completion_rate, summary.rate_before), *parts]
+
+
+def _reasons(report: Report) -> list[Bar]:
+    summary = report.summary
+    counts = summary.failure_reasons | {f"triage: {label}": count for label, count in summary.triage.items()}
+    return [Bar(printable(name), f"{count:,}", percent(count / max(counts.values()))) for name, count in counts.items()]
+
+
+def _trend(report: Report) -> list[Dot]:
+    points = list(report.trend)
+    if points and not report.recorded and report.summary.pass_k and not (report.partial or report.shard):
+        points.append(Point(report.created, report.summary.completion_rate, "this run"))
+    return [
+        Dot(
+            round(_TREND_WIDTH * index / (len(points) - 1), 1),
+            round(_TREND_HEIGHT * (1 - point.rate), 1),
+            f"{percent(point.rate)} on {point.created:%Y-%m-%d} {(point.commit or '')[:8]}".strip(),
+        )
+        for index, point in enumerate(points if len(points) > 1 else ())
+    ]

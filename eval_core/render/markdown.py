@@ -1,0 +1,145 @@
+"""The pull request comment and the job summary. Any text in a report may be hostile, so all of it passes a filter."""
+
+import re
+from difflib import SequenceMatcher
+from typing import NamedTuple
+
+from eval_core.model.report import CaseResult, Report
+from eval_core.model.run import Tally
+from eval_core.model.text import SPAN, fenced, printable, quote, shorten, shorten_spans
+from eval_core.model.trial import Trial
+from eval_core.render import words
+from eval_core.render.templating import template
+
+# Under GitHub's limits, with room for the marker that finds the comment again.
+COMMENT_BYTES = 64_000
+SUMMARY_BYTES = 1_000_000
+COMMENT_ROWS = 40
+SUMMARY_ROWS = 1000
+ROWS_PER_DETAIL = 4
+
+_LONGEST_MESSAGE = 1500
+_LONGEST_BLOCK = 4000
+_LONGEST_CALL = 160
+_MOST_CALLS = 20
+_PLAIN_WORDS = re.compile(r"(?!.*(://|www\.|gh-\d))[A-Za-z0-9 ,.;:%()/'=…·-]*", re.IGNORECASE)
+
+
+class Shown(NamedTuple):
+    items: list[object]
+    left_out: int
+
+
+def prose(message: str) -> str:
+    """One of our sentences. If anything outside its code spans could be markup, all of it becomes one span."""
+    message = shorten(shorten_spans(shorten(message, 20 * _LONGEST_MESSAGE)), _LONGEST_MESSAGE)
+    if not _PLAIN_WORDS.fullmatch(SPAN.sub(" ", message)):
+        return quote(message)
+    return SPAN.sub(lambda span: quote(span[2]), message)
+
+
+def code(text: str) -> str:
+    return shorten_spans(quote(text))
+
+
+def cell(markdown: str) -> str:
+    return markdown.replace("|", "\\|")
+
+
+def block(text: str, language: str = "text") -> str:
+    text, fence = fenced(printable(shorten(text, _LONGEST_BLOCK)), least=3)
+    return f"{fence}{language}\n{text.rstrip()}\n{fence}"
+
+
+def render_comment(report: Report, link: str | None = None) -> str:
+    return _render_within(report, link, COMMENT_ROWS, COMMENT_BYTES)
+
+
+def render_summary(report: Report, link: str | None = None) -> str:
+    return _render_within(report, link, SUMMARY_ROWS, SUMMARY_BYTES)
+
+
+def _render_within(report: Report, link: str | None, rows: int, most_bytes: int) -> str:
+    changed, quiet = words.changed_cases(report), words.quiet_failures(report)
+    failing = [case for case in changed if case.status != "passed"]
+    edits = words.edit_lines(report)
+    layout = template("comment.md.j2", prose, code, cell, block)
+    constant = {
+        "icon": words.ICONS[report.verdict.status],
+        "headline": words.headline(report),
+        "lead": words.lead(report),
+        "rate": words.rate(report),
+        "baseline": words.baseline(report),
+        "suite": report.suite_name or (report.suite if report.suite != "goldgate.yaml" else None),
+        "link": link,
+        "rerun": words.rerun_command(report, failing[0]) if failing else None,
+        "accept": words.accept_snippet(report),
+        "way_out": words.other_way_out(report),
+        "detail": next((obstacle.detail[-_LONGEST_BLOCK:] for obstacle in report.obstacles if obstacle.detail), None),
+    }
+    remarks = [f"Also: {reason}" for reason in report.verdict.reasons[1:]]
+    notes = [*report.verdict.notes, *words.cost_changes(report)]
+    while True:
+        text = layout.render(
+            **constant,
+            remarks=Shown([*remarks[:rows], *edits[:rows], *notes[:rows]], max(0, len(edits) - rows)),
+            changed=Shown([_row(case) for case in changed[:rows]], max(0, len(changed) - rows)),
+            quiet=Shown([_row(case) for case in quiet[:rows]], max(0, len(quiet) - rows)),
+            quiet_count=len(quiet),
+            details=[_detail(case, trial) for case in failing[: rows // ROWS_PER_DETAIL] if (trial := case.example)],
+        )
+        if not rows or len(text.encode()) <= most_bytes:
+            return text
+        rows = rows * 3 // 4
+
+
+def _row(case: CaseResult) -> dict[str, object]:
+    record = case.before.record.tally if case.before else Tally()
+    example = case.example
+    return {
+        "name": case.name,
+        "label": words.label(case) + (", critical" if case.severity == "critical" else ""),
+        "before": f"{record.passes}/{record.trials}" if record.trials else "–",
+        "now": f"{case.passes}/{case.trials}",
+        "cause": example.message if example else "",
+    }
+
+
+def _detail(case: CaseResult, trial: Trial) -> dict[str, object]:
+    before = case.before.example if case.before else None
+    return {
+        "name": case.name,
+        "failed": [check for check in trial.checks if check.outcome != "passed"][:5],
+        "calls": _call_changes(_calls(before), _calls(trial)),
+        "has_before": _calls(before) is not None,
+        "output": shorten(trial.trace.output or "", 600),
+        "traceback": trial.trace.traceback[-1200:],
+    }
+
+
+def _calls(trial: Trial | None) -> list[str] | None:
+    if trial is None or trial.trace.calls is None:
+        return None
+    lines = (f"{call.name} {call.args}".strip().replace("\n", " ") for call in trial.trace.calls[:200])
+    return [line if len(line) <= _LONGEST_CALL else line[:_LONGEST_CALL] + "…" for line in lines]
+
+
+def _call_changes(before: list[str] | None, now: list[str] | None) -> str:
+    if now is None:
+        return ""
+    before = now if before is None else before
+    lines = []
+    for kind, old_start, old_end, new_start, new_end in SequenceMatcher(None, before, now, False).get_opcodes():
+        old, new = before[old_start:old_end], now[new_start:new_end]
+        if kind != "equal":
+            lines += [f"- {line}" for line in old] + [f"+ {line}" for line in new]
+        elif len(new) > 4 and len(now) > _MOST_CALLS // 2:
+            lines += [f"  {new[0]}", f"  … {len(new) - 2} more calls", f"  {new[-1]}"]
+        else:
+            lines += [f"  {line}" for line in new]
+    more = [f"  … {len(lines) - _MOST_CALLS} more lines"] if len(lines) > _MOST_CALLS else []
+    return "\n".join(lines[:_MOST_CALLS] + more)
+
+
+def render_usage_error(message: str) -> str:
+    return f"{words.ICONS['blocked']} **Not run: the suite or its settings have mistakes**\n\n{block(message)}\n"

@@ -1,0 +1,28 @@
+"""The templates, and the files that they inline."""
+
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import jinja2
+
+_FOLDER = Path(__file__).with_name("templates")
+
+
+def asset(name: str) -> str:
+    return (_FOLDER / name).read_text(encoding="utf-8")
+
+
+@cache
+def template(name: str, *filters: Callable[..., Any]) -> jinja2.Template:
+    environment = jinja2.Environment(
+        autoescape=not name.endswith(".md.j2"),
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+        optimized=False,
+    )
+    environment.filters.update({function.__name__: function for function in filters})
+    return environment.from_string(asset(name))

@@ -1,0 +1,78 @@
+"""The summary in a terminal or a log, as lines with a style each."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from eval_core.model.case import Case
+from eval_core.model.report import Report
+from eval_core.model.text import counted, percent, shorten_spans
+from eval_core.render import words
+
+MOST_ROWS = 20
+
+_VERDICT_STYLES = {"passed": "bold green", "blocked": "bold red", "inconclusive": "bold yellow"}
+
+
+class Line(NamedTuple):
+    text: str = ""
+    style: str = ""
+
+
+def render_terminal(report: Report) -> Iterator[Line]:
+    """The verdict comes last, where the eye lands."""
+    for obstacle in report.obstacles:
+        yield from (Line(f"  | {line}", "dim") for line in obstacle.detail.splitlines())
+    changed = words.changed_cases(report)
+    cases = [*changed, *words.quiet_failures(report)]
+    for case in cases[:MOST_ROWS]:
+        style = "red" if case.blocks else "green" if case.status == "passed" else "yellow"
+        yield Line(f"{words.label(case).upper()}  {case.name}  ({case.file}:{case.line}, {case.severity})", style)
+        yield Line(f"    {case.explanation}")
+    yield from _left_out(len(cases), "case")
+    edits = words.edit_lines(report)
+    yield from (Line(shorten_spans(line)) for line in edits[:MOST_ROWS])
+    yield from _left_out(len(edits), "edit")
+    if cases or edits or report.obstacles:
+        yield Line()
+    yield from _figures(report)
+    yield from (Line(note, "yellow") for note in (*report.verdict.notes, *words.cost_changes(report)))
+    if failing := next((case for case in changed if case.status != "passed"), None):
+        yield Line(f"Rerun a case: {words.rerun_command(report, failing)}", "dim")
+    if snippet := words.accept_snippet(report):
+        yield Line(f"If the change is intended, add to {report.suite}:\n{snippet}", "dim")
+    if way_out := words.other_way_out(report):
+        yield Line(way_out, "dim")
+    yield Line()
+    style = _VERDICT_STYLES[report.verdict.status]
+    yield Line(words.headline(report), style)
+    yield from (Line(f"Also: {reason}", style) for reason in report.verdict.reasons[1:])
+
+
+def _left_out(count: int, noun: str) -> Iterator[Line]:
+    if count > MOST_ROWS:
+        yield Line(f"... and {counted(count - MOST_ROWS, f'more {noun}')} in the report", "dim")
+
+
+def _figures(report: Report) -> Iterator[Line]:
+    summary = report.summary
+    retried = f" ({summary.retries:,} retried after an outage)" if summary.retries else ""
+    yield Line(
+        f"{words.standing(report)} · {counted(summary.agent_calls, 'agent call')}{retried} · {report.seconds:.1f} s"
+    )
+    steady = [f"pass^{k} {percent(chance)}" for k, chance in summary.pass_k.items() if k > 1][-1:]
+    yield Line(" · ".join([words.rate(report), *steady, words.baseline(report)]))
+    width = max(map(len, summary.capabilities), default=0)
+    for name, capability in list(summary.capabilities.items())[:MOST_ROWS]:
+        was = "" if capability.rate_before is None else f"  (was {percent(capability.rate_before)})"
+        counts = f"{capability.passed}/{capability.total}"
+        yield Line(f"  {name:<{width}}  {counts:>7}  {percent(capability.completion_rate):>6}{was}")
+    for title, tally in (("Failure reasons", summary.failure_reasons), ("Triage", summary.triage)):
+        if tally:
+            yield Line(f"{title}: " + ", ".join(f"{reason} {count}" for reason, count in tally.items()))
+
+
+def render_listing(cases: list[Case]) -> Iterator[Line]:
+    width = min(max((len(case.name) for case in cases), default=0), 50)
+    for case in cases:
+        labels = [case.capability, *case.tags, case.skip and "(skipped)", case.quarantine and "(quarantined)"]
+        yield Line(f"{case.name:<{width}}  {case.severity:<8}  {' '.join(label for label in labels if label)}".rstrip())

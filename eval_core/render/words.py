@@ -1,0 +1,167 @@
+"""What every format says, worked out once. Text from users and agents is in `code spans`."""
+
+import json
+import shlex
+from datetime import timedelta
+
+from eval_core.model.case import SEVERITIES
+from eval_core.model.policy import RELEASE, WHOLE_SUITE
+from eval_core.model.report import CaseResult, Report
+from eval_core.model.text import counted, percent, quote
+
+ICONS = {"passed": "✅", "blocked": "❌", "inconclusive": "⚠️"}
+# Smaller differences in tokens or calls are ordinary variation. Time varies more, and with the machine.
+NOTABLE_COST_CHANGE = {"tokens": 0.2, "tool_calls": 0.2, "seconds": 0.5}
+LEAST_NOTABLE_COST = 10
+
+
+def headline(report: Report) -> str:
+    verdict, shard = report.verdict, report.shard
+    scope = [f"partial run, {len(report.cases):,} of {counted(report.suite_size, 'case')}"] if report.partial else []
+    scope += [f"shard {shard.index}/{shard.count}"] if shard else []
+    title = verdict.status.capitalize() + (f" ({', '.join(scope)})" if scope else "")
+    if verdict.reasons:
+        return f"{title}: {verdict.reasons[0]}"
+    return f"{title}: {'no regressions' if report.baseline else 'nothing blocks'}"
+
+
+def lead(report: Report) -> str:
+    """The worst cause or, where nothing is wrong, how the cases stand."""
+    worst = next(iter(changed_cases(report)), None)
+    if worst and (worst.blocks or (worst.status == "error" and not report.obstacles)):
+        return f"{quote(worst.name)} {worst.explanation}"
+    waiting = unaccepted(report)
+    edit = next((edit for edit in report.edits if edit.guarded and edit.what in waiting), None)
+    return edit.text if edit and report.verdict.status == "blocked" else standing(report)
+
+
+def standing(report: Report) -> str:
+    summary = report.summary
+    others = {
+        "failed": summary.failed,
+        "flaky": summary.flaky,
+        "not judged": summary.errors,
+        "skipped": summary.skipped,
+    }
+    counts = [f"{summary.passed:,} of {counted(summary.total, 'case')} passed"]
+    return ", ".join(counts + [f"{count:,} {word}" for word, count in others.items() if count])
+
+
+def rate(report: Report) -> str:
+    summary = report.summary
+    if not summary.pass_k:
+        return "No pass rate"
+    low, high = summary.interval
+    was = "" if summary.rate_before is None else f", was {percent(summary.rate_before)}"
+    return f"Pass rate {percent(summary.completion_rate)} (likely {low:.0%} to {high:.0%}){was}"
+
+
+def baseline(report: Report) -> str:
+    if report.baseline is None:
+        if report.obstacles:
+            return "not compared"
+        if report.introduces_suite:
+            return "this change adds the suite, so only its thresholds apply"
+        return "recorded as the first baseline" if report.recorded else "no baseline, so every case is new"
+    origin, commit = report.baseline.origin, report.baseline.commit
+    parts = [f"against {origin.label}" + (f" at {quote(commit[:7])}" if commit else "")]
+    parts.append("run on the spot" if origin.is_live else f"recorded {_age(report.created - report.baseline.created)}")
+    if origin.commits_behind:
+        parts.append(f"with {counted(origin.commits_behind, 'unrecorded commit')} since")
+    return ", ".join(parts)
+
+
+def _age(age: timedelta) -> str:
+    for unit, seconds in (("day", 86_400), ("hour", 3600), ("minute", 60)):
+        if count := int(max(age.total_seconds(), 0) // seconds):
+            return f"{counted(count, unit)} ago"
+    return "just now"
+
+
+def cost_changes(report: Report) -> list[str]:
+    now, before = report.summary.cost, report.summary.cost_before
+    changes = []
+    for field, share in NOTABLE_COST_CHANGE.items() if before else ():
+        old, new = getattr(before, field), getattr(now, field)
+        if old and abs(new - old) >= max(share * old, LEAST_NOTABLE_COST):
+            changes.append(f"One round now takes {new:,.0f} {field.replace('_', ' ')}, and took {old:,.0f}.")
+    return changes
+
+
+def _is_news(case: CaseResult, report: Report) -> bool:
+    if case.blocks or (case.status == "error" and case.attempts):
+        return True
+    if case.change in ("new", "edited"):
+        return case.status == "failed" and not case.quarantined and (bool(report.baseline) or not report.records)
+    return case.change != "unchanged"
+
+
+def rank(case: CaseResult) -> tuple[int, ...]:
+    """Worst first."""
+    status = ("failed", "error", "flaky", "passed", "skipped").index(case.status)
+    is_old = case.change == "unchanged"
+    return not case.blocks, status, is_old, SEVERITIES.index(case.severity), case.change != "regressed"
+
+
+def changed_cases(report: Report) -> list[CaseResult]:
+    return sorted((case for case in report.cases if _is_news(case, report)), key=rank)
+
+
+def quiet_failures(report: Report) -> list[CaseResult]:
+    """Those that neither block nor are news."""
+    return sorted((c for c in report.cases if c.status in ("failed", "flaky") and not _is_news(c, report)), key=rank)
+
+
+def label(case: CaseResult) -> str:
+    if case.status == "error":
+        return "not judged"
+    if case.quarantined:
+        return "quarantined"
+    if case.change in ("regressed", "accepted", "fixed"):
+        return case.change
+    if case.status == "failed" and case.change != "unchanged":
+        return "now fails" if case.change == "suspect" else f"{case.change}, fails"
+    if case.status == "failed" and case.before and case.before.record.tally.failures:
+        return "also failed before"
+    return case.status
+
+
+def unaccepted(report: Report) -> dict[str, None]:
+    accepted = {entry.what for entry in report.live_accepts}
+    guarded = (edit.what for edit in report.edits if edit.guarded and edit.what not in accepted)
+    return {} if report.mode == "release" else dict.fromkeys(guarded)
+
+
+def edit_lines(report: Report) -> list[str]:
+    waiting = unaccepted(report)
+    lines = [f"Must be accepted: {edit.text}" for edit in report.edits if edit.guarded and edit.what in waiting]
+    lines += [f"Accepted for {quote(entry.what)}: {quote(entry.why)}" for entry in report.live_accepts]
+    return lines + [f"Edit: {edit.text}" for edit in report.edits if not (edit.guarded and edit.what in waiting)]
+
+
+def rerun_command(report: Report, case: CaseResult) -> str:
+    suite = [] if report.suite == "goldgate.yaml" else [report.suite]
+    option = [f"--case={case.name}"] if case.name.startswith("-") else ["--case", case.name]
+    return shlex.join(["goldgate", "run", *suite, *option])
+
+
+def accept_snippet(report: Report, most: int = 5) -> str:
+    """What to add to the suite if the change is meant. Empty where accepting would not help."""
+    blocking = [case for case in report.cases if case.blocks and case.severity != "critical"]
+    regressed = [case.name for case in blocking if case.change == "regressed"]
+    if report.broad_drop or len(regressed) > most:
+        regressed = [WHOLE_SUITE]
+    if report.mode == "release" and regressed:
+        regressed = [RELEASE]
+    subjects = list(dict.fromkeys([*unaccepted(report), *regressed]))[:most]
+    entries = [f"  - {{what: {json.dumps(what, ensure_ascii=False)}, why: YOUR REASON}}" for what in subjects]
+    return "\n".join(["accept:", *entries]) if entries else ""
+
+
+def other_way_out(report: Report) -> str:
+    """For failures that no `accept` entry excuses."""
+    stuck = [case for case in report.cases if case.blocks and (case.severity == "critical" or case.change == "new")]
+    if not stuck:
+        return ""
+    accepted = " and an `accept` entry" if any(case.before for case in stuck) else ""
+    return f"A critical or new case blocks until it passes, or has a `quarantine` with a `reason` and an `until` date{accepted}."

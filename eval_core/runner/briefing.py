@@ -1,0 +1,73 @@
+"""What a worker is told: of the suite once, and of the case for each trial."""
+
+import os
+import re
+from collections.abc import Mapping
+from typing import Any
+
+import msgspec
+
+from eval_core.errors import CannotJudge, UsageError
+from eval_core.model.case import Case
+from eval_core.model.suite import Suite
+from eval_core.runner.environment import Environment, workspace_sources
+
+_VARIABLE = re.compile(r"\$\{(\w+)\}")
+
+
+def validators(suite: Suite) -> list[str]:
+    return sorted({checks.validator for case in suite.cases for checks in case.all_checks if checks.validator})
+
+
+def secret_variables(suite: Suite) -> list[str]:
+    """Those that hold secrets, whatever they are called."""
+    headers = (suite.agent.http and suite.agent.http.headers) or {}
+    judge = [suite.judge.api_key_env] if suite.judge else []
+    return [*suite.redact, *judge, *(name for value in headers.values() for name in _VARIABLE.findall(value))]
+
+
+def worker_config(suite: Suite, environment: Environment) -> dict[str, Any]:
+    agent = msgspec.to_builtins(suite.agent)
+    if http := agent.get("http"):
+        for key in {"url", "ready"} & http.keys():
+            http[key] = _expand(http[key], environment.variables)
+            if not re.match(r"https?://[^/\s:]|https?://\[", http[key]):
+                raise UsageError(f"{suite.file}: `agent.http.{key}` must start with http:// or https:// and a host.")
+        http["headers"] = {
+            name: _expand(value, environment.variables) for name, value in http.get("headers", {}).items()
+        }
+    references = [suite.agent.python, suite.agent.tools, suite.agent.setup, *validators(suite)]
+    return {
+        "agent": agent,
+        "root": os.fspath(suite.root),
+        "moved": environment.moved,
+        "workspace": workspace_sources(suite),
+        "modules": [reference.partition(":")[0] for reference in references if reference],
+        "mocked": sorted({name for case in suite.cases for name in case.mock_tools or ()}),
+        "startup_sec": suite.agent.startup_sec,
+    }
+
+
+def _expand(text: str, variables: Mapping[str, str]) -> str:
+    if unset := [name for name in _VARIABLE.findall(text) if not variables.get(name)]:
+        raise CannotJudge(f"the agent has no API key or address: `agent.http` needs `{unset[0]}` in the environment")
+    return _VARIABLE.sub(lambda match: variables[match[1]].strip(), text)
+
+
+def prompts(case: Case) -> list[Any]:
+    return [turn.prompt for turn in case.turns] or [case.input if case.prompt is None else case.prompt]
+
+
+def trial_request(case: Case) -> dict[str, Any]:
+    request: dict[str, Any] = {"case": case.name, "prompts": prompts(case)}
+    for turn, checks in enumerate(case.all_checks):
+        if checks.expected_files:
+            request.setdefault("files", []).extend(checks.expected_files)
+        if checks.validator:
+            expected = None if checks.expected_output is msgspec.UNSET else checks.expected_output
+            request.setdefault("validators", []).append(
+                {"turn": turn, "reference": checks.validator, "expected": expected}
+            )
+    if case.mock_tools:
+        request["mocks"] = {k: [{"result": v}] if isinstance(v, str) else v for k, v in case.mock_tools.items()}
+    return request

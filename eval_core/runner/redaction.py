@@ -1,0 +1,47 @@
+"""Keeping secrets out of everything that we write."""
+
+import base64
+import json
+import re
+from collections.abc import Iterable, Mapping
+from urllib.parse import quote, quote_plus
+
+SHORTEST_SECRET = 6
+
+_SECRET_NAME = re.compile(
+    r"(KEY|TOKEN|SECRET|PASSWORD|PASSWD|PASSPHRASE|CREDENTIAL|COOKIE|WEBHOOK)S?(?![A-Z])"
+    r"|(?<![A-Z])(PAT|PASS|AUTH|AUTHORIZATION|DSN|JWT|BEARER|CONNECTION_STRING)(?![A-Z])",
+    re.IGNORECASE,
+)
+_URL_PASSWORD = re.compile(r"://[^/\s:@]*:([^/\s@]+)@")
+
+
+class Redactor:
+    def __init__(self, variables: Mapping[str, str], named: Iterable[str] = ()) -> None:
+        self._named = set(named)
+        self._masks: dict[str, str] = {}
+        self.learn(variables)
+
+    def learn(self, variables: Mapping[str, str]) -> None:
+        for name, value in variables.items():
+            secrets = _URL_PASSWORD.findall(value)
+            if name in self._named or _SECRET_NAME.search(name):
+                secrets += [value.strip(), *map(str.strip, value.splitlines())]
+            for secret in secrets:
+                if len(secret) >= (1 if name in self._named and secret == value else SHORTEST_SECRET):
+                    self._masks.update(dict.fromkeys(_spellings(secret), f"[redacted {name}]"))
+        self._masks = dict(sorted(self._masks.items(), key=lambda item: -len(item[0])))
+
+    def __call__(self, text: str) -> str:
+        if text:
+            for secret, mask in self._masks.items():
+                if secret in text:
+                    text = text.replace(secret, mask)
+        return text
+
+
+def _spellings(secret: str) -> set[str]:
+    """As it is, and as it turns up in JSON, a repr, a URL or a header."""
+    raw = secret.encode(errors="replace")
+    escaped = {json.dumps(secret)[1:-1], json.dumps(secret, ensure_ascii=False)[1:-1], repr(secret)[1:-1]}
+    return {secret, *escaped, quote(raw, safe=""), quote_plus(raw), base64.b64encode(raw).decode().rstrip("=")}
