@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from eval_core import git, project
 from eval_core.errors import CannotJudge, UsageError
-from eval_core.job import Live
+from eval_core.job import Job, Live
 from eval_core.model.run import Origin
 from eval_core.model.suite import Suite
 from eval_core.model.text import quote
@@ -17,8 +17,11 @@ from eval_core.suite.load import load_suite
 _BORROWED = (".env", "node_modules")
 
 
-def from_git(suite: Suite, ref: str, environment: Environment, scratch: Path) -> Live | None:
+def from_git(job: Job, ref: str, scratch: Path) -> Live | None:
     """None if that commit has no such suite."""
+    suite, environment = job.suite, job.environment
+    if job.mode != "check":
+        raise UsageError("--against runs the base only in part, so it cannot carry a record forward. Use --baseline.")
     if (top := git.top_of(suite.root)) is None:
         raise UsageError(f"--against needs a git repository, and {suite.root} is in none.")
     commit = git.check_out(top, ref, scratch / "base")

@@ -10,7 +10,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from eval_core import console, git, outputs
-from eval_core.errors import CannotJudge, UsageError
+from eval_core.errors import CannotJudge
 from eval_core.gate.compare import compare, require_same_suite
 from eval_core.gate.decide import decide
 from eval_core.gate.shards import merge
@@ -32,13 +32,30 @@ def run(options: Namespace) -> int:
     outputs.prepare_folder(Path(options.out))
     from eval_core.pipeline import run_job, unjudged
 
+    job = replace(job, commit=git.head_commit(job.suite.root))
+    if options.baseline is not None:
+        job = replace(job, baseline=Stored(_load_baseline(options.baseline), Origin(), options.baseline))
     with contextlib.ExitStack() as stack:
         try:
-            job = _with_baseline(replace(job, commit=git.head_commit(job.suite.root)), options, stack)
+            if options.against is not None:
+                from eval_core.against import from_git
+
+                job = replace(job, baseline=from_git(job, options.against, _scratch(stack)))
+            elif not job.baseline and os.environ.get("GITHUB_ACTIONS") == "true" and os.environ.get("GITHUB_TOKEN"):
+                from eval_core.action import host
+
+                context = host.context_on_host(job)
+                job = host.for_event(job, context)
+                job = host.with_host_baseline(job, context, _scratch(stack))
             report = run_job(replace(job, progress=stack.enter_context(console.progress())))
         except CannotJudge as why:
             report = unjudged(job, why)
     return _deliver(report, options)
+
+
+def _scratch(stack: contextlib.ExitStack) -> Path:
+    folder = tempfile.TemporaryDirectory(prefix="goldgate-", ignore_cleanup_errors=True)
+    return Path(stack.enter_context(folder)).resolve()
 
 
 def _job(options: Namespace) -> Job:
@@ -54,24 +71,6 @@ def _job(options: Namespace) -> Job:
         environment=Environment(python=options.python),
         folder=folder_of(suite, Path.cwd()),
     )
-
-
-def _with_baseline(job: Job, options: Namespace, stack: contextlib.ExitStack) -> Job:
-    if options.baseline is not None:
-        return replace(job, baseline=Stored(_load_baseline(options.baseline), Origin(), options.baseline))
-    is_in_workflow = os.environ.get("GITHUB_ACTIONS") == "true" and os.environ.get("GITHUB_TOKEN")
-    if options.against is None and not is_in_workflow:
-        return job
-    scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="goldgate-", ignore_cleanup_errors=True)))
-    if options.against is None:
-        from eval_core.action.host import job_on_host
-
-        return job_on_host(job, scratch.resolve())
-    if job.mode != "check":
-        raise UsageError("--against runs the base only in part, so it cannot carry a record forward. Use --baseline.")
-    from eval_core.against import from_git
-
-    return replace(job, baseline=from_git(job.suite, options.against, job.environment, scratch.resolve()))
 
 
 def _load_baseline(path: str) -> Report:
@@ -96,9 +95,7 @@ def _deliver(report: Report, options: Namespace) -> int:
         console.show(render_terminal(report))
     if kept:
         console.say(f"The recorded report that was in {out} is now {kept}.")
-    console.say(
-        f"{'Recorded baseline' if report.recorded else 'Reports'}: {out / (outputs.REPORT if report.recorded else 'report.html')}"
-    )
+    console.say(f"Recorded baseline: {out / outputs.REPORT}" if report.recorded else f"Reports: {out / 'report.html'}")
     return exit_code(report)
 
 

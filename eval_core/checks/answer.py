@@ -97,9 +97,8 @@ def files(expected: dict[str, bool | str | FileState], evidence: Evidence) -> Mi
         state = FileState(contains=(state,)) if isinstance(state, str) else state
         content = evidence.reply.files[name]
         if (content is not None) != state.exists:
-            return Miss(
-                f"expected {'a' if state.exists else 'no'} file {quote(name)}, found {'none' if state.exists else 'one'}"
-            )
+            asked, found = ("a", "none") if state.exists else ("no", "one")
+            return Miss(f"expected {asked} file {quote(name)}, found {found}")
         if content is None:
             continue
         text = needles.searchable(content)

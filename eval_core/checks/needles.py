@@ -13,7 +13,7 @@ from eval_core.worker.values import parsed
 
 REGEX_SECONDS = 1.0
 
-# A dash after a letter or digit joins a range or a code, and is no sign. Digits within a word or a version are no number.
+# A dash after a letter or digit joins a range or a code, and is no sign. Digits in a word or version are no number.
 _NUMBER = re.compile(
     r"(?P<sign>(?<![A-Za-z\d])[-−][$€£¥]?)?(?<![A-Za-z\d_])(?<!\d\.)"
     r"(?P<digits>(?>(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+)(?:\.\d+)?|(?<![\w.])\.\d+)(?>[eE][-+]?\d{1,3}(?!\w))?)(?!\.\d)"

@@ -57,7 +57,8 @@ def _lacking(wanted: Wanted, candidates: Sequence[ToolCall]) -> str | None:
     path, found, expected = difference
     if not path:
         return f"{quote(wanted.name)} expected the arguments {show(expected)}, found {quote(as_text(found))}"
-    return f"{quote(wanted.name)} expected {quote(path)} = {show(expected)}, found {'none' if found is MISSING else show(found)}"
+    shown = "none" if found is MISSING else show(found)
+    return f"{quote(wanted.name)} expected {quote(path)} = {show(expected)}, found {shown}"
 
 
 def called(wanted: Wanted, evidence: Evidence) -> Miss | None:
@@ -110,9 +111,8 @@ def sequence(expected: tuple[Wanted, ...], evidence: Evidence) -> Miss | None:
         return None
 
     if matched == len(expected):
-        difference = f"called {quote(spare[0].name)} once too often" if any(
-            _name(wanted) == spare[0].name for wanted in expected
-        ) else f"called {quote(spare[0].name)}, which was not expected"  # fmt: skip
+        is_repeat = spare[0].name in map(_name, expected)
+        difference = f"called {quote(spare[0].name)}{' once too often' if is_repeat else ', which was not expected'}"
     elif arguments := _lacking(expected[matched], spare):
         difference = arguments
     elif spare and mode == "exact":

@@ -1,13 +1,16 @@
 """A run: all that the gate needs to plan trials and to decide."""
 
 from datetime import datetime
-from typing import Any, Literal, TypeVar
+from typing import Annotated, Any, Literal, TypeVar
+
+from msgspec import Meta
 
 from eval_core.model.case import Quarantine, Severity, Triage
 from eval_core.model.policy import Accept, Policy
 from eval_core.model.trial import Trial, Value
 
 Mode = Literal["check", "record", "release"]
+Moment = Annotated[datetime, Meta(tz=True)]
 V = TypeVar("V", bound=Value)
 
 
@@ -100,7 +103,7 @@ class Edit(Value, frozen=True):
 class Point(Value, frozen=True):
     """One recorded run in the trend."""
 
-    created: datetime
+    created: Moment
     rate: float
     commit: str | None = None
 
@@ -125,7 +128,7 @@ class Baseline(Value, frozen=True, kw_only=True):
     """What the baseline knows of the suite as a whole."""
 
     origin: Origin
-    created: datetime
+    created: Moment
     commit: str | None = None
     accepted: tuple[Accept, ...] = ()
     trend: tuple[Point, ...] = ()
@@ -151,7 +154,7 @@ class Run(Value, frozen=True, kw_only=True):
     """
 
     suite: str
-    created: datetime
+    created: Moment
     mode: Mode
     suite_size: int
     suite_name: str | None = None

@@ -164,4 +164,4 @@ def other_way_out(report: Report) -> str:
     if not stuck:
         return ""
     accepted = " and an `accept` entry" if any(case.before for case in stuck) else ""
-    return f"A critical or new case blocks until it passes, or has a `quarantine` with a `reason` and an `until` date{accepted}."
+    return f"A critical or new case blocks until it passes, or gets `quarantine: {{reason, until}}`{accepted}."

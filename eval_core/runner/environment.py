@@ -28,6 +28,8 @@ class Environment(Struct, frozen=True, kw_only=True):
     def process_options(self, python: str | None) -> dict[str, Any]:
         """For Popen. The interpreter's folder leads PATH, so that `python` in a command is the project's."""
         variables = {**self.variables, "PYTHONIOENCODING": "utf-8:backslashreplace"}
+        if variables.get("PYTHONPATH"):  # the project's code runs in another directory
+            variables["PYTHONPATH"] = os.pathsep.join(map(os.path.abspath, variables["PYTHONPATH"].split(os.pathsep)))
         if python:
             variables["PATH"] = os.pathsep.join([os.path.dirname(python), variables.get("PATH", os.defpath)])
         identity = {"user": self.user[0], "group": self.user[1], "extra_groups": []} if self.user else {}

@@ -91,10 +91,9 @@ class Grader:
     def workspace_hint(self, texts: list[str]) -> str:
         lines = (line for text in texts if "ENOENT" in text or "No such" in text for line in _NOT_FOUND.findall(text))
         for name in (os.path.normpath(path) for line in lines for path in _PATH.findall(line)):
-            is_path = "." in name.strip(".") or "/" in name.strip("/")
-            if is_path and not os.path.isabs(name) and name not in self._workspace:
-                if os.path.exists(self._suite.root / name):
-                    return f"; each trial runs in its own directory, so add {quote(name)} to `workspace` in the suite"
+            is_relative_path = ("." in name.strip(".") or "/" in name) and not os.path.isabs(name)
+            if is_relative_path and name not in self._workspace and os.path.exists(self._suite.root / name):
+                return f"; each trial runs in its own directory, so add {quote(name)} to `workspace` in the suite"
         return ""
 
     def _keep(self, value: Any, limit: int) -> str:
@@ -126,7 +125,7 @@ class Grader:
         )
 
     async def _ask_judge(self, judge: Judge, case: Case, replies: list[Reply]) -> list[CheckResult]:
-        results = []
+        results: list[CheckResult] = []
         for index, checks in enumerate(case.all_checks):
             if checks.judge and all(result.outcome == "passed" for result in results):
                 asked, answered = prompts(case)[: index + 1], [reply.output for reply in replies[: index + 1]]

@@ -21,7 +21,7 @@ def read_yaml(text: str, problems: Problems, first_line: int = 1) -> Node:
         cause = " ".join(filter(None, (error.problem, error.context)))
         raise Unreadable(
             first_line + (mark.line if mark else 0),
-            f"this is not valid YAML: {cause}. Indent with spaces, and quote text that holds `: ` or starts with a sign.",
+            f"this is not valid YAML: {cause}. Indent with spaces; quote text that holds `: ` or starts with a sign.",
         ) from None
     except yaml.reader.ReaderError as error:
         line = first_line + text.encode()[: error.position].count(b"\n")
@@ -44,7 +44,8 @@ class _Reader:
             raise Unreadable(self._first_line, "the file is empty.")
         root = self._node(self._next(), 0)
         self._next()
-        if type(event := self._next()) is DocumentStartEvent and getattr(self._next(), "value", None) != "":
+        event = self._next()
+        if event.__class__ is DocumentStartEvent and getattr(self._next(), "value", None) != "":
             raise Unreadable(self._first_line + event.start_mark.line, "a second document starts here. Remove `---`.")
         return root
 

@@ -67,7 +67,8 @@ class Keeper:
 
     def _wait(self, host_pid: int) -> int | None:
         """The host's status, or None as soon as goldgate wants it killed, or is gone."""
-        while self._control not in select.select([self._control, self._child_ended], [], [])[0]:
+        control = self._control.fileno()
+        while control not in select.select([control, self._child_ended], [], [])[0]:
             os.read(self._child_ended, 4096)
             with contextlib.suppress(ChildProcessError):
                 for pid, status in iter(partial(os.waitpid, -1, os.WNOHANG), (0, 0)):

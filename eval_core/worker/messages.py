@@ -25,9 +25,9 @@ _ERROR_TEXT = re.compile(r"Error\b|An error occurred while running the tool")
 
 def get(value: Any, *names: str) -> Any:
     """The first of these keys or attributes that is set."""
-    read = value.get if isinstance(value, Mapping) else lambda name: getattr(value, name, None)
+    is_mapping = isinstance(value, (dict, Mapping))
     for name in names:
-        if (found := read(name)) is not None:
+        if (found := value.get(name) if is_mapping else getattr(value, name, None)) is not None:
             return found
     return None
 

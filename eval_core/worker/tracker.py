@@ -60,7 +60,7 @@ class ToolCallTracker:
         is_reported = getattr(tool, "__tracked__", False)
 
         def begin(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Callable[[Any, BaseException | None], None]:
-            entry = [name, named := bind(args, kwargs), None]
+            entry: list[Any] = [name, named := bind(args, kwargs), None]
             self._log.append(entry)
             observer = None if is_reported else ToolCallTracker.observer
             call = observer.began(name, alias, named, direct and _inside_tool.get()) if observer else {}

@@ -1,0 +1,1 @@
+"""The GitHub Action. With no inputs, it does the right thing for the event."""

@@ -1,0 +1,94 @@
+"""The action's inputs, and all that follows from them and the event."""
+
+import hashlib
+import os
+import re
+from collections.abc import Mapping
+from typing import Literal
+
+import msgspec
+from msgspec import Struct
+
+from eval_core import git
+from eval_core.errors import UsageError
+from eval_core.github.client import Client
+from eval_core.github.event import TRUSTED_EVENTS, Event, read_event
+from eval_core.model.run import Mode
+
+
+class Inputs(Struct, frozen=True, rename="kebab"):
+    """As action.yml describes them."""
+
+    suite: str = "goldgate.yaml"
+    github_token: str = ""
+    mode: Literal["auto", "check", "record", "release", "merge", "attach"] = "auto"
+    python_version: str = ""
+    setup: str = ""
+    tags: str = ""
+    shard: str = ""
+    report: str = ""
+    name: str = ""
+    baseline_workflow: str = ""
+    comment: bool = True
+    badge_branch: str = ""
+    out: str = "goldgate-out"
+
+
+def read_inputs(variables: Mapping[str, str]) -> Inputs:
+    given = {name: variables.get(f"INPUT_{name.upper()}", "").strip() for name in Inputs.__struct_encode_fields__}
+    try:
+        return msgspec.convert({name: value for name, value in given.items() if value}, Inputs, strict=False)
+    except msgspec.ValidationError as error:
+        raise UsageError(f"An input of the action is wrong: {error}. See its action.yml.") from None
+
+
+class Context:
+    def __init__(self, inputs: Inputs) -> None:
+        self.inputs = inputs
+        self.event: Event = read_event(os.environ)
+        self.client = Client(f"{self.event.api_url}/repos/{self.event.repository}", inputs.github_token)
+        self.commit = git.head_commit(self.event.workspace) or self.event.sha
+        self.suite_path = self.inside_workspace(inputs.suite)
+        self.key = _key(inputs.name or self.suite_path)
+
+    def inside_workspace(self, path: str) -> str:
+        """Relative to it, which is how the host knows the file too."""
+        resolved = (self.event.workspace / path).resolve()
+        if not resolved.is_relative_to(self.event.workspace):
+            raise UsageError(f"{path}: this is outside the workspace. Give a path within the checkout.")
+        return str(resolved.relative_to(self.event.workspace))
+
+    def artifact_name(self, kind: str) -> str:
+        return f"goldgate-{kind}-{self.key}"
+
+    @property
+    def asset_name(self) -> str:
+        return f"{self.artifact_name('report')}.json"
+
+    @property
+    def is_trusted_branch_run(self) -> bool:
+        """Whether what is checked out is the branch commit that GitHub will credit our artifacts to."""
+        return self.event.name in TRUSTED_EVENTS and self.event.branch is not None and self.commit == self.event.sha
+
+    def mode(self, is_partial: bool) -> Mode:
+        match self.inputs.mode:
+            case "check" | "record" | "release" as chosen:
+                return chosen
+        if is_partial:
+            return "check"
+        return "release" if self.event.tag else "record" if self.is_trusted_branch_run else "check"
+
+    def refuse_unsafe_event(self) -> None:
+        pull = self.event.pull_request
+        if self.event.name == "pull_request_target" and pull and (pull.is_fork or self.commit == self.event.sha):
+            raise UsageError(
+                "goldgate refuses to run under pull_request_target: it would hand your secrets to a fork's code, "
+                "or test the base in place of the change. Use pull_request, and workflow_run to comment on forks."
+            )
+
+
+def _key(name: str) -> str:
+    """Tells suites apart in artifact names, badge files and the comment's marker."""
+    stem = name.removesuffix(".yaml")
+    slug = re.sub(r"[^A-Za-z0-9_.]+", "-", stem).strip("-.")[:80]
+    return slug if slug == stem else f"{slug}-{hashlib.sha256(name.encode()).hexdigest()[:6]}".lstrip("-")

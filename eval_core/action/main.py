@@ -1,0 +1,44 @@
+"""The action's wiring and exit codes."""
+
+import os
+import signal
+
+from eval_core.action import relay, reports
+from eval_core.action.context import Context, read_inputs
+from eval_core.action.publish import publish, publish_mistakes
+from eval_core.errors import EXIT_INCONCLUSIVE, EXIT_USAGE, UsageError
+from eval_core.github import workflow
+from eval_core.github.client import GitHubError
+from eval_core.model.text import printable
+from eval_core.runner.redaction import Redactor
+
+
+def main() -> int:
+    # As process 1 of a container, we would otherwise ignore it.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    context = None
+    try:
+        context = Context(read_inputs(os.environ))
+        os.chdir(context.event.workspace)
+        return _act(context)
+    except UsageError as error:
+        publish_mistakes(printable(Redactor(os.environ)(str(error))), context)
+        return EXIT_USAGE
+    except (GitHubError, OSError, KeyboardInterrupt) as error:
+        workflow.annotate("error", printable(f"goldgate could not finish: {str(error) or 'it was cancelled'}"))
+        return EXIT_INCONCLUSIVE
+
+
+def _act(context: Context) -> int:
+    if context.event.name == "workflow_run":
+        relay.comment_for_finished_run(context)
+    elif context.inputs.mode == "attach":
+        relay.attach_to_release(context)
+    else:
+        context.refuse_unsafe_event()
+        if context.inputs.badge_branch == context.event.default_branch:
+            raise UsageError(
+                "`badge-branch` is your default branch. Name one that holds only badges, such as `badges`."
+            )
+        return publish(reports.obtain(context), context)
+    return 0

@@ -1,0 +1,127 @@
+"""Putting a report where reviewers, later steps and later runs look for it."""
+
+import os
+import re
+from pathlib import Path
+
+from eval_core import console, outputs
+from eval_core.action.context import Context
+from eval_core.errors import EXIT_INCONCLUSIVE
+from eval_core.github import badges, comment, workflow
+from eval_core.github.artifacts import Uploader
+from eval_core.github.client import GitHubError
+from eval_core.github.event import PullRequest
+from eval_core.model.report import Report, exit_code
+from eval_core.model.text import printable, quote
+from eval_core.render import markdown, words
+from eval_core.render.badge import render_badge_json, render_badge_svg
+from eval_core.render.terminal import render_terminal
+
+# The runner shows ten of each level for a step, and the headline is one.
+MOST_ANNOTATIONS = 9
+
+
+def publish(report: Report, context: Context) -> int:
+    """Returns the exit code. Only a lost baseline or shard can make that worse than the verdict's."""
+    out = Path(context.inside_workspace(context.inputs.out))
+    _write_files(report, out, context.event.workspace)
+    console.show(render_terminal(report))
+    uploader = Uploader(os.environ, is_rerun=context.event.attempt > 1)
+    if shard := report.shard:
+        is_kept = _keep(uploader, f"{context.artifact_name('shard')}-{shard.index}-of-{shard.count}", out, "shard")
+        return 0 if is_kept else EXIT_INCONCLUSIVE
+
+    is_baseline = report.recorded and report.mode == "record" and context.is_trusted_branch_run
+    is_kept = not is_baseline or _keep(uploader, context.artifact_name("baseline"), out, "baseline")
+    link = context.event.run_url()
+    try:
+        link += f"/artifacts/{uploader.upload(context.artifact_name('report'), [out / n for n in outputs.FILES])}"
+    except GitHubError as error:
+        workflow.annotate("warning", f"The reports were not uploaded: {error}")
+    _annotate(report)
+    workflow.add_summary(markdown.render_summary(report, link))
+    workflow.set_outputs(
+        {
+            "verdict": report.verdict.status,
+            "total": report.summary.total,
+            "passed": report.summary.passed,
+            "failed": report.summary.failed,
+            "regressed": sum(case.change == "regressed" for case in report.cases),
+            "completion-rate": report.summary.completion_rate,
+            "report": out / outputs.REPORT,
+            "junit": out / "junit.xml",
+            "report-url": link,
+        }
+    )
+    if pull := context.event.pull_request:
+        post_comment(context, pull, context.event.run_id, markdown.render_comment(report, link))
+    _publish_badge(report, context)
+    return exit_code(report) or (0 if is_kept else EXIT_INCONCLUSIVE)
+
+
+def publish_mistakes(message: str, context: Context | None) -> None:
+    """Also in the comment, or an earlier commit's verdict would stand there."""
+    console.complain(message)
+    for line in message.splitlines()[: MOST_ANNOTATIONS + 1]:
+        place = re.match(r"(?P<file>[^:]+):(?P<line>\d+): ", line)
+        workflow.annotate("error", line[place.end() :] if place else line, **(place.groupdict() if place else {}))
+    text = markdown.render_usage_error(message)
+    workflow.add_summary(text)
+    workflow.set_outputs({"verdict": "invalid"})
+    if context and context.event.name == "pull_request" and context.event.pull_request and not context.inputs.shard:
+        post_comment(context, context.event.pull_request, context.event.run_id, text)
+
+
+def post_comment(context: Context, pull: PullRequest, run_id: int, text: str) -> None:
+    if not context.inputs.comment:
+        return
+    try:
+        if not comment.upsert(context.client, context.event, pull, context.key, run_id, text):
+            workflow.annotate("notice", "The comment was left alone, because a newer commit or run has the say.")
+    except GitHubError as error:
+        fix = "Give the job `pull-requests: write`." if error.status in (403, 404) else ""
+        if context.event.lacks_secrets:
+            fix = "This run's token is read-only; a `workflow_run` workflow can comment for it."
+        workflow.annotate("warning", f"The comment was not posted, so see the job summary: {error}. {fix}".strip())
+
+
+def _write_files(report: Report, out: Path, workspace: Path) -> None:
+    outputs.prepare_folder(out)
+    outputs.write_reports(report, out)
+    if os.geteuid() == 0:
+        owner = workspace.stat()
+        for path in (*out.parents[:-1], out, *(out / name for name in outputs.FILES)):
+            os.chown(path, owner.st_uid, owner.st_gid, follow_symlinks=False)
+
+
+def _keep(uploader: Uploader, name: str, out: Path, kind: str) -> bool:
+    try:
+        uploader.upload(name, [out / outputs.REPORT])
+    except GitHubError as error:
+        workflow.annotate("error", f"The {kind} was not uploaded: {error}. Run the job again.")
+        workflow.add_summary(f"⚠️ **{markdown.prose(f'The {kind} was not uploaded: {quote(error)}')}**\n\n")
+        return False
+    console.say(f"Uploaded the {kind} as {name}.")
+    return True
+
+
+def _annotate(report: Report) -> None:
+    if report.verdict.status != "passed":
+        workflow.annotate("error", printable(words.headline(report)), title="goldgate")
+    failing = [case for case in words.changed_cases(report) if case.status != "passed"]
+    for case in failing[:MOST_ANNOTATIONS]:
+        place = {"file": case.file, "line": case.line, "title": printable(f"{case.name}: {words.label(case)}")}
+        workflow.annotate("error" if case.blocks else "warning", printable(case.explanation), **place)
+
+
+def _publish_badge(report: Report, context: Context) -> None:
+    branch, event = context.inputs.badge_branch, context.event
+    if not branch or not context.is_trusted_branch_run or event.branch != event.default_branch or report.partial:
+        return
+    files = {f"{context.key}.svg": render_badge_svg(report), f"{context.key}.json": render_badge_json(report)}
+    try:
+        badges.publish(context.client, branch, files)
+    except GitHubError as error:
+        workflow.annotate("warning", f"The badge was not published: {error}. It needs `contents: write`.")
+    else:
+        console.say(f"Badge: {event.server_url}/{event.repository}/raw/{branch}/{context.key}.svg")

@@ -1,0 +1,116 @@
+"""Workflow artifacts. REST can only read them; uploads go to the runner's own, undocumented, service."""
+
+import base64
+import hashlib
+import io
+import json
+import re
+import zipfile
+import zlib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+from urllib.parse import urljoin
+
+from eval_core.github.client import Client, GitHubError
+
+MAX_ZIP_BYTES = 256 << 20
+BLOCK_BYTES = 8 << 20
+
+_SERVICE = "/twirp/github.actions.results.api.v1.ArtifactService"
+
+
+def of_run(client: Client, run_id: int) -> dict[str, Any]:
+    """By name. Re-runs can leave several of one name, and the newest counts."""
+    artifacts = sorted(client.pages(f"actions/runs/{run_id}/artifacts", "artifacts"), key=age_order)
+    return {artifact["name"]: artifact for artifact in artifacts if not artifact["expired"]}
+
+
+def age_order(artifact: dict[str, Any]) -> tuple[str, int]:
+    return artifact["created_at"] or "", artifact["id"]
+
+
+def read_file(client: Client, artifact: dict[str, Any], name: str, most_bytes: int) -> bytes:
+    """Nothing is extracted by path, and no more than `most_bytes` is ever unpacked."""
+    data = client.fetch(f"actions/artifacts/{artifact['id']}/zip", MAX_ZIP_BYTES)
+    what = f"artifact {artifact['id']}"
+    if artifact.get("digest") and artifact["digest"] != _digest(data):
+        raise GitHubError(f"{what} does not match its digest")
+    if not data.startswith(b"PK"):
+        return data  # upload-artifact can store one file unzipped
+    try:
+        with zipfile.ZipFile(io.BytesIO(data)) as archive:
+            entry = archive.getinfo(name)
+            if entry.file_size > most_bytes or entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+                raise GitHubError(f"{name} in {what} is over the limit of {most_bytes >> 20} MB, or oddly packed")
+            with archive.open(entry) as file:
+                return file.read(entry.file_size + 1)
+    except (zipfile.BadZipFile, zlib.error, KeyError, RuntimeError, EOFError):
+        raise GitHubError(f"{what} is damaged, or holds no {name}") from None
+
+
+def _digest(data: bytes) -> str:
+    return f"sha256:{hashlib.sha256(data).hexdigest()}"
+
+
+class Uploader:
+    def __init__(self, variables: Mapping[str, str], is_rerun: bool) -> None:
+        self._token = variables.get("ACTIONS_RUNTIME_TOKEN", "")
+        self._client = Client(
+            urljoin(variables.get("ACTIONS_RESULTS_URL", ""), _SERVICE), self._token, retries_posts=True
+        )
+        self._is_rerun = is_rerun
+
+    def upload(self, name: str, files: list[Path]) -> str:
+        """Returns the artifact's id."""
+        with zipfile.ZipFile(buffer := io.BytesIO(), "w", zipfile.ZIP_DEFLATED, compresslevel=3) as archive:
+            for file in files:
+                archive.write(file, file.name)
+        data = buffer.getvalue()
+        url = self._create(name)["signed_upload_url"]
+        blocks = []
+        for start in range(0, len(data), BLOCK_BYTES):
+            blocks.append(base64.b64encode(f"{start:018}".encode()).decode())
+            self._put(url, data[start : start + BLOCK_BYTES], comp="block", blockid=blocks[-1])
+        listing = "".join(f"<Latest>{block}</Latest>" for block in blocks)
+        self._put(
+            url, f'<?xml version="1.0" encoding="utf-8"?><BlockList>{listing}</BlockList>'.encode(), comp="blocklist"
+        )
+        return str(self._call("FinalizeArtifact", name=name, size=str(len(data)), hash=_digest(data))["artifact_id"])
+
+    def _create(self, name: str) -> dict[str, Any]:
+        try:
+            return self._call("CreateArtifact", name=name, version=4)
+        except GitHubError as error:
+            if error.status != 409:
+                raise
+        if not self._is_rerun:
+            raise GitHubError(f"another job of this run has uploaded {name}; give each its own `name` input")
+        for earlier in self._call("ListArtifacts", name_filter=name).get("artifacts", []):
+            owner = {key: value for key, value in _snake_case(earlier).items() if key.endswith("backend_id")}
+            self._call("DeleteArtifact", name=name, **owner)
+        return self._call("CreateArtifact", name=name, version=4)
+
+    def _put(self, url: str, data: bytes, **query: str) -> None:
+        headers = {"x-ms-version": "2021-12-02", "x-ms-blob-content-type": "application/zip"}
+        self._client.request("PUT", url, signed=True, params=query, data=data, headers=headers)
+
+    def _call(self, method: str, **fields: Any) -> dict[str, Any]:
+        reply = _snake_case(self._client.call("POST", method, json={**self._backend_ids(), **fields}))
+        if method != "ListArtifacts" and not reply.get("ok"):
+            raise GitHubError(f"{method} was refused")
+        return reply
+
+    def _backend_ids(self) -> dict[str, str]:
+        try:
+            scopes = json.loads(base64.urlsafe_b64decode(self._token.split(".")[1] + "=="))["scp"].split()
+            _, run, job = next(scope for scope in scopes if scope.startswith("Actions.Results:")).split(":")
+        except (LookupError, ValueError, StopIteration):
+            raise GitHubError(
+                "this step has no artifact token; a `run:` step and GitHub Enterprise Server get none"
+            ) from None
+        return {"workflow_run_backend_id": run, "workflow_job_run_backend_id": job}
+
+
+def _snake_case(reply: dict[str, Any]) -> dict[str, Any]:
+    return {re.sub("(?=[A-Z])", "_", key).lower(): value for key, value in reply.items()}

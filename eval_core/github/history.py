@@ -1,0 +1,32 @@
+"""The repository's commits, read through the API: a workflow's checkout is shallow, and the image has no git."""
+
+from typing import IO, Any
+from urllib.parse import quote
+
+from eval_core.github.client import Client
+
+MAX_SOURCE_BYTES = 1 << 30
+
+
+def compare(client: Client, older: str, newer: str) -> dict[str, Any] | None:
+    """None if either is gone, as after a force push, or they share no history."""
+    comparison: dict[str, Any] | None = client.find(f"compare/{quote(older)}...{quote(newer)}")
+    return comparison
+
+
+def distance(comparison: dict[str, Any] | None) -> int | None:
+    """How many commits the newer is ahead, if the older is its ancestor."""
+    return int(comparison["ahead_by"]) if comparison and comparison["status"] in ("ahead", "identical") else None
+
+
+def merge_base(client: Client, branch: str, commit: str) -> str:
+    """For a pull request's test merge this is its first parent, which the event's `base.sha` can lag behind."""
+    return str(client.get(f"compare/{quote(branch)}...{commit}")["merge_base_commit"]["sha"])
+
+
+def has_file(client: Client, path: str, commit: str) -> bool:
+    return client.find(f"contents/{quote(path)}", ref=commit) is not None
+
+
+def download_source(client: Client, commit: str, into: IO[bytes]) -> None:
+    client.download(f"tarball/{commit}", into, MAX_SOURCE_BYTES)

@@ -1,0 +1,4 @@
+agent:
+  python: with_pydantic_ai:run
+  tools: shop:TOOLS # needed only for the mock: the calls can be read from the result
+include: [cases.yaml]
