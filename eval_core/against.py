@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from eval_core import git, project
 from eval_core.errors import CannotJudge, UsageError
-from eval_core.job import Job, Live
+from eval_core.job import Job, Live, refusal
 from eval_core.model.run import Origin
 from eval_core.model.suite import Suite
 from eval_core.model.text import quote
@@ -69,7 +69,3 @@ def load_base_suite(suite: Suite, top: Path, copy: Path, origin: Origin) -> Suit
 
 def moved_to(environment: Environment, top: Path, copy: Path) -> Environment:
     return replace(environment, moved=(str(top), str(copy)))
-
-
-def refusal(origin: Origin, reason: str, detail: str = "") -> CannotJudge:
-    return CannotJudge(f"the comparison with {origin.label} is refused: {reason}", detail)

@@ -92,4 +92,6 @@ def main() -> int:
         console.complain(f"goldgate could not finish: {error}. Check the disk's space and permissions, and run again.")
     except KeyboardInterrupt:
         console.complain("goldgate was interrupted.")
+    finally:
+        gc.freeze()  # spares the collections at exit
     return EXIT_INCONCLUSIVE

@@ -47,7 +47,8 @@ def run(options: Namespace) -> int:
                 context = host.context_on_host(job)
                 job = host.for_event(job, context)
                 job = host.with_host_baseline(job, context, _scratch(stack))
-            report = run_job(replace(job, progress=stack.enter_context(console.progress())))
+            progress = stack.enter_context(console.progress())
+            report = run_job(replace(job, progress=progress, while_starting=outputs.warm_up))
         except CannotJudge as why:
             report = unjudged(job, why)
     return _deliver(report, options)

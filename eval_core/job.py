@@ -6,7 +6,7 @@ from pathlib import Path
 
 from msgspec import Struct, field
 
-from eval_core.errors import UsageError
+from eval_core.errors import CannotJudge, UsageError
 from eval_core.gate.shards import belongs_to
 from eval_core.model.case import Case
 from eval_core.model.report import Report
@@ -34,7 +34,10 @@ class Live(Struct, frozen=True):
 
 
 class Job(Struct, frozen=True, kw_only=True):
-    """`folder` is the suite's folder as reports show it. `progress` gets the trials done and planned so far."""
+    """`folder` is the suite's folder as reports show it. `progress` gets the trials done and planned so far.
+
+    `while_starting` is work to get done while the first worker starts.
+    """
 
     suite: Suite
     mode: Mode = "check"
@@ -48,6 +51,11 @@ class Job(Struct, frozen=True, kw_only=True):
     commit: str | None = None
     folder: str = ""
     progress: Callable[[int, int], None] = lambda done, planned: None
+    while_starting: Callable[[], None] = lambda: None
+
+
+def refusal(origin: Origin, reason: str, detail: str = "") -> CannotJudge:
+    return CannotJudge(f"the comparison with {origin.label} is refused: {reason}", detail)
 
 
 def selected_cases(job: Job) -> list[Case]:

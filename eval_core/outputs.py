@@ -1,20 +1,14 @@
 """Reading and writing report files."""
 
 import os
-from collections.abc import Iterator
 from pathlib import Path
 
 from eval_core.errors import UsageError
 from eval_core.model.report import Report
-from eval_core.model.storage import MAX_REPORT_BYTES, decode_report, encode_report, is_recorded
-from eval_core.render.badge import render_badge_json, render_badge_svg
-from eval_core.render.html import render_html
-from eval_core.render.junit import render_junit
-from eval_core.render.markdown import render_comment
+from eval_core.model.storage import MAX_REPORT_BYTES, decode_report, is_recorded
 
 REPORT = "report.json"
 KEPT_BASELINE = "baseline.json"
-FILES = (REPORT, "junit.xml", "comment.md", "report.html", "badge.svg", "badge.json")
 
 
 def load_report(path: str | os.PathLike[str]) -> Report:
@@ -44,10 +38,12 @@ def prepare_folder(out: Path) -> None:
 
 def write_reports(report: Report, out: Path, html: Path | None = None) -> Path | None:
     """A recorded report is not lost to an unrecorded one: it is moved aside, and its new path is returned."""
+    from eval_core.render.files import render_files
+
     kept = None
     if not report.recorded and (out / REPORT).is_file() and is_recorded((out / REPORT).read_bytes()):
         kept = (out / REPORT).replace(out / KEPT_BASELINE)
-    for name, pieces in zip(FILES, _contents(report), strict=True):
+    for name, pieces in render_files(report):
         write_atomically(out / name, pieces)
         if html and name == "report.html":
             html.parent.mkdir(parents=True, exist_ok=True)
@@ -56,13 +52,11 @@ def write_reports(report: Report, out: Path, html: Path | None = None) -> Path |
     return kept
 
 
-def _contents(report: Report) -> Iterator[list[bytes]]:
-    yield [encode_report(report)]
-    yield [render_junit(report).encode()]
-    yield [render_comment(report).encode()]
-    yield render_html(report)
-    yield [render_badge_svg(report).encode()]
-    yield [render_badge_json(report).encode()]
+def warm_up() -> None:
+    """The renderers are slow to import and compile, so this is best done while waiting for something else."""
+    from eval_core.render import files
+
+    files.compile_templates()
 
 
 def write_atomically(path: Path, pieces: list[bytes]) -> None:

@@ -16,7 +16,7 @@ from eval_core.gate.base import never_answered, plan_base
 from eval_core.gate.compare import compare, require_same_suite
 from eval_core.gate.decide import decide
 from eval_core.gate.plan import Request, plan, with_trials
-from eval_core.job import Job, Live, selected_cases
+from eval_core.job import Job, Live, refusal, selected_cases
 from eval_core.model.case import Case
 from eval_core.model.report import Report
 from eval_core.model.run import Mode, Obstacle, Run
@@ -29,14 +29,20 @@ from eval_core.runner.environment import Environment
 from eval_core.runner.redaction import Redactor
 from eval_core.runner.scheduler import Budget, Scheduler
 
+Trials = dict[str, list[Trial]]
+
 
 def run_job(job: Job) -> Report:
-    return decide(asyncio.run(_Pipeline(job).run()))
+    pipeline = _Pipeline(job)
+    asyncio.run(pipeline.run())
+    return pipeline.report()
 
 
 def unjudged(job: Job, why: CannotJudge) -> Report:
     """The report of a job that could not start."""
-    return decide(_Pipeline(job).stopped(why))
+    pipeline = _Pipeline(job)
+    pipeline.stop(why)
+    return pipeline.report()
 
 
 class _Pipeline:
@@ -45,109 +51,103 @@ class _Pipeline:
         self._selected = {case.name for case in selected_cases(job)}
         self._redact = Redactor({**os.environ, **job.environment.variables}, secret_variables(job.suite))
         self._budget = Budget(job.suite.limits.max_calls)
+        self._schedulers = contextlib.ExitStack()
         self._began = time.monotonic()
         self._run: Run | None = None
+        self._obstacles: tuple[Obstacle, ...] = ()
         self._done = self._planned = 0
 
-    async def run(self) -> Run:
+    async def run(self) -> None:
         most_seconds = self._job.suite.limits.max_run_sec
+        asyncio.get_running_loop().call_soon(self._job.while_starting)
         try:
-            with _cancelled_by_signals(), contextlib.ExitStack() as schedulers:
+            with _cancelled_by_signals(), self._schedulers:
                 async with asyncio.timeout(most_seconds):
-                    return self._timed(await self._gather(schedulers))
+                    await self._gather()
         except TimeoutError:
-            return self.stopped(CannotJudge(f"the run reached its cap of {most_seconds:g} s"))
+            self.stop(CannotJudge(f"the run reached its cap of {most_seconds:g} s"))
         except asyncio.CancelledError:
-            return self.stopped(CannotJudge("the run was cancelled"))
+            self.stop(CannotJudge("the run was cancelled"))
         except CannotJudge as why:
-            return self.stopped(why)
+            self.stop(why)
 
-    def stopped(self, why: CannotJudge) -> Run:
-        """With the trials that had finished. One that stopped before its validators were read is not compared."""
+    def stop(self, why: CannotJudge) -> None:
+        self._obstacles = (Obstacle(printable(self._redact(why.reason)), printable(self._redact(why.detail))),)
+
+    def report(self) -> Report:
+        """With the trials that finished. A run that stopped before its validators were read is not compared."""
         run = self._run or self._narrowed(self._define(self._job.suite, self._job.mode, {}))
-        obstacle = Obstacle(printable(self._redact(why.reason)), printable(self._redact(why.detail)))
-        return self._timed(replace(run, obstacles=(obstacle,)))
+        return decide(replace(run, obstacles=self._obstacles, seconds=round(time.monotonic() - self._began, 3)))
 
-    def _timed(self, run: Run) -> Run:
-        return replace(run, seconds=round(time.monotonic() - self._began, 3))
-
-    def _scheduler(self, suite: Suite, environment: Environment, schedulers: contextlib.ExitStack) -> Scheduler:
-        scheduler = Scheduler(replace(suite, limits=self._job.suite.limits), environment, self._redact, self._budget)
-        schedulers.callback(scheduler.close)
-        return scheduler
-
-    async def _gather(self, schedulers: contextlib.ExitStack) -> Run:
+    async def _gather(self) -> None:
         job, baseline = self._job, self._job.baseline
-        scheduler = self._scheduler(job.suite, job.environment, schedulers)
+        scheduler = self._scheduler(job.suite, job.environment)
         whole = self._define(job.suite, job.mode, await scheduler.start())
         if isinstance(baseline, Live):
-            return await self._gather_against(whole, scheduler, baseline, schedulers)
+            await self._gather_against(whole, scheduler, baseline)
+            return
         if baseline:
             if baseline.source:
                 require_same_suite(whole, baseline.report, baseline.source)
             whole = compare(whole, baseline.report, baseline.origin)
         self._run = self._narrowed(whole)
         while requests := plan(self._run):
-            await self._advance(scheduler, requests)
-        return self._run
+            await self._advance(self._run, scheduler, requests)
 
-    async def _gather_against(
-        self, whole: Run, scheduler: Scheduler, live: Live, schedulers: contextlib.ExitStack
-    ) -> Run:
-        base_scheduler = self._scheduler(live.suite, live.environment, schedulers)
+    async def _gather_against(self, whole: Run, scheduler: Scheduler, live: Live) -> None:
         with _blaming_the_base(live):
+            base_scheduler = self._scheduler(live.suite, live.environment)
             base = replace(self._define(live.suite, "record", await base_scheduler.start()), commit=live.commit)
         self._run = self._narrowed(compare(whole, decide(base), live.origin))
         while True:
             if names := plan_base(self._run, base):
                 with _blaming_the_base(live):
-                    base = await self._record_base(base, names, base_scheduler, live.suite)
-                trials = {case.name: list(case.attempts) for case in self._run.cases}
+                    base = with_trials(base, await self._record_base(base, names, base_scheduler))
                 recorded = decide(base)
                 compared = self._narrowed(compare(whole, recorded, live.origin))
-                self._run = replace(with_trials(compared, trials), base_calls=recorded.summary.agent_calls)
+                self._run = replace(
+                    with_trials(compared, _trials_of(self._run)), base_calls=recorded.summary.agent_calls
+                )
             elif never_answered(base):
-                self._run = replace(self._narrowed(whole), base_calls=self._run.base_calls)
-                with _blaming_the_base(live):
-                    raise CannotJudge(next(case.attempts[0].message for case in base.cases if case.attempts))
+                raise refusal(live.origin, next(f"it {c.attempts[0].message}" for c in base.cases if c.attempts))
             elif requests := plan(self._run):
-                await self._advance(scheduler, requests)
+                await self._advance(self._run, scheduler, requests)
             else:
-                return self._run
+                return
 
-    async def _record_base(self, base: Run, names: set[str], scheduler: Scheduler, suite: Suite) -> Run:
+    async def _record_base(self, base: Run, names: set[str], scheduler: Scheduler) -> Trials:
         part = replace(base, partial=True, cases=tuple(case for case in base.cases if case.name in names))
         while requests := plan(part):
-            trials: dict[str, list[Trial]] = defaultdict(list)
-            await self._try(scheduler, suite, requests, trials)
+            await self._try(scheduler, requests, trials := defaultdict[str, list[Trial]](list))
             if errors := [trial for done in trials.values() for trial in done if trial.outcome == "error"]:
                 raise CannotJudge(errors[0].message)
             part = with_trials(part, trials)
-        return with_trials(base, {case.name: list(case.attempts) for case in part.cases})
+        return _trials_of(part)
 
-    async def _advance(self, scheduler: Scheduler, requests: list[Request]) -> None:
-        assert self._run is not None
-        trials: dict[str, list[Trial]] = defaultdict(list)
+    async def _advance(self, run: Run, scheduler: Scheduler, requests: list[Request]) -> None:
+        trials: Trials = defaultdict(list)
         try:
-            await self._try(scheduler, self._job.suite, requests, trials)
+            await self._try(scheduler, requests, trials)
         finally:
-            self._run = with_trials(self._run, trials)
+            self._run = with_trials(run, trials)
 
-    async def _try(
-        self, scheduler: Scheduler, suite: Suite, requests: list[Request], trials: dict[str, list[Trial]]
-    ) -> None:
+    async def _try(self, scheduler: Scheduler, requests: list[Request], trials: Trials) -> None:
         def finished(case: Case, trial: Trial) -> None:
             trials[case.name].append(trial)
             self._done += 1
             self._job.progress(self._done, self._planned)
 
-        cases = {case.name: case for case in suite.cases}
         # Round by round, so that a run that is cut short has seen as many cases as it could.
         rounds = range(max(request.trials for request in requests))
-        jobs = [(cases[r.case], r.purpose) for number in rounds for r in requests if number < r.trials]
+        jobs = [(r.case, r.purpose) for number in rounds for r in requests if number < r.trials]
         self._planned += len(jobs)
         self._job.progress(self._done, self._planned)
         await scheduler.run(jobs, finished)
+
+    def _scheduler(self, suite: Suite, environment: Environment) -> Scheduler:
+        scheduler = Scheduler(replace(suite, limits=self._job.suite.limits), environment, self._redact, self._budget)
+        self._schedulers.callback(scheduler.close)
+        return scheduler
 
     def _define(self, suite: Suite, mode: Mode, digests: dict[str, str]) -> Run:
         return new_run(suite, mode, digests, self._redact, self._job.folder)
@@ -166,16 +166,18 @@ class _Pipeline:
         )
 
 
+def _trials_of(run: Run) -> Trials:
+    return {case.name: list(case.attempts) for case in run.cases}
+
+
 @contextlib.contextmanager
 def _blaming_the_base(live: Live) -> Iterator[None]:
     try:
         yield
-    except (CannotJudge, UsageError) as why:
-        detail = why.detail if isinstance(why, CannotJudge) else ""
-        reason = why.reason if isinstance(why, CannotJudge) else str(why)
-        raise CannotJudge(
-            f"the comparison with {live.origin.label} is refused, since it cannot be run: {reason}", detail
-        ) from None
+    except CannotJudge as why:
+        raise refusal(live.origin, why.reason, why.detail) from None
+    except UsageError as error:
+        raise refusal(live.origin, "its suite has mistakes", str(error)) from None
 
 
 @contextlib.contextmanager

@@ -8,12 +8,11 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from eval_core.action.context import Context
-from eval_core.against import refusal
 from eval_core.errors import CannotJudge, UsageError
 from eval_core.github import history, releases
 from eval_core.github.baseline import Found, Wanted, find_baseline
 from eval_core.github.client import GitHubError
-from eval_core.job import Job, Live, Stored
+from eval_core.job import Job, Live, Stored, refusal
 from eval_core.model.run import Origin
 from eval_core.model.storage import MAX_REPORT_BYTES, decode_report, require_baseline
 from eval_core.model.text import quote

@@ -15,6 +15,7 @@ from eval_core.model.report import Report, exit_code
 from eval_core.model.text import printable, quote
 from eval_core.render import markdown, words
 from eval_core.render.badge import render_badge_json, render_badge_svg
+from eval_core.render.files import FILES
 from eval_core.render.terminal import render_terminal
 
 # The runner shows ten of each level for a step, and the headline is one.
@@ -35,7 +36,7 @@ def publish(report: Report, context: Context) -> int:
     is_kept = not is_baseline or _keep(uploader, context.artifact_name("baseline"), out, "baseline")
     link = context.event.run_url()
     try:
-        link += f"/artifacts/{uploader.upload(context.artifact_name('report'), [out / n for n in outputs.FILES])}"
+        link += f"/artifacts/{uploader.upload(context.artifact_name('report'), [out / n for n in FILES])}"
     except GitHubError as error:
         workflow.annotate("warning", f"The reports were not uploaded: {error}")
     _annotate(report)
@@ -90,7 +91,7 @@ def _write_files(report: Report, out: Path, workspace: Path) -> None:
     outputs.write_reports(report, out)
     if os.geteuid() == 0:
         owner = workspace.stat()
-        for path in (*out.parents[:-1], out, *(out / name for name in outputs.FILES)):
+        for path in (*out.parents[:-1], out, *(out / name for name in FILES)):
             os.chown(path, owner.st_uid, owner.st_gid, follow_symlinks=False)
 
 

@@ -11,13 +11,13 @@ from eval_core.action.baselines import with_baseline
 from eval_core.action.context import Context
 from eval_core.action.host import for_event
 from eval_core.action.sandbox import Sandbox
-from eval_core.against import load_base_suite, refusal
+from eval_core.against import load_base_suite
 from eval_core.errors import CannotJudge, UsageError
 from eval_core.gate.decide import decide
 from eval_core.gate.shards import merge
 from eval_core.github import artifacts
 from eval_core.github.client import GitHubError
-from eval_core.job import Job, Live, parse_shard, selected_cases
+from eval_core.job import Job, Live, parse_shard, refusal, selected_cases
 from eval_core.model.report import Report
 from eval_core.model.run import Obstacle, Origin
 from eval_core.model.storage import MAX_REPORT_BYTES, decode_report

@@ -57,9 +57,9 @@ def run_checks(case: Case, replies: list[Reply], validations: dict[int, Any]) ->
     results, partial, first_failed_turn = [], False, None
     for index, checks in enumerate(case.all_checks):
         evidence = _evidence(case, checks, replies if checks is case else [replies[index]], validations.get(index))
-        keys = checks_in(checks)
-        # With a validator, `expected_output` is only its second argument.
-        for key in (key for key in CHECKS if key in keys and not (key == "expected_output" and checks.validator)):
+        for key in filter(checks_in(checks).__contains__, CHECKS):
+            if key == "expected_output" and checks.validator:
+                continue  # it is only the validator's second argument
             try:
                 miss = CHECKS[key](getattr(checks, key), evidence)
             except BrokenCheck as broken:

@@ -1,6 +1,8 @@
 """A case, as a suite file spells it. Field names are the file's keys, and descriptions go into the editor schema."""
 
 from datetime import date
+from itertools import compress
+from operator import attrgetter, ne
 from typing import Annotated, Any, Literal
 
 from msgspec import UNSET, Meta, Struct
@@ -105,14 +107,14 @@ class Checks(Strict, frozen=True, kw_only=True):
 
 
 MODIFIERS = ("tool_match", "ignore_tools", "ignore_failed_calls", "ignore_case")
-_UNCHECKED = Checks()
-_ABSENT = {key: getattr(_UNCHECKED, key) for key in Checks.__struct_fields__ if key not in MODIFIERS}
-CHECK_KEYS = tuple(_ABSENT)
+CHECK_KEYS = tuple(key for key in Checks.__struct_fields__ if key not in MODIFIERS)
+_check_values = attrgetter(*CHECK_KEYS)
+_ABSENT = _check_values(Checks())
 
 
 def checks_in(checks: Checks) -> list[str]:
     """The keys of the checks that are set."""
-    return [key for key, absent in _ABSENT.items() if getattr(checks, key) != absent]
+    return list(compress(CHECK_KEYS, map(ne, _check_values(checks), _ABSENT)))
 
 
 class Turn(Checks, frozen=True, kw_only=True):

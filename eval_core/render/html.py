@@ -5,6 +5,7 @@ import hashlib
 from typing import NamedTuple
 
 import msgspec
+from jinja2 import Template
 from markupsafe import Markup, escape
 
 from eval_core.model.report import Report
@@ -37,11 +38,15 @@ def prose(message: str) -> Markup:
     return Markup().join(escape(text) + span for text, span in zip(parts[::3], [*spans, Markup()], strict=True))
 
 
+def layout() -> Template:
+    return template("report.html.j2", prose)
+
+
 def render_html(report: Report) -> list[bytes]:
     """In pieces, so that the cases of a large report are not copied again."""
     script, edits = asset("report.js"), words.edit_lines(report)
     trend = _trend(report)
-    page = template("report.html.j2", prose).render(
+    page = layout().render(
         status=report.verdict.status,
         icon=words.ICONS[report.verdict.status],
         suite=printable(report.suite_name or report.suite),

@@ -4,6 +4,8 @@ import re
 from difflib import SequenceMatcher
 from typing import NamedTuple
 
+from jinja2 import Template
+
 from eval_core.model.report import CaseResult, Report
 from eval_core.model.run import Tally
 from eval_core.model.text import SPAN, fenced, printable, quote, shorten, shorten_spans
@@ -51,6 +53,10 @@ def block(text: str, language: str = "text") -> str:
     return f"{fence}{language}\n{text.rstrip()}\n{fence}"
 
 
+def layout() -> Template:
+    return template("comment.md.j2", prose, code, cell, block)
+
+
 def render_comment(report: Report, link: str | None = None) -> str:
     return _render_within(report, link, COMMENT_ROWS, COMMENT_BYTES)
 
@@ -63,7 +69,6 @@ def _render_within(report: Report, link: str | None, rows: int, most_bytes: int)
     changed, quiet = words.changed_cases(report), words.quiet_failures(report)
     failing = [case for case in changed if case.status != "passed"]
     edits = words.edit_lines(report)
-    layout = template("comment.md.j2", prose, code, cell, block)
     constant = {
         "icon": words.ICONS[report.verdict.status],
         "headline": words.headline(report),
@@ -80,7 +85,7 @@ def _render_within(report: Report, link: str | None, rows: int, most_bytes: int)
     remarks = [f"Also: {reason}" for reason in report.verdict.reasons[1:]]
     notes = [*report.verdict.notes, *words.cost_changes(report)]
     while True:
-        text = layout.render(
+        text = layout().render(
             **constant,
             remarks=Shown([*remarks[:rows], *edits[:rows], *notes[:rows]], max(0, len(edits) - rows)),
             changed=Shown([_row(case) for case in changed[:rows]], max(0, len(changed) - rows)),

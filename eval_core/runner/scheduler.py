@@ -21,7 +21,7 @@ LONGEST_WAIT_SECONDS = 60
 # After this many trials in a row are lost to the provider, the rest would be too.
 MOST_LOST_IN_A_ROW = 8
 
-Job = tuple[Case, Purpose]
+Job = tuple[str, Purpose]
 
 
 class Budget:
@@ -42,6 +42,7 @@ class Scheduler:
     def __init__(self, suite: Suite, environment: Environment, redact: Redactor, budget: Budget) -> None:
         config = briefing.worker_config(suite, environment)
         self._suite = suite
+        self._cases = {case.name: case for case in suite.cases}
         self._redact = redact
         self._budget = budget
         self._pool = Pool(suite, environment, config)
@@ -99,12 +100,13 @@ class Scheduler:
         self._redact.learn({name: value for kind, name, value in steps if kind == "set" and value})
 
     async def _work(self, slot: Slot, queue: Iterator[Job], finished: Callable[[Case, Trial], None]) -> None:
-        for case, purpose in queue:
+        for name, purpose in queue:
             if self._stop:
                 return
             if not self._budget.take():
                 self._stop = CannotJudge(f"the run reached its cap of {self._budget.most:,} agent calls")
                 return
+            case = self._cases[name]
             finished(case, await self._trial(slot, case, purpose))
 
     async def _trial(self, slot: Slot, case: Case, purpose: Purpose) -> Trial:

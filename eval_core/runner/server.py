@@ -90,12 +90,13 @@ class Server:
 
     def close(self) -> None:
         """The server takes this as its cue to end every process below it, and to remove their directories."""
-        self._control.close()
-        try:
-            self._process.wait(SHUTDOWN_SECONDS)
-        except subprocess.TimeoutExpired:
-            self._process.kill()
-            self._process.wait()
+        with contextlib.suppress(OSError):
+            self._control.shutdown(socket.SHUT_WR)
+            self._control.settimeout(SHUTDOWN_SECONDS)
+            while self._control.recv(4096):
+                pass
+        self._process.kill()
+        self._process.wait()
         self._release()
 
     def _release(self) -> None:

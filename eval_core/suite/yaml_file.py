@@ -44,9 +44,8 @@ class _Reader:
             raise Unreadable(self._first_line, "the file is empty.")
         root = self._node(self._next(), 0)
         self._next()
-        event = self._next()
-        if event.__class__ is DocumentStartEvent and getattr(self._next(), "value", None) != "":
-            raise Unreadable(self._first_line + event.start_mark.line, "a second document starts here. Remove `---`.")
+        if type(self._next()) is DocumentStartEvent and getattr(second := self._next(), "value", None) != "":
+            raise Unreadable(self._first_line + second.start_mark.line, "this is a second document. Remove the `---`.")
         return root
 
     def _node(self, event: Any, depth: int) -> Node:
