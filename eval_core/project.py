@@ -76,7 +76,8 @@ def install(
     if uv:
         variables["PATH"] = os.pathsep.join([variables.get("PATH", os.defpath), os.path.dirname(uv)])
         request = ["--python", version] if version else []
-        commands = [[uv, "venv", "--quiet", *request, *(["--seed"] if setup and "pip" in setup else []), str(venv)]]
+        commands = [[uv, "venv", "--quiet", *request, str(venv)]]
+        commands += [[python, "-m", "ensurepip", "--default-pip"]] if setup else []
         pip = [uv, "pip", "install", "--python", python]
     else:
         commands, pip = [[sys.executable, "-m", "venv", str(venv)]], [python, "-m", "pip", "install"]

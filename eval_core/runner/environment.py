@@ -52,7 +52,7 @@ def find_python(suite: Suite, environment: Environment) -> str:
     adjacent = [folder / name for folder in folders for name in (".venv", "venv")]
     variables = environment.variables
     homes = filter(None, [variables.get("VIRTUAL_ENV"), *adjacent, variables.get("CONDA_PREFIX")])
-    return next(filter(None, (shutil.which(Path(home, "bin/python")) for home in homes)), sys.executable)
+    return next(filter(None, (shutil.which(f"{home}/bin/python") for home in homes)), sys.executable)
 
 
 def workspace_sources(suite: Suite) -> dict[str, str | None]:

@@ -1,0 +1,191 @@
+"""Tests run the real command, in real processes, on projects that they write to disk."""
+
+import json
+import os
+import re
+import subprocess
+import sys
+import textwrap
+import threading
+from contextlib import ExitStack, contextmanager
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+ROOT = Path(__file__).parents[1]
+GOLDGATE = [sys.executable, "-m", "eval_core"]
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def outside_any_workflow(monkeypatch):
+    for name in list(os.environ):
+        if re.match("GITHUB_|ACTIONS_|INPUT_|OPENAI_|VIRTUAL_ENV|CONDA_PREFIX|MODEL$|PYTHONDONTWRITEBYTECODE", name):
+            monkeypatch.delenv(name)
+
+
+class Result:
+    def __init__(self, done, out):
+        self.code, self.stdout, self.stderr, self.out = done.returncode, done.stdout, done.stderr, out
+        self.output = done.stdout + done.stderr
+        assert "eval_core/" not in done.stderr, f"a traceback of ours:\n{done.stderr}"
+        # Read now, since the next run writes over them.
+        self.files = {f.name: f.read_text() for f in out.iterdir() if f.is_file()} if out.is_dir() else {}
+        self.report = json.loads(self.files.get("report.json", "{}"))
+        self.cases = {case["name"]: case for case in self.report.get("cases", ())}
+
+    def __repr__(self):
+        return f"exit code {self.code}\n{self.output}"
+
+    @property
+    def statuses(self):
+        return {name: case["status"] for name, case in self.cases.items()}
+
+    @property
+    def reasons(self):
+        return "\n".join(self.report["verdict"]["reasons"])
+
+    @property
+    def calls(self):
+        return self.report["summary"]["agent_calls"]
+
+    def why(self, name):
+        return self.cases[name]["explanation"]
+
+    def trace(self, name):
+        return self.cases[name]["attempts"][0]["trace"]
+
+
+class Project:
+    def __init__(self, root):
+        self.root = root / "project"
+        self.temp = root / "temp"
+        self.root.mkdir()
+        self.temp.mkdir()
+
+    def write(self, name, text):
+        path = self.root / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(textwrap.dedent(text).lstrip("\n"))
+        return path
+
+    def agent(self, source):
+        self.write("agent.py", source)
+
+    def suite(self, cases, agent=None, file="goldgate.yaml", **settings):
+        """`cases` maps names to their keys. The prompt is the name unless one is given."""
+        listed = [
+            {"name": name, **({} if {"input", "turns"} & set(keys) else {"prompt": name}), **keys}
+            for name, keys in cases.items()
+        ]
+        agent = agent or {}
+        agent = agent if {"command", "http"} & set(agent) else {"python": "agent:run", **agent}
+        lines = [f"{key}: {json.dumps(value)}" for key, value in {"agent": agent, **settings}.items()]
+        self.write(file, "\n".join([*lines, "cases:", *(f"  - {json.dumps(c, ensure_ascii=False)}" for c in listed)]))
+
+    def environment(self, variables=None):
+        return os.environ | {"TMPDIR": str(self.temp)} | (variables or {})
+
+    def goldgate(self, *arguments, env=None, out="goldgate-out", **options):
+        done = self.execute([*GOLDGATE, *arguments], env, **options)
+        return Result(done, self.root / (arguments[arguments.index("--out") + 1] if "--out" in arguments else out))
+
+    def execute(self, command, env=None, **options):
+        environment = self.environment(env)
+        return subprocess.run(
+            command, cwd=self.root, env=environment, capture_output=True, text=True, timeout=280, **options
+        )
+
+    def run(self, *arguments, **options):
+        return self.goldgate("run", *arguments, **options)
+
+    def record(self, *arguments, **options):
+        earlier = ["--baseline", "base"] if (self.root / "base/report.json").exists() else []
+        return self.run("--record", "--out", "base", *earlier, *arguments, **options)
+
+    def check(self, *arguments, **options):
+        return self.run("--baseline", "base", *arguments, **options)
+
+    def git(self, *arguments):
+        identity = ["-c", "user.name=test", "-c", "user.email=test@example.invalid", "-c", "commit.gpgsign=false"]
+        done = self.execute(["git", *identity, *arguments])
+        assert done.returncode == 0, done.stderr
+        return done.stdout.strip()
+
+    def commit(self):
+        if not (self.root / ".git").exists():
+            self.git("init", "-q", "-b", "main")
+            self.write(".git/info/exclude", "goldgate-out/\n__pycache__/\n.venv/\n")
+        self.git("add", "-A")
+        self.git("commit", "-q", "--allow-empty", "-m", "change")
+        return self.git("rev-parse", "HEAD")
+
+    def leftovers(self):
+        """Processes that were started for this project, and temporary files."""
+        found = [path.name for path in self.temp.iterdir()]
+        for environ in Path("/proc").glob("[0-9]*/environ"):
+            try:
+                found += [environ.parent.name] if f"TMPDIR={self.temp}\0".encode() in environ.read_bytes() else []
+            except OSError:
+                continue
+        return found
+
+
+@pytest.fixture
+def project(tmp_path):
+    return Project(tmp_path)
+
+
+ECHO = """
+    BROKEN = {broken!r}
+
+    def run(prompt):
+        return "wrong" if prompt in BROKEN else "ok " + prompt
+"""
+OK = {"expected_contains": ["ok"]}
+
+
+def echo(*broken):
+    return ECHO.format(broken=broken)
+
+
+def ok_cases(count):
+    return {f"c{n}": dict(OK) for n in range(count)}
+
+
+@contextmanager
+def listening(respond):
+    """A loopback server. `respond(request)` returns a status, a body, and maybe headers."""
+
+    class Handler(BaseHTTPRequestHandler):
+        def handle_any(self):
+            self.body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+            status, body, *headers = respond(self)
+            data = body if isinstance(body, bytes) else (body if isinstance(body, str) else json.dumps(body)).encode()
+            self.send_response(status)
+            for name, value in {"Content-Length": len(data), **dict(*headers)}.items():
+                self.send_header(name, str(value))
+            self.end_headers()
+            self.wfile.write(data)
+
+        do_GET = do_POST = do_PUT = do_PATCH = do_DELETE = handle_any
+
+        def log_message(self, *_):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_port}"
+        finally:
+            server.shutdown()
+
+
+@pytest.fixture
+def serve():
+    with ExitStack() as servers:
+        yield lambda respond: servers.enter_context(listening(respond))

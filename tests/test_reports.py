@@ -1,0 +1,268 @@
+"""What people and tools read."""
+
+import json
+import os
+import pty
+import random
+import re
+import shutil
+import subprocess
+from html.parser import HTMLParser
+from xml.etree import ElementTree
+
+import cmarkgfm
+import pytest
+import xmlschema
+from cmarkgfm.cmark import Options
+from hypothesis import given
+from hypothesis import strategies as st
+from msgspec.structs import replace
+from playwright.sync_api import expect, sync_playwright
+
+from benchmarks import simulation as sim
+from eval_core.console import inert
+from eval_core.model.report import Verdict
+from eval_core.model.run import Edit, Obstacle, Origin
+from eval_core.model.text import quote
+from eval_core.model.trial import Call, CheckResult, Trace, Trial
+from eval_core.outputs import write_reports
+from eval_core.render.html import render_html
+from eval_core.render.junit import render_junit
+from eval_core.render.markdown import render_comment
+from eval_core.render.terminal import render_terminal
+from tests.conftest import GOLDGATE, OK, ROOT, echo, ok_cases
+
+JUNIT = xmlschema.XMLSchema(ROOT / "tests/fixtures/junit.xsd")
+HOSTILE = [
+    *[
+        "<b>",
+        "</details>",
+        "<!--",
+        "</script>",
+        "<img src=x onerror=alert(1)>",
+        "]]>",
+        "&amp;",
+        "@someone",
+        "#1",
+        "GH-1",
+    ],
+    *[
+        "|",
+        "\\",
+        "\\|",
+        "`",
+        "```",
+        "`" * 90,
+        "~~~",
+        "\n",
+        "\r",
+        "\n\n",
+        "    ",
+        " ",
+        "![x](y)",
+        "www.example.com",
+        "**",
+    ],
+    *["::error::", "##[error]", "\x1b[31m", "\0", "\ud800", "\ufffe", "\u2028", "你好", "😀", "a"],
+]
+TEXTS = st.lists(st.sampled_from(HOSTILE), min_size=1, max_size=8).map("".join)
+
+
+class Page(HTMLParser):
+    """The tags, and the text that is not code."""
+
+    def __init__(self, html):
+        super().__init__()
+        self.tags, self.prose, self._in_code = [], "", False
+        self.feed(html)
+
+    def handle_starttag(self, tag, _):
+        self.tags.append(tag)
+        self._in_code |= tag == "code"
+
+    def handle_endtag(self, tag):
+        self._in_code &= tag != "code"
+
+    def handle_data(self, data):
+        self.prose += "" if self._in_code else data
+
+    @property
+    def structure(self):
+        return [tag for tag in self.tags if tag != "code"]
+
+
+def rendered(markdown):
+    return Page(cmarkgfm.github_flavored_markdown_to_html(markdown, options=Options.CMARK_OPT_UNSAFE))
+
+
+def regression(cases=3):
+    rng = random.Random(0)
+    return sim.finish(sim.start(cases, sim.record([1] * cases, rng)), [0] + [1] * (cases - 1), rng)
+
+
+def saturated(text, message):
+    """A report with that text everywhere, as an untrusted artifact could have it."""
+    report = regression()
+    trace = Trace(output=text, calls=(Call(text, text, text),), log=text)
+    trial = Trial("failed", "round", "wrong_output", message, (CheckResult(text, "failed", message),), trace)
+    case = replace(report.cases[0], name=f"a{text}", explanation=message, attempts=(trial,), capability=f"a{text}")
+    return replace(
+        report,
+        suite_name=f"a{text}",
+        cases=(case, *report.cases[1:]),
+        verdict=Verdict("blocked", (message, message), (f"Note {message}",)),
+        edits=(Edit(text, message, guarded=True),),
+        obstacles=(Obstacle(message, text),),
+        baseline=replace(report.baseline, commit=text, origin=Origin(message)),
+    )
+
+
+@given(TEXTS, st.booleans())
+def test_any_text_leaves_the_comment_intact(text, is_quoted):
+    page = rendered(render_comment(saturated(text, f"found {quote(text) if is_quoted else text}.")))
+    assert page.structure == rendered(render_comment(saturated("a", "found `a`."))).structure
+    assert not re.search(r"@someone|#1|GH-1|www\.", page.prose)
+
+
+@given(TEXTS)
+def test_any_text_gives_valid_xml_inert_html_and_a_harmless_log(text):
+    report = saturated(text, f"found {quote(text)}")
+    JUNIT.validate(render_junit(report))
+    text = text.replace("\ud800", "?")  # as it arrives from a worker
+    page = Page(b"".join(render_html(saturated(text, f"found {quote(text)}"))).decode())
+    assert page.structure == Page(b"".join(render_html(saturated("a", "found `a`"))).decode()).structure
+    log = inert("\n".join([text, *(line.text for line in render_terminal(report))]))
+    assert not re.search(r"^\s*::|##\[|[\r\x1b]", log, re.MULTILINE)
+
+
+def test_an_awkward_answer_from_a_real_agent(project):
+    project.agent(f"def run(prompt):\n    print(text := {''.join(HOSTILE)!r})\n    return '::error::' + text")
+    project.suite({"a": OK})
+    result = project.run()
+    assert result.cases["a"]["failure_reason"] == "wrong_output"
+    JUNIT.validate(result.files["junit.xml"])
+    assert "[31m" not in result.files["junit.xml"]
+    assert "@someone" not in rendered(result.files["comment.md"]).prose
+    assert not re.search(r"^\s*::|##\[", result.output, re.MULTILINE)
+
+
+def test_a_long_comment_keeps_the_verdict_and_counts_what_it_left_out(project):
+    project.agent("def run(prompt): return '错' * 2000")
+    case = {"expected_contains": ["对" * 200] * 5, "severity": "critical"}
+    project.suite({f"{'题' * 150}{n}": case for n in range(400)}, {"isolation": "reuse"})
+    comment = project.run().files["comment.md"]
+    assert len(comment.encode()) < 65_000
+    assert "Blocked: 400 critical cases failed" in comment.splitlines()[0]
+    left_out = int(re.search(r"(\d+) more rows were left out", comment)[1])
+    assert rendered(comment).tags.count("tr") - 1 + left_out == 400
+
+
+def outcomes(result):
+    JUNIT.validate(result.files["junit.xml"])
+    tests = ElementTree.fromstring(result.files["junit.xml"]).iter("testcase")
+    return {test.get("name"): (test, test[0].tag if len(test) else None) for test in tests}
+
+
+def test_junit_is_red_exactly_when_the_verdict_is(project):
+    project.agent(echo("old", "held") + "\n    def check(actual, expected): return 1 / ('c0' not in BROKEN)")
+    quarantine = {"reason": "x", "until": "2999-01-01"}
+    cases = {"c0": OK, "judged": {"validator": "agent:check"}, "old": OK, "held": {**OK, "quarantine": quarantine}}
+    project.suite(cases | {"later": {**OK, "skip": "not yet"}})
+    for result in (project.record(), project.check()):
+        assert [tag for _, tag in outcomes(result).values()] == [None, None, "skipped", "skipped", "skipped", None]
+    project.agent((project.root / "agent.py").read_text().replace("'old'", "'c0', 'old'"))
+    tests = outcomes(project.check())
+    assert [tag for _, tag in tests.values()] == ["failure", "error", "skipped", "skipped", "skipped", "failure"]
+    failed = tests["c0"][0]
+    assert (failed.get("file"), failed.get("line")) == ("goldgate.yaml", "3")
+    assert "expected `ok` in the answer" in failed[0].text
+
+
+def test_badges(project):
+    project.agent(echo("c0"))
+    project.suite(ok_cases(4))
+    files = project.run().files
+    assert json.loads(files["badge.json"]) == {
+        "schemaVersion": 1,
+        "label": "goldgate",
+        "message": "blocked 3/4",
+        "color": "cf222e",
+    }
+    assert ElementTree.fromstring(files["badge.svg"]).get("aria-label") == "goldgate: blocked 3/4"
+
+
+def test_cost_is_compared_with_the_baseline(project):
+    project.suite(ok_cases(2))
+    for tokens, command in ((100, project.record), (300, project.check)):
+        project.agent(
+            f"def run(prompt): return {{'output': 'ok', 'tool_calls': [], 'usage': {{'total_tokens': {tokens}}}}}"
+        )
+        result = command()
+    assert "One round now takes 600 tokens, and took 200." in result.files["comment.md"]
+
+
+def test_a_terminal_gets_a_bar_and_a_log_gets_lines(project):
+    project.agent(echo())
+    project.suite(ok_cases(3))
+    assert "\x1b" not in project.run().output
+    ours, theirs = pty.openpty()
+    environment = project.environment({"TERM": "xterm", "NO_COLOR": ""})
+    subprocess.run([*GOLDGATE, "run"], cwd=project.root, env=environment, stdout=theirs, stderr=theirs, check=True)
+    screen = os.read(ours, 1 << 16).decode()
+    for descriptor in (ours, theirs):
+        os.close(descriptor)
+    assert "━" in screen
+    assert "\x1b[1;32mPassed" in screen
+
+
+@pytest.fixture
+def page():
+    if not (chromium := shutil.which("chromium") or shutil.which("google-chrome")):
+        assert not os.environ.get("CI"), "CI must install Chromium"
+        pytest.skip("Chromium is not on the PATH")
+    with sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=chromium).new_page()
+        trouble = []
+        page.on("pageerror", lambda error: trouble.append(error))
+        page.on("console", lambda message: trouble.append(message.text))
+        page.on("request", lambda request: request.url.startswith("file:") or trouble.append(request.url))
+        yield page
+        assert trouble == []
+
+
+def test_the_html_report_in_a_browser(project, page):
+    source = "def run(prompt): return {{'output': 'ok <img src=x>', 'tool_calls': {} if prompt == 'pay' else []}}"
+    project.suite(ok_cases(3) | {"pay": {"expected_tool": "approve", "capability": "money"}})
+    project.agent(source.format(["find", "approve", "refund"]))
+    project.record()
+    project.agent(source.format(["find", "refund"]))
+    project.check("--html-report", "elsewhere/page.html")
+    page.set_viewport_size({"width": 360, "height": 700})
+    page.goto((project.root / "elsewhere/page.html").as_uri())
+    expect(page.locator("h1")).to_contain_text("Blocked: 1 case regressed")
+    expect(page.locator(".case strong")).to_have_text(["pay", "c0", "c1", "c2"])
+    expect(page.locator(".trend circle")).to_have_count(2)
+
+    page.get_by_label("Search cases").focus()
+    page.keyboard.press("Tab")
+    page.keyboard.press("Enter")
+    expect(page.locator(".gone")).to_contain_text(["approve()"])
+    expect(page.locator(".trial").first).to_contain_text("ok <img src=x>")
+    assert page.locator("img").count() == 0
+    assert page.evaluate("document.documentElement.scrollWidth") == 360
+
+    page.get_by_role("button", name="Passed 3").click()
+    page.get_by_label("Search cases").fill("C1")
+    expect(page.locator(".case strong")).to_have_text(["c1"])
+    light = page.evaluate("getComputedStyle(document.body).backgroundColor")
+    page.emulate_media(color_scheme="dark")
+    assert page.evaluate("getComputedStyle(document.body).backgroundColor") != light
+
+
+def test_a_large_html_report_draws_a_page_at_a_time(tmp_path, page):
+    write_reports(regression(10_000), tmp_path)
+    page.goto((tmp_path / "report.html").as_uri())
+    page.get_by_role("button", name="Show more").click()
+    expect(page.locator("#count")).to_have_text("Showing 200 of 10000")
+    page.get_by_label("Search cases").fill("9999")
+    expect(page.locator(".case")).to_have_count(1)
