@@ -3,7 +3,7 @@ FROM ${BASE_IMAGE}
 
 # The runner mounts the checkout, its command files and the Docker socket below /github and /run.
 # The project's code runs as a user who can enter neither.
-RUN useradd --uid 60321 --user-group --no-create-home --no-log-init goldgate-agent \
+RUN /usr/sbin/useradd --uid 60321 --user-group --no-create-home --no-log-init goldgate-agent \
     && install -d -m 700 /github /run
 
 COPY requirements.txt /app/

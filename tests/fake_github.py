@@ -111,15 +111,27 @@ class FakeGitHub:
             ("GET git/ref/heads/(.+)", read, lambda _, branch: {} if branch in self.branches else None),
             ("POST git/(trees|commits|refs)", write, self.make_git_object),
             ("GET releases", read, lambda request: self.page(request, self.releases[::-1])),
-            ("GET releases/tags/(.+)", read, lambda _, tag: next((r for r in self.releases if r["tag_name"] == tag), None)),
+            (
+                "GET releases/tags/(.+)",
+                read,
+                lambda _, tag: next((r for r in self.releases if r["tag_name"] == tag), None),
+            ),
             (r"GET releases/assets/(\d+)", read, self.read_asset),
             (r"POST releases/(\d+)/assets", write, self.add_asset),
-            ("GET pulls", read, lambda r: self.page(r, [p for p in self.pulls.values() if p["head"]["label"] == r.query["head"]])),
+            (
+                "GET pulls",
+                read,
+                lambda r: self.page(r, [p for p in self.pulls.values() if p["head"]["label"] == r.query["head"]]),
+            ),
             (r"GET pulls/(\d+)", read, lambda _, number: self.pulls.get(int(number))),
-            (r"GET issues/(\d+)/comments", read, lambda r, n: self.page(r, [c for c in self.comments if c["pull"] == int(n)])),
+            (
+                r"GET issues/(\d+)/comments",
+                read,
+                lambda r, n: self.page(r, [c for c in self.comments if c["pull"] == int(n)]),
+            ),
             (r"POST issues/(\d+)/comments", pulls, self.write_comment),
             (r"PATCH issues/comments/(\d+)", pulls, self.write_comment),
-        ]  # fmt: skip
+        ]
 
     def page(self, request, items, key=None):
         size, number = min(int(request.query.get("per_page", 30)), 100), int(request.query.get("page", 1))

@@ -205,7 +205,8 @@ def test_the_agent_gets_none_of_our_tokens_or_files(runner):
     runner.project.agent("""
         import os
         def run(prompt):
-            held = [k for k, v in os.environ.items() if "ghs_" in v or k.startswith(("INPUT_", "ACTIONS_", "GITHUB_OUTPUT"))]
+            ours = ("INPUT_", "ACTIONS_", "GITHUB_OUTPUT")
+            held = [name for name, value in os.environ.items() if "ghs_" in value or name.startswith(ours)]
             return "ok" if not held and not os.path.exists(os.path.dirname(__file__) + "/.git") else held
     """)
     result = runner.push().action(env={"ALIAS": TOKEN})
@@ -214,8 +215,7 @@ def test_the_agent_gets_none_of_our_tokens_or_files(runner):
 
 def test_a_run_step_on_the_host_and_the_action_publishing_it(runner):
     def both(variables):
-        codes = runner.run_step(env=variables).code, runner.action(report="goldgate-out/report.json").code
-        return codes
+        return runner.run_step(env=variables).code, runner.action(report="goldgate-out/report.json").code
 
     runner.push()
     assert both({"GITHUB_TOKEN": TOKEN}) == (0, 0)

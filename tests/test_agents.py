@@ -25,36 +25,64 @@ SHAPES = {
     "openai": [
         {"role": "assistant", "content": None, "tool_calls": [OPENAI_CALL]},
         {"role": "tool", "tool_call_id": "1", "content": "2"},
-        {"object": "chat.completion", "choices": [{"message": {"role": "assistant", "content": "two"}}], "usage": USAGE},
+        {
+            "object": "chat.completion",
+            "choices": [{"message": {"role": "assistant", "content": "two"}}],
+            "usage": USAGE,
+        },
     ],
     "responses": {"messages": RESPONSES_ITEMS, "usage": USAGE},
     "anthropic": [
         {"role": "assistant", "content": [{"type": "tool_use", "id": "1", "name": "add", "input": {"a": 1}}]},
-        {"role": "user", "content": [{"type": "tool_result", "tool_use_id": "1", "content": [{"type": "text", "text": "2"}]}]},
-        Obj(role="assistant", content=[Obj(type="text", text="two")], usage=Obj(input_tokens=1, cache_read_input_tokens=4, output_tokens=2)),
+        {
+            "role": "user",
+            "content": [{"type": "tool_result", "tool_use_id": "1", "content": [{"type": "text", "text": "2"}]}],
+        },
+        Obj(
+            role="assistant",
+            content=[Obj(type="text", text="two")],
+            usage=Obj(input_tokens=1, cache_read_input_tokens=4, output_tokens=2),
+        ),
     ],
     "langgraph": {
         "messages": [
-            Obj(type="ai", content=[{"type": "tool_use", "id": "1", "name": "add"}], tool_calls=[{"id": "1", "name": "add", "args": {"a": 1}}]),
+            Obj(
+                type="ai",
+                content=[{"type": "tool_use", "id": "1", "name": "add"}],
+                tool_calls=[{"id": "1", "name": "add", "args": {"a": 1}}],
+            ),
             Obj(type="tool", tool_call_id="1", content="2", status="success"),
             Obj(type="ai", content="two", usage_metadata=USAGE),
         ]
     },
-    "agents sdk": Obj(final_output="two", new_items=[Obj(raw_item=item) for item in RESPONSES_ITEMS], context_wrapper=Obj(usage=USAGE)),
+    "agents sdk": Obj(
+        final_output="two", new_items=[Obj(raw_item=item) for item in RESPONSES_ITEMS], context_wrapper=Obj(usage=USAGE)
+    ),
     "pydantic ai": Obj(
         output="two",
         new_messages=lambda: [
-            Obj(kind="response", usage=USAGE, parts=[Obj(part_kind="tool-call", tool_name="add", tool_call_id="1", args='{"a": 1}')]),
+            Obj(
+                kind="response",
+                usage=USAGE,
+                parts=[Obj(part_kind="tool-call", tool_name="add", tool_call_id="1", args='{"a": 1}')],
+            ),
             Obj(kind="request", parts=[Obj(part_kind="tool-return", tool_call_id="1", content="2")]),
-            Obj(kind="response", parts=[Obj(part_kind="tool-call", tool_name="final_result_Sum", tool_call_id="2", args={})]),
+            Obj(
+                kind="response",
+                parts=[Obj(part_kind="tool-call", tool_name="final_result_Sum", tool_call_id="2", args={})],
+            ),
         ],
     ),
     "smolagents": Obj(
         output="two",
         token_usage=USAGE,
-        steps=[{"task": "x"}, {"tool_calls": [OPENAI_CALL], "observations": "2"}, {"tool_calls": [{"name": "final_answer"}]}],
+        steps=[
+            {"task": "x"},
+            {"tool_calls": [OPENAI_CALL], "observations": "2"},
+            {"tool_calls": [{"name": "final_answer"}]},
+        ],
     ),
-}  # fmt: skip
+}
 
 
 @pytest.mark.parametrize("shape", SHAPES)
@@ -137,7 +165,10 @@ def test_tracked_and_mocked_tools(project):
     project.agent(TOOLED)
     by_order = [{"when": {"order": 1}, "result": "first"}, {"when": {"order": 7}, "result": {"id": 7}}]
     cases = {
-        "held": {"expected_tools_called": [{"name": "refund", "args": {"order": 7}}], "expected_output": "really refunded 14, none"},
+        "held": {
+            "expected_tools_called": [{"name": "refund", "args": {"order": 7}}],
+            "expected_output": "really refunded 14, none",
+        },
         "parallel": {"expected_tools_called": ["tide", "wind"]},
         "reported too": {"expected_tools_called": ["refund"]},
         "by hand": {"expected_tools_called": ["other"]},
@@ -146,7 +177,7 @@ def test_tracked_and_mocked_tools(project):
         "mocked by order": {"mock_tools": {"refund": by_order}, "expected_output": {"id": 7}},
         "sub-agent": {"forbidden_tools": ["refund"]},
         "mock fails": {"mock_tools": {"refund": {"error": "bank is down"}}, **OK},
-    }  # fmt: skip
+    }
     project.suite(cases, {"tools": "agent:TOOLS"})
     result = project.run()
     assert result.statuses == dict.fromkeys(cases, "passed") | {"sub-agent": "failed", "mock fails": "failed"}, result

@@ -130,7 +130,14 @@ TABLE = (
     Case(name="route", prompt="How far?\nIn km.", expected_contains=("12,500 km",), severity="high", tags=("a", "b")),
     Case(name="问候", prompt="你好", expected_contains=("0123",), severity="low"),
 )
-CLEAN = 'name,prompt,expected_contains,severity,tags\nroute,"How far?\nIn km.","12,500 km",high,"a, b"\n问候,你好,0123,low,\n'
+CLEAN = """name,prompt,expected_contains,severity,tags
+route,"How far?\nIn km.","12,500 km",high,"a, b"
+问候,你好,0123,low,
+"""
+SEMICOLONS = """sep=;
+name;prompt;expected_contains;severity;tags;
+route;"How far?\nIn km.";12,500 km;high;a, b;
+问候;你好;0123;low;;"""
 ROWS = [
     {
         "name": "route",
@@ -149,14 +156,17 @@ ROWS = [
         ("a.csv", CLEAN),
         ("a.csv", "\ufeff" + CLEAN.replace("\n", "\r\n")),
         ("a.csv", "Support cases, March,,\n\n" + CLEAN + ",,,,\n\n"),
-        ("a.CSV", CLEAN.replace("name,prompt,expected_contains", "Name, PROMPT ,Expected Contains").replace("high", "High")),
-        ("a.csv", 'sep=;\nname;prompt;expected_contains;severity;tags;\nroute;"How far?\nIn km.";12,500 km;high;a, b;\n问候;你好;0123;low;;'),
-        ("a.tsv", 'name\tprompt\texpected_contains\tseverity\ttags 1\ttags 2\nroute\t"How far?\nIn km."\t12,500 km\thigh\ta\tb\n问候\t你好\t0123\tlow'),
+        (
+            "a.CSV",
+            CLEAN.replace("name,prompt,expected_contains", "Name, PROMPT ,Expected Contains").replace("high", "High"),
+        ),
+        ("a.csv", SEMICOLONS),
+        ("a.tsv", SEMICOLONS.replace("tags;", "tags 1;tags 2").replace("a, b;", "a;b").replace(";", "\t")),
         ("a.json", "\ufeff" + json.dumps(ROWS, indent="\t")),
         ("a.json", json.dumps({"cases": ROWS})),
         ("a.jsonl", "\r\n\r\n".join(map(json.dumps, ROWS))),
     ],
-)  # fmt: skip
+)
 def test_tables_as_people_save_them(project, file, text):
     (project.root / file).write_bytes(text.encode())
     assert load(project, f"include: [{file}]").cases == TABLE

@@ -252,7 +252,7 @@ def test_libraries_are_imported_once_and_the_project_each_time(project, library)
     "source",
     [
         "import os, socket\nPAIR = socket.socketpair()\nvalue = os.getpid",
-        "import os, threading, time\nthreading.Thread(target=time.sleep, args=(99,), daemon=True).start()\nvalue = os.getpid",
+        "import os, _thread, time\n_thread.start_new_thread(time.sleep, (99,))\nvalue = os.getpid",
         "import pathlib\nHOME = pathlib.Path.cwd()\ndef value(): return HOME",
         "import random\nvalue = random.Random().random",
         "import random\nvalue = random.random",
@@ -389,7 +389,7 @@ def test_secrets_stay_out_of_everything(project):
                 raise ValueError(f"bad token {token}")
             return "x" * int(prompt) + token
     """)
-    project.suite({name: OK for name in ("raises", "190", "3990")}, {"tools": "agent:TOOLS"}, redact=["PLAIN"])
+    project.suite(dict.fromkeys(("raises", "190", "3990"), OK), {"tools": "agent:TOOLS"}, redact=["PLAIN"])
     result = project.run(env={"SHOP_TOKEN": secret, "DATABASE_URL": "pg://u:hunter22@db/x", "PLAIN": "tenant-9"})
     assert result.code == 1
     assert "[redacted SHOP_TOKEN]" in result.why("raises")

@@ -64,8 +64,9 @@ def _figures(report: Report) -> Iterator[Line]:
     width = max(map(len, summary.capabilities), default=0)
     for name, capability in list(summary.capabilities.items())[:MOST_ROWS]:
         was = "" if capability.rate_before is None else f"  (was {percent(capability.rate_before)})"
-        counts = f"{capability.passed}/{capability.total}"
-        yield Line(f"  {name:<{width}}  {counts:>7}  {percent(capability.completion_rate):>6}{was}")
+        yield Line(
+            f"  {name:<{width}}  {percent(capability.completion_rate):>6} of {counted(capability.total, 'case')}{was}"
+        )
     for title, tally in (("Failure reasons", summary.failure_reasons), ("Triage", summary.triage)):
         if tally:
             yield Line(f"{title}: " + ", ".join(f"{reason} {count}" for reason, count in tally.items()))

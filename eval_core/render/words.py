@@ -122,7 +122,7 @@ def label(case: CaseResult) -> str:
     if case.status == "failed" and case.change != "unchanged":
         return "now fails" if case.change == "suspect" else f"{case.change}, fails"
     if case.status == "failed" and case.before and case.before.record.tally.failures:
-        return "also failed before"
+        return "unreliable before too" if case.before.record.tally.passes else "also failed before"
     return case.status
 
 

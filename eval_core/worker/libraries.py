@@ -27,6 +27,9 @@ from eval_core.worker import processes
 # ["import", module, its file], or ["set", variable, its value or None]
 Step = list[Optional[str]]
 
+# multiprocessing and rich keep the working directory under these names, only to resolve the paths of source files.
+_HARMLESS = ("ORIGINAL_DIR", "_IMPORT_CWD")
+
 
 class Libraries:
     def __init__(self, project_modules: list[str]) -> None:
@@ -151,5 +154,5 @@ def _globals(module: object) -> dict[str, Any]:
 def _remembers(module: object, directory: str) -> bool:
     """Whether it kept the working directory, which will be another in each trial."""
     # By type, since isinstance would wake the lazy proxies that some libraries export.
-    paths = (value for value in _globals(module).values() if issubclass(type(value), (str, PurePath)))
-    return any(str(path).startswith(directory) for path in paths)
+    paths = {name: value for name, value in _globals(module).items() if issubclass(type(value), (str, PurePath))}
+    return any(str(path).startswith(directory) and name not in _HARMLESS for name, path in paths.items())

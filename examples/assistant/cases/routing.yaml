@@ -35,7 +35,7 @@
   tags: [smoke]
   prompt: How many rows are in the users table?
   expected_tool: sql_query
-  expected_contains: [{number: 3}]
+  expected_contains: [{regex: '\b(3|three)\b'}] # models spell small numbers out
 - name: 订单总额
   capability: database
   prompt: 订单总额是多少？

@@ -1,0 +1,85 @@
+"""Everything else that users call, on small and large inputs: `make bench-scale`. See docs/performance.md."""
+
+import json
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from benchmarks.speed import GOLDGATE, measure, write_canned_work
+from tests.conftest import Project, echo, listening, ok_cases
+from tests.fake_runner import Runner
+
+LONG_TRACE = """
+def run(prompt):
+    calls = [{"name": "step", "args": {"n": n}, "result": "data " * 200} for n in range(1000)]
+    return {"output": "ok", "tool_calls": calls}
+"""
+
+
+def row(work, project, *arguments):
+    seconds, megabytes = measure([GOLDGATE, *arguments], project.root)
+    print(f"| {work} | {seconds:.2f} | {megabytes:.0f} |", flush=True)
+
+
+def large_suites(project):
+    row("`--help`", project, "--help")
+    for cases in (10_000, 100_000):
+        write_canned_work(project.root, cases, "reuse")
+        row(f"`--list`, {cases:,} cases", project, "run", "--list")
+        row(f"{cases:,} cases, `reuse`", project, "run")
+        row(f"first `--record`, {cases:,} cases", project, "run", "--record", "--out", "base")
+        row(f"against that baseline, {cases:,} cases", project, "run", "--baseline", "base")
+        row(f"`report`, {cases:,} cases", project, "report", "goldgate-out", "--out", "again")
+        for shard in "1234":
+            measure([GOLDGATE, "run", "--shard", f"{shard}/4", "--out", shard], project.root)
+        row(f"merging 4 shards, {cases:,} cases", project, "report", *"1234")
+
+
+def tables(project):
+    project.agent(echo())
+    rows = [{"name": f"c{n}", "prompt": f"question {n}", "expected_contains": "ok"} for n in range(100_000)]
+    project.write("cases.csv", "\n".join(",".join(cells) for cells in [rows[0], *map(dict.values, rows)]))
+    project.write("cases.jsonl", "\n".join(map(json.dumps, rows)))
+    for file in ("cases.csv", "cases.jsonl"):
+        project.write("goldgate.yaml", f"agent: {{python: 'agent:run'}}\ninclude: [{file}]")
+        row(f"`--list`, 100,000 cases in {file}", project, "run", "--list")
+
+
+def other_agents(project):
+    project.suite(ok_cases(1000), {"command": "echo ok"})
+    row("1,000 cases, `command`", project, "run")
+    with listening(lambda _: (200, "ok")) as url:
+        project.suite(ok_cases(1000), {"http": {"url": url}})
+        row("1,000 cases, `http`", project, "run")
+    project.agent(LONG_TRACE)
+    project.suite({f"c{n}": {"expected_tools_called": ["step"], "tool_match": "includes"} for n in range(100)})
+    row("100 cases, each with 1,000 calls and 1 MB of results", project, "run")
+
+
+def large_workspace(project):
+    project.agent(echo())
+    for number in range(2000):
+        project.write(f"data/{number % 20}/{number}.txt", "x" * 25_000)
+    project.suite(ok_cases(200), workspace=["data"])
+    row("200 cases, a workspace of 2,000 files and 50 MB", project, "run")
+
+
+def action(project):
+    project.agent(echo())
+    project.suite(ok_cases(20))
+    servers = []
+    runner = Runner(project, lambda respond: servers.append(listening(respond)) or servers[-1].__enter__())
+    runner.push().action()
+    runner.pull_request()
+    start = time.perf_counter()
+    assert runner.action().code == 0
+    print(f"| the action on a pull request, 20 cases, loopback GitHub | {time.perf_counter() - start:.2f} | |")
+
+
+if __name__ == "__main__":
+    print("| Work | Seconds | Peak, MB |")
+    for part in (large_suites, tables, other_agents, large_workspace, action):
+        if part.__name__ in sys.argv or len(sys.argv) == 1:
+            with tempfile.TemporaryDirectory() as scratch:
+                part(Project(Path(scratch)))

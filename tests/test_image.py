@@ -1,0 +1,110 @@
+"""The Dockerfile, built with buildah and started as the runner starts it: `make test-image`."""
+
+import json
+import os
+import shutil
+import socket
+import subprocess
+import time
+
+import pytest
+
+from tests.conftest import ROOT
+from tests.fake_runner import Runner
+from tests.test_against import make_wheel
+
+pytestmark = pytest.mark.rig
+
+RUNNER_UID = 1001
+SNOOP = """
+import os
+
+def run(prompt):
+    reached = []
+    for path in ("/github/workspace/.git/config", "/github/file_commands/output", "/var/run/docker.sock", "/app"):
+        try:
+            os.stat(path)
+            reached.append(path)
+        except PermissionError:
+            pass
+    for pid in filter(str.isdigit, os.listdir("/proc")):
+        try:
+            if b"entrypoint.py" in open(f"/proc/{pid}/cmdline", "rb").read():
+                reached += [pid] if open(f"/proc/{pid}/environ", "rb").read() else []
+        except OSError:
+            pass
+    return {"uid": os.getuid(), "groups": os.getgroups(), "reached": reached, "writes": os.access("/app", os.W_OK)}
+"""
+
+
+@pytest.fixture(scope="module")
+def buildah(tmp_path_factory):
+    store = tmp_path_factory.mktemp("store")
+    command = ["buildah", "--root", f"{store}/root", "--runroot", f"{store}/run", "--storage-driver", "vfs"]
+
+    def call(*arguments):
+        return subprocess.check_output([*command, *arguments], stdin=subprocess.DEVNULL, text=True).strip()
+
+    empty = call("from", "scratch")
+    call("add", "-q", empty, os.environ["STANDIN_ROOT"], "/")
+    call("config", "--env", "PATH=/usr/local/bin:/usr/bin:/bin", empty)
+    call("commit", "-q", "--rm", empty, "localhost/standin")
+    start = time.monotonic()
+    call("build", "--pull-never", "--build-arg", "BASE_IMAGE=localhost/standin", "-t", "localhost/gate", str(ROOT))
+    print(f"\nBuilt in {time.monotonic() - start:.0f} s\n{call('images', '--format', '{{.Name}} {{.Size}}')}")
+    entrypoint = json.loads(call("inspect", "--type", "image", "localhost/gate"))["OCIv1"]["config"]["Entrypoint"]
+    yield command, call("from", "--pull-never", "localhost/gate"), entrypoint
+    shutil.rmtree(store)
+
+
+class ContainerRunner(Runner):
+    def execute(self, _, variables):
+        command, container, entrypoint = self.buildah
+        mounts = {self.project.root: "/github/workspace", self.files: "/github/file_commands"}
+        for host, inside in mounts.items():
+            variables = {name: value.replace(str(host), inside) for name, value in variables.items()}
+        mounts |= {self.files / "docker.sock": "/var/run/docker.sock", self.files / "wheels": "/project-wheels"}
+        options = [f"-v={host}:{inside}" for host, inside in mounts.items()]
+        options += [f"-e={name}={value}" for name, value in (variables | {"HOME": "/github/home"}).items()]
+        os.chown(self.project.root, RUNNER_UID, RUNNER_UID)
+        try:
+            return self.project.execute(
+                [*command, "run", *options, "--workingdir=/github/workspace", container, "--", *entrypoint]
+            )
+        finally:
+            os.chown(self.project.root, 0, 0)
+
+
+@pytest.fixture
+def runner(project, serve, buildah):
+    runner = ContainerRunner(project, serve)
+    runner.buildah = buildah
+    make_wheel(runner.files / "wheels", "1", "INSTALLED = True")
+    with socket.socket(socket.AF_UNIX) as stand_in_for_docker:
+        stand_in_for_docker.bind(str(runner.files / "docker.sock"))
+    return runner
+
+
+def test_the_example_is_gated_with_its_dependencies(runner):
+    project = runner.project
+    shutil.copytree(ROOT / "examples/assistant", project.root, dirs_exist_ok=True)
+    project.write("requirements.txt", "--no-index\n--find-links /project-wheels\nbrain")
+    agent = project.write("agent.py", "import brain\n" + (project.root / "agent.py").read_text().partition("\n")[2])
+    pushed = runner.push().action()
+    assert (pushed.code, pushed.report["summary"]["passed"]) == (0, 20), pushed
+    print(f"\nAPI calls for a first push: {runner.github.requests}")
+    assert {path.stat().st_uid for path in (pushed.out, *pushed.out.iterdir())} == {RUNNER_UID}
+    agent.write_text(agent.read_text().replace('OFFERED = ["calculator", ', "OFFERED = ["))
+    assert runner.pull_request().action().code == 1
+    assert "Blocked: 5 cases regressed" in runner.comment
+    runner.github.artifacts.clear()
+    assert runner.action().code == 1
+    assert "run on the spot" in runner.comment
+
+
+def test_the_projects_code_is_unprivileged(runner):
+    runner.project.agent(SNOOP)
+    confined = {"uid": 60321, "groups": [], "reached": ["/app"], "writes": False}
+    runner.project.suite({"confined": {"expected_output": confined}})
+    result = runner.push().action(setup='[ "$(id -u)" = 60321 ] && ! ls /github/workspace && pip --version')
+    assert result.code == 0, result
