@@ -45,7 +45,7 @@ class FakeGitHub:
         self.url, self.storage_url = serve(self.respond), serve(self.respond_as_storage)
 
     def git(self, *arguments):
-        done = subprocess.run(["git", *arguments], cwd=self.repository, capture_output=True)
+        done = subprocess.run(["git", "-c", "safe.directory=*", *arguments], cwd=self.repository, capture_output=True)
         return None if done.returncode else done.stdout
 
     def add_run(self, event, branch, sha, workflow="goldgate.yml", head_repository_id=REPOSITORY_ID):

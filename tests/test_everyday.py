@@ -118,5 +118,5 @@ def test_the_docs_cover_every_key_option_and_input():
 
 
 def test_links_in_the_docs_lead_somewhere():
-    links = [(doc, link) for doc in DOCS for link in re.findall(r"\]\((?!http)([^)#]+)", doc.read_text())]
+    links = [(doc, link) for doc in DOCS for link in re.findall(r"\]\((?!http)([\w./-]+)[#)]", doc.read_text())]
     assert [link for doc, link in links if not (doc.parent / link).exists()] == []

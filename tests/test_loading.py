@@ -161,6 +161,7 @@ ROWS = [
             CLEAN.replace("name,prompt,expected_contains", "Name, PROMPT ,Expected Contains").replace("high", "High"),
         ),
         ("a.csv", SEMICOLONS),
+        ("a.csv", SEMICOLONS.replace("tags;", "tags;Notes;# owner") + "check this;sales"),
         ("a.tsv", SEMICOLONS.replace("tags;", "tags 1;tags 2").replace("a, b;", "a;b").replace(";", "\t")),
         ("a.json", "\ufeff" + json.dumps(ROWS, indent="\t")),
         ("a.json", json.dumps({"cases": ROWS})),

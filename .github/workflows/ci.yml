@@ -25,7 +25,7 @@ jobs:
     steps:
       - uses: actions/checkout@v5
         with: {persist-credentials: false}
-      - uses: ./
+      - uses: ./ # zizmor: ignore[self-repository] actionlint does not know the newer syntax
         with:
           suite: examples/assistant/goldgate.yaml
           setup: "true" # the example needs nothing installed

@@ -18,6 +18,7 @@ _NEEDLES = {"expected_contains", "expected_not_contains", "expected_tool_output_
 _NAMES = {"tags", "expected_tools_called", "forbidden_tools", "ignore_tools"}
 _STRUCTURED = {"input", "turns", "quarantine", "triage", "mock_tools", "expected_tool"}
 _STRUCTURED |= {"expected_output", "expected_schema", "expected_files"}
+_FOR_PEOPLE = re.compile("#.*|(note|remark|comment)s?")
 
 
 def key_of(heading: str) -> str:
@@ -31,9 +32,10 @@ def read_csv(text: str, problems: Problems) -> Node:
     csv.field_size_limit(max(len(text), csv.field_size_limit()))
     delimiter, header_line, keys = _find_header(text)
     for key, count in Counter(filter(None, keys)).items():
-        if key not in _KEYS:
-            problems.add(header_line, f"unknown column `{key}`. {did_you_mean(key, _KEYS)}")
-        elif count > 1 and key not in _NEEDLES | _NAMES:
+        if key not in _KEYS and not _FOR_PEOPLE.fullmatch(key):
+            fix = f"{did_you_mean(key, _KEYS)} To have it ignored, start its heading with #."
+            problems.add(header_line, f"unknown column `{key}`. {fix}")
+        elif count > 1 and key in _KEYS and key not in _NEEDLES | _NAMES:
             problems.add(header_line, f"the column `{key}` is given {count} times. Keep one of them.")
     cases = []
     for line, cells in _rows(text, delimiter):
