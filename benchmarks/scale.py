@@ -1,6 +1,7 @@
 """Everything else that users call, on small and large inputs: `make bench-scale`. See docs/performance.md."""
 
 import json
+import resource
 import sys
 import tempfile
 import time
@@ -19,7 +20,9 @@ def run(prompt):
 
 def row(work, project, *arguments):
     seconds, megabytes = measure([GOLDGATE, *arguments], project.root)
-    print(f"| {work} | {seconds:.2f} | {megabytes:.0f} |", flush=True)
+    # A child starts with its parent's peak, so a smaller one cannot be seen.
+    is_visible = megabytes > 1 + resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+    print(f"| {work} | {seconds:.2f} | {f'{megabytes:.0f}' if is_visible else ''} |", flush=True)
 
 
 def large_suites(project):

@@ -10,6 +10,7 @@ from eval_core.job import Job, Live, refusal
 from eval_core.model.run import Origin
 from eval_core.model.suite import Suite
 from eval_core.model.text import quote
+from eval_core.paths import top_of
 from eval_core.runner.environment import Environment, find_python
 from eval_core.suite.load import load_suite
 
@@ -22,7 +23,7 @@ def from_git(job: Job, ref: str, scratch: Path) -> Live | None:
     suite, environment = job.suite, job.environment
     if job.mode != "check":
         raise UsageError("--against runs the base only in part, so it cannot carry a record forward. Use --baseline.")
-    if (top := git.top_of(suite.root)) is None:
+    if (top := top_of(suite.root)) is None:
         raise UsageError(f"--against needs a git repository, and {suite.root} is in none.")
     commit = git.check_out(top, ref, scratch / "base")
     return on_this_machine(suite, top, scratch, environment, Origin(quote(ref), is_live=True), commit)
@@ -33,14 +34,14 @@ def on_this_machine(
 ) -> Live | None:
     """For a commit whose files are in `scratch`/base. It shares our environment only if it declares the same."""
     copy = scratch / "base"
-    if (base := load_base_suite(suite, top, copy, origin)) is None:
-        return None
-    differing = project.differing_dependencies(suite.root, top, copy)
     for name in _BORROWED:
         for folder in {top, suite.root}:
             link = copy / folder.relative_to(top) / name
-            if (folder / name).exists() and not link.exists():
+            if (folder / name).exists() and link.parent.is_dir() and not link.exists():
                 link.symlink_to(folder / name)
+    if (base := load_base_suite(suite, top, copy, origin)) is None:
+        return None
+    differing = project.differing_dependencies(suite.root, top, copy)
     if not differing:
         same = replace(environment, python=find_python(suite, environment))
         return Live(base, moved_to(same, top, copy), origin, commit)

@@ -11,12 +11,11 @@ import msgspec
 
 from eval_core.errors import UsageError
 from eval_core.job import Job, Stored
-from eval_core.model.case import Case
 from eval_core.model.report import Report
 from eval_core.model.run import Origin
 from eval_core.model.storage import require_baseline
-from eval_core.model.suite import Suite
-from eval_core.outputs import load_report, prepare_folder, write_reports
+from eval_core.model.suite import Suite, SuiteSettings
+from eval_core.outputs import load_baseline, load_report, prepare_folder, write_reports
 from eval_core.pipeline import run_job
 from eval_core.suite.load import load_suite
 from eval_core.suite.validate import case_mistakes, suite_mistakes
@@ -35,16 +34,16 @@ def run_suite(
 ) -> Report:
     """As `goldgate run`, but it prints nothing and writes files only if `out` is given. Raises `UsageError`."""
     stored = None
-    if baseline is not None:
-        source = "baseline" if isinstance(baseline, Report) else str(baseline)
-        report = baseline if isinstance(baseline, Report) else load_report(baseline)
-        stored = Stored(require_baseline(report, source), Origin(), source)
+    if isinstance(baseline, Report):
+        stored = Stored(require_baseline(baseline, "baseline"), Origin(), "baseline")
+    elif baseline is not None:
+        stored = Stored(load_baseline(baseline), Origin(), str(baseline))
     job = Job(
         suite=_checked(suite) if isinstance(suite, Suite) else load_suite(suite),
         mode="record" if record else "check",
         baseline=stored,
-        tags=tuple(tags),
-        names=tuple(cases),
+        tags=(tags,) if isinstance(tags, str) else tuple(tags),
+        names=(cases,) if isinstance(cases, str) else tuple(cases),
     )
     if out is not None:
         prepare_folder(Path(out))
@@ -67,15 +66,15 @@ def _is_in_event_loop() -> bool:
 
 def _checked(suite: Suite) -> Suite:
     """Objects are not validated when they are made, so hold them to the rules of a file."""
-    mistakes, cases = [], []
-    for case in suite.cases:
-        try:
-            cases.append(case := msgspec.convert(msgspec.to_builtins(case), Case))
-            mistakes += [f"{case.name}: {cause}" for _, cause in case_mistakes(case, suite)]
-        except (msgspec.ValidationError, TypeError) as error:
-            mistakes.append(f"{case.name}: {error}")
-    mistakes += [f"{name}: two cases have this name." for name, n in Counter(c.name for c in cases).items() if n > 1]
-    suite = msgspec.structs.replace(suite, root=Path(suite.root).resolve())
+    try:
+        fields = {name: msgspec.to_builtins(getattr(suite, name)) for name in SuiteSettings.__struct_fields__}
+        settings = msgspec.convert(fields, SuiteSettings)
+    except (msgspec.ValidationError, TypeError) as error:
+        raise UsageError(f"The suite is wrong: {error}. Functions are named as text, module:name.") from None
+    suite = msgspec.structs.replace(suite, **msgspec.structs.asdict(settings), root=Path(suite.root).resolve())
+    mistakes = [f"{case.name}: {cause}" for case in suite.cases for _, cause in case_mistakes(case, suite)]
+    names = Counter(case.name for case in suite.cases)
+    mistakes += [f"{name}: two cases have this name." for name, count in names.items() if count > 1]
     if mistakes := mistakes + [cause for _, cause in suite_mistakes(suite)]:
         raise UsageError("\n".join(mistakes))
-    return msgspec.structs.replace(suite, cases=tuple(cases))
+    return suite

@@ -6,6 +6,7 @@ import os
 import signal
 import sys
 from collections.abc import Callable
+from pathlib import Path
 
 from eval_core.errors import EXIT_INCONCLUSIVE, EXIT_USAGE, UsageError
 
@@ -61,9 +62,9 @@ def build_parser() -> argparse.ArgumentParser:
 
     for command in (run, report):
         command.add_argument(
-            "--out", default="goldgate-out", metavar="DIR", help="for the reports (default: %(default)s)"
+            "--out", type=Path, default="goldgate-out", metavar="DIR", help="for the reports (default: %(default)s)"
         )
-        command.add_argument("--html-report", metavar="FILE", help="also write the HTML report here")
+        command.add_argument("--html-report", type=Path, metavar="FILE", help="also write the HTML report here")
 
     commands.add_parser("init", help="write a starter suite, agent and workflow; overwrites nothing")
     commands.add_parser("schema", help="print the suite file's JSON Schema")
@@ -92,6 +93,8 @@ def main() -> int:
         console.complain(f"goldgate could not finish: {error}. Check the disk's space and permissions, and run again.")
     except KeyboardInterrupt:
         console.complain("goldgate was interrupted.")
+    except Exception:
+        console.report_fault()
     finally:
         gc.freeze()  # spares the collections at exit
     return EXIT_INCONCLUSIVE

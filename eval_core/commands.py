@@ -10,14 +10,13 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from eval_core import console, git, outputs
-from eval_core.errors import CannotJudge
+from eval_core.errors import CannotJudge, UsageError
 from eval_core.gate.compare import compare, require_same_suite
 from eval_core.gate.decide import decide
 from eval_core.gate.shards import merge
 from eval_core.job import Job, Stored, folder_of, parse_shard, selected_cases
 from eval_core.model.report import Report, exit_code
 from eval_core.model.run import Origin
-from eval_core.model.storage import require_baseline
 from eval_core.render.terminal import render_listing, render_terminal
 from eval_core.runner.environment import Environment
 from eval_core.suite.load import load_suite
@@ -29,12 +28,12 @@ def run(options: Namespace) -> int:
     if options.list:
         console.show(render_listing(cases))
         return 0
-    outputs.prepare_folder(Path(options.out))
+    outputs.prepare_folder(options.out, options.html_report)
     from eval_core.pipeline import run_job, unjudged
 
     job = replace(job, commit=git.head_commit(job.suite.root))
     if options.baseline is not None:
-        job = replace(job, baseline=Stored(_load_baseline(options.baseline), Origin(), options.baseline))
+        job = replace(job, baseline=Stored(outputs.load_baseline(options.baseline), Origin(), options.baseline))
     with contextlib.ExitStack() as stack:
         try:
             if options.against is not None:
@@ -74,24 +73,24 @@ def _job(options: Namespace) -> Job:
     )
 
 
-def _load_baseline(path: str) -> Report:
-    return require_baseline(outputs.load_report(path), path)
-
-
 def report(options: Namespace) -> int:
     merged = merge([outputs.load_report(path) for path in options.reports])
     if options.baseline is not None:
-        baseline = _load_baseline(options.baseline)
+        if len(merged.cases) < merged.suite_size:
+            raise UsageError(
+                "Part of a suite cannot be compared anew. Give every shard, or use `goldgate run --baseline`."
+            )
+        baseline = outputs.load_baseline(options.baseline)
         require_same_suite(merged, baseline, options.baseline)
         merged = compare(merged, baseline, Origin())
-    outputs.prepare_folder(Path(options.out))
+    outputs.prepare_folder(options.out, options.html_report)
     return _deliver(decide(merged), options)
 
 
 def _deliver(report: Report, options: Namespace) -> int:
-    out = Path(options.out)
+    out = options.out
     try:
-        kept = outputs.write_reports(report, out, options.html_report and Path(options.html_report))
+        kept = outputs.write_reports(report, out, options.html_report)
     finally:
         console.show(render_terminal(report))
     if kept:

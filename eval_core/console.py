@@ -4,6 +4,7 @@ import contextlib
 import re
 import sys
 import time
+import traceback
 from collections.abc import Callable, Iterable, Iterator
 
 from eval_core.model.text import printable
@@ -36,6 +37,11 @@ def say(text: str) -> None:
 
 def complain(text: str) -> None:
     print(inert(text), file=sys.stderr, flush=True)
+
+
+def report_fault() -> None:
+    """For a bug of ours, which must not leave with Python's own exit code, since that reads as "blocked"."""
+    complain(f"{traceback.format_exc()}This is a fault in goldgate. Please report it.")
 
 
 @contextlib.contextmanager

@@ -8,9 +8,13 @@ class UsageError(Exception):
 
 
 class CannotJudge(Exception):
-    """Something outside the suite keeps the cases from being judged, so the verdict is inconclusive."""
+    """Something outside the suite keeps the cases from being judged, so the verdict is inconclusive.
 
-    def __init__(self, reason: str, detail: str = "") -> None:
+    It is `in_agent` if the agent itself could not start.
+    """
+
+    def __init__(self, reason: str, detail: str = "", in_agent: bool = False) -> None:
         super().__init__(reason)
         self.reason = reason
         self.detail = detail
+        self.in_agent = in_agent

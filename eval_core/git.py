@@ -5,14 +5,7 @@ import subprocess
 from pathlib import Path
 
 from eval_core.errors import UsageError
-
-
-def top_of(folder: Path) -> Path | None:
-    return next((path for path in (folder, *folder.parents) if (path / ".git").exists()), None)
-
-
-def folders_up(folder: Path, top: Path) -> list[Path]:
-    return [path for path in (folder, *folder.parents) if path.is_relative_to(top)]
+from eval_core.paths import top_of
 
 
 def head_commit(folder: Path) -> str | None:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from eval_core.errors import UsageError
 from eval_core.model.report import Report
-from eval_core.model.storage import MAX_REPORT_BYTES, decode_report, is_recorded
+from eval_core.model.storage import MAX_REPORT_BYTES, decode_report, is_recorded, require_baseline
 
 REPORT = "report.json"
 KEPT_BASELINE = "baseline.json"
@@ -26,8 +26,20 @@ def load_report(path: str | os.PathLike[str]) -> Report:
         ) from None
 
 
-def prepare_folder(out: Path) -> None:
+def load_baseline(path: str | os.PathLike[str]) -> Report:
+    report = load_report(path)
+    kept = Path(path if os.path.isdir(path) else Path(path).parent, KEPT_BASELINE)
+    if report.recorded or not kept.is_file():
+        return require_baseline(report, str(path))
+    if report.records:  # a recording that failed, as in an outage, leaves the one before it in force
+        return require_baseline(load_report(kept), str(kept))
+    raise UsageError(f"{path}: this report was made without --record. The recorded one that it replaced is {kept}.")
+
+
+def prepare_folder(out: Path, html: Path | None = None) -> None:
     """Before any trial is paid for."""
+    if html and html.is_dir():
+        raise UsageError(f"--html-report {html}: this is a folder. Give a file's name.")
     try:
         out.mkdir(parents=True, exist_ok=True)
     except OSError as error:

@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from eval_core.errors import CannotJudge, UsageError
-from eval_core.gate.base import never_answered, plan_base
+from eval_core.gate.base import plan_base, reason_to_distrust
 from eval_core.gate.compare import compare, require_same_suite
 from eval_core.gate.decide import decide
 from eval_core.gate.plan import Request, plan, with_trials
@@ -23,6 +23,7 @@ from eval_core.model.run import Mode, Obstacle, Run
 from eval_core.model.suite import Suite
 from eval_core.model.text import printable
 from eval_core.model.trial import Trial
+from eval_core.paths import folders_up
 from eval_core.runner.briefing import secret_variables
 from eval_core.runner.definitions import new_run
 from eval_core.runner.environment import Environment
@@ -50,6 +51,7 @@ class _Pipeline:
         self._job = job
         self._selected = {case.name for case in selected_cases(job)}
         self._redact = Redactor({**os.environ, **job.environment.variables}, secret_variables(job.suite))
+        self._redact.learn_from_files(folders_up(job.suite.root))
         self._budget = Budget(job.suite.limits.max_calls)
         self._schedulers = contextlib.ExitStack()
         self._began = time.monotonic()
@@ -72,7 +74,9 @@ class _Pipeline:
             self.stop(why)
 
     def stop(self, why: CannotJudge) -> None:
-        self._obstacles = (Obstacle(printable(self._redact(why.reason)), printable(self._redact(why.detail))),)
+        self._obstacles = (
+            Obstacle(printable(self._redact(why.reason)), printable(self._redact(why.detail)), why.in_agent),
+        )
 
     def report(self) -> Report:
         """With the trials that finished. A run that stopped before its validators were read is not compared."""
@@ -108,8 +112,8 @@ class _Pipeline:
                 self._run = replace(
                     with_trials(compared, _trials_of(self._run)), base_calls=recorded.summary.agent_calls
                 )
-            elif never_answered(base):
-                raise refusal(live.origin, next(f"it {c.attempts[0].message}" for c in base.cases if c.attempts))
+            elif reason := reason_to_distrust(self._run, base):
+                raise refusal(live.origin, f"{reason}; it may lack a file that git does not track")
             elif requests := plan(self._run):
                 await self._advance(self._run, scheduler, requests)
             else:

@@ -11,7 +11,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from eval_core.errors import CannotJudge
-from eval_core.git import folders_up
+from eval_core.paths import folders_up
 from eval_core.runner.environment import Environment
 from eval_core.worker.processes import kill_group
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from eval_core import git
+from eval_core.paths import top_of
 from eval_core.suite.schema import suite_schema
 
 _STARTER = Path(__file__).with_name("starter")
@@ -12,7 +13,7 @@ _STARTER = Path(__file__).with_name("starter")
 
 def initialise(folder: Path) -> Iterator[str]:
     """Yields what it did, and what to do next."""
-    top = git.top_of(folder) or folder
+    top = top_of(folder) or folder
     suite = folder / "goldgate.yaml"
     has_agent = (folder / "agent.py").exists() or (folder / "agent").is_dir()
     files = {

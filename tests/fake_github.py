@@ -114,7 +114,7 @@ class FakeGitHub:
             (
                 "GET releases/tags/(.+)",
                 read,
-                lambda _, tag: next((r for r in self.releases if r["tag_name"] == tag), None),
+                lambda _, tag: next((r for r in self.releases if r["tag_name"] == tag and not r["draft"]), None),
             ),
             (r"GET releases/assets/(\d+)", read, self.read_asset),
             (r"POST releases/(\d+)/assets", write, self.add_asset),
@@ -162,6 +162,9 @@ class FakeGitHub:
             "commits": [{"sha": sha} for sha in ahead[-250:]],
             "merge_base_commit": {"sha": common.decode().strip()},
         }
+        moves = self.git("diff", "--name-status", "--diff-filter=R", f"{base}...{head}").decode().splitlines()
+        moved = (line.split("\t")[1:] for line in moves)
+        listed["files"] = [{"status": "renamed", "previous_filename": old, "filename": new} for old, new in moved]
         return {"status": status, "ahead_by": len(ahead), "behind_by": len(behind), **listed}
 
     def tarball(self, request, commit):
@@ -195,7 +198,7 @@ class FakeGitHub:
     def add_release(self, tag):
         number = next(self.ids)
         upload_url = f"{self.url}/repos/o/r/releases/{number}/assets{{?name,label}}"
-        self.releases.append({"id": number, "tag_name": tag, "draft": False, "assets": [], "upload_url": upload_url})
+        self.releases.append({"id": number, "tag_name": tag, "draft": True, "assets": [], "upload_url": upload_url})
 
     def add_asset(self, request, release_id):
         self.blobs[str(number := next(self.ids))] = request.body

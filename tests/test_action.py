@@ -342,6 +342,7 @@ def test_a_release_is_compared_with_the_one_before(recorded):
         if result.code == 0:
             github.add_release(tag)
             assert recorded.action(mode="attach").code == 0
+            github.releases[-1]["draft"] = False
         return result
 
     assert "`baseline-workflow`" in release("v1").reasons
@@ -437,3 +438,30 @@ def test_two_jobs_with_one_name_do_not_replace_each_others_baseline(recorded):
     assert "give each its own `name`" in recorded.action().stdout
     assert recorded.action(name="gpt 5/mini").code == 0
     assert len(recorded.github.named("baseline")) == 2
+
+
+def test_a_renamed_suite_file_keeps_its_baseline(recorded):
+    recorded.project.git("mv", "goldgate.yaml", "evals.yml")
+    assert breaking(recorded).action(suite="evals.yml").reasons == "1 case regressed: `c1`"
+
+
+def test_a_generated_suite_is_not_taken_for_a_new_one(runner):
+    runner.project.write(".gitignore", "goldgate.yaml")
+    runner.project.commit()
+    assert "is not in git" in breaking(runner).action().reasons
+
+
+def test_a_recording_that_never_looked_for_a_baseline_is_not_published_as_passed(recorded):
+    breaking(recorded).run_step("--record")
+    assert recorded.action(report="goldgate-out/report.json").code == 3
+
+
+def test_workflow_run_with_a_mode_runs_the_suite(recorded):
+    recorded.project.agent(echo("c1"))
+    recorded.project.commit()
+    assert finished(recorded).action(mode="check").code == 1
+
+
+def test_a_conflict_with_our_own_retried_upload(runner):
+    runner.github.faults["CreateArtifact"] = iter([(409, {"msg": "already exists"})])
+    assert (runner.push().action().code, len(runner.github.named("baseline"))) == (0, 1)

@@ -1,5 +1,6 @@
 """Comparing with a git commit on the spot."""
 
+import json
 import venv
 import zipfile
 
@@ -29,7 +30,7 @@ def repository(project):
 
 def test_base_trials_go_only_to_cases_that_fail_here(repository):
     result = repository.run("--against", "main")
-    assert (result.code, result.calls) == (0, 20 + 5)
+    assert (result.code, result.calls) == (0, 20 + 5 + 5)  # the failing case, and one that shows the base works
     repository.agent(echo("c0", "c3"))
     result = repository.run("--against", "main")
     assert (result.reasons, result.report["base_calls"]) == ("1 case regressed: `c3`", 10)
@@ -72,16 +73,21 @@ def test_a_base_that_cannot_answer_is_refused(project):
 
 
 @pytest.mark.parametrize("hook", ["{src}", "import sys; sys.path.append({src!r})"])
-def test_an_editable_install_does_not_stand_in_for_the_base(project, hook):
+@pytest.mark.parametrize("agent", [{}, {"command": "python -c 'import logic; print(logic.run(input()))'"}])
+def test_an_editable_install_does_not_stand_in_for_the_base(project, hook, agent):
     project.write("src/logic.py", echo())
     project.agent("from logic import run")
-    project.suite(ok_cases(3))
+    project.suite(ok_cases(3), agent)
     project.commit()
     venv.create(project.root / ".venv", symlinks=True)
     site = next((project.root / ".venv").glob("lib/*/site-packages"))
     (site / "project.pth").write_text(hook.format(src=str(project.root / "src")))
     project.write("src/logic.py", echo("c0"))
     assert project.run("--against", "main").code == 1
+    project.write(
+        site / "logic-1.dist-info/direct_url.json", json.dumps({"url": project.root.as_uri(), "dir_info": {}})
+    )
+    assert "installed copy" in project.run("--against", "main").reasons
 
 
 def test_a_base_that_imports_the_working_tree_is_refused(project):
@@ -106,3 +112,24 @@ def test_the_base_runs_on_its_own_dependencies(project):
     assert project.run("--against", "main").reasons == "1 case regressed: `c1`"
     project.write("package-lock.json", "{}")
     assert "its dependencies differ (`package-lock.json`)" in project.run("--against", "main").reasons
+
+
+def test_a_base_that_lacks_an_untracked_file_is_refused(project):
+    project.agent("import os\ndef run(prompt): return 'ok' if os.path.exists(__file__ + '.index') else 'sorry'")
+    project.suite(ok_cases(6))
+    project.commit()
+    project.agent(echo("c0", "c1"))
+    assert "may lack a file" in project.run("--against", "main").reasons
+
+
+def test_shards_run_their_whole_base_so_that_the_merge_can_see_a_drop(repository):
+    result = repository.run("--against", "main", "--shard", "1/2")
+    assert result.report["base_calls"] == 5 * len(result.cases)
+
+
+def test_a_case_that_only_the_base_cannot_start_is_not_an_old_failure(project):
+    project.agent("def run(prompt): return open(__file__ + '.data').read() if prompt == 'c0' else 'ok'")
+    project.suite(ok_cases(3))
+    project.commit()
+    project.write("agent.py.data", "wrong")
+    assert "FileNotFoundError" in project.run("--against", "main").reasons

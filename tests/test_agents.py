@@ -184,9 +184,10 @@ def test_tracked_and_mocked_tools(project):
     assert "bank is down" in result.why("mock fails")
 
 
-def test_a_mock_that_cannot_be_applied_stops_the_run(project):
+@pytest.mark.parametrize("keys", [{"mock_tools": {"refnud": "x"}}, {"forbidden_tools": ["refnud"]}])
+def test_a_misspelt_mock_or_ban_stops_the_run(project, keys):
     project.agent(TOOLED)
-    project.suite({"a": {"mock_tools": {"refnud": "x"}, **OK}}, {"tools": "agent:TOOLS"})
+    project.suite({"a": keys | OK}, {"tools": "agent:TOOLS"})
     result = project.run()
     assert (result.code, result.files) == (2, {})
     assert "refnud" in result.stderr
@@ -365,3 +366,67 @@ def test_a_providers_400_is_the_agents_fault(project, serve):
     project.agent(CLIENTS)
     project.suite({"a": OK})
     assert project.run(env={"PROVIDER": serve(lambda _: (400, ""))}).cases["a"]["failure_reason"] == "exception"
+
+
+def test_a_command_is_not_handed_the_projects_data(project):
+    project.write("data/keep.txt", "precious")
+    project.write("state.db", "precious")
+    project.write("bin/agent", '#!/bin/sh\nrm -rf "$1/data" "$2"; ls "$GOLDGATE_ROOT"').chmod(0o755)
+    project.suite({"a": {"expected_contains": ["data", "state.db"]}}, {"command": "./bin/agent . state.db"})
+    assert project.run().code == 0
+
+
+def test_a_tool_result_that_repeats_the_prompt_does_not_start_a_turn():
+    messages = [
+        {"role": "user", "content": "4471"},
+        {"role": "assistant", "content": [{"type": "tool_use", "id": "1", "name": "refund", "input": {}}]},
+        {"role": "user", "content": [{"type": "tool_result", "tool_use_id": "1", "content": "refunded 4471"}]},
+    ]
+    assert [call["name"] for call in read_result(messages, since_prompt="4471").calls] == ["refund"]
+
+
+def test_methods_partials_and_objects_cannot_escape_tracking_or_mocks(project):
+    project.agent("""
+        import functools, inspect, json
+
+        class Shop:
+            def refund(self, order): return "real"
+            def __call__(self, order): return "real"
+
+        def request(path, order, key=None): return "real"
+
+        @functools.lru_cache(maxsize=0)
+        def cached(order): return "real"
+
+        shop, other = Shop(), Shop()
+        TOOLS = {"method": shop.refund, "object": shop, "cached": cached, "standard": json.dumps}
+        TOOLS |= {name: functools.partial(request, name, key="k") for name in ("get", "put")}
+        HELD = dict(TOOLS)
+
+        def run(prompt):
+            assert other.refund(1) == other(1) == request("elsewhere", 1) == "real"
+            assert list(inspect.signature(TOOLS[prompt]).parameters)[0] == "order"
+            return [HELD[prompt](7), TOOLS[prompt](7)]
+    """)
+    cases = {
+        name: {
+            "mock_tools": {name: "canned"},
+            "expected_output": ["canned", "canned"],
+            "expected_tools_called": [{"name": name, "args": {"order": 7}}] * 2,
+        }
+        for name in ("method", "object", "cached", "get", "put")
+    }
+    project.suite(cases, {"tools": "agent:TOOLS"})
+    assert project.run().code == 0
+
+
+def test_only_a_missing_key_of_the_agents_own_is_not_its_fault(project):
+    project.agent("def run(prompt): raise ValueError(prompt)")
+    project.suite({"no credentials on file for customer 7": OK, "MODEL_API_KEY is not set": OK})
+    assert list(project.run().statuses.values()) == ["failed", "error"]
+
+
+def test_a_reply_that_is_cut_short(project, serve):
+    url = serve(lambda _: (200, "harmless so far", {"Content-Length": 999}))
+    project.suite({"a": {"expected_not_contains": ["secret"]}}, {"http": {"url": url}})
+    assert project.run().cases["a"]["failure_reason"] == "exception"

@@ -74,6 +74,8 @@ def test_numbers(number, answer, outcome):
         ("a" * 60 + "!", {"expected_not_contains": [{"regex": "^(a|aa)+$"}]}, "error"),
         ("a" * 60 + "!", {"expected_schema": {"pattern": "^(a|aa)+$"}}, "error"),
         ("x", {"max_tokens": 5}, "error"),
+        ({"a": 1}, {"expected_schema": {"$ref": "#/required", "required": ["a"]}}, "error"),
+        ({**calling("a"), "messages": [{"role": "ai", "tool_calls": ["rm"]}]}, {"forbidden_tools": ["rm"]}, "failed"),
         ({**calling(), "usage": {"input_tokens": 4, "output_tokens": 2}}, {"max_tokens": 5}, "failed"),
         (calling("a", "b"), {"max_tool_calls": 1}, "failed"),
         (calling("a"), {"max_tool_calls": 0}, "failed"),

@@ -67,7 +67,7 @@ def test_the_python_api(project):
 
     assert asyncio.run(inside_a_loop()).verdict.status == "passed"
     for wrong in (Case(name="a", prompt="x"), Case(name="a", prompt="x", expected_contains="ok")):
-        with pytest.raises(UsageError, match=r"^a: "):
+        with pytest.raises(UsageError, match=r"no check|expected_contains"):
             run_suite(Suite(agent=suite.agent, cases=(wrong,)))
 
 

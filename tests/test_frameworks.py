@@ -44,7 +44,26 @@ def test_calls_and_tokens_are_read_from_the_result_alone(gate, project):
     [({"status": 429}, "HTTP 429"), ({"status": 401}, "HTTP 401"), ({"without": "_KEY"}, "no API key")],
     ids=["429", "401", "no key"],
 )
-def test_provider_trouble_is_inconclusive(gate, trouble, said):
+def test_provider_trouble_is_inconclusive(gate, trouble, said, request):
+    if request.node.callspec.id == "pydantic_ai-no key":
+        pytest.skip("Pydantic AI asks for no key where a base URL is set")
     result = gate("--case", "needs_no_tool", **trouble)
     assert result.code == 3
     assert said in result.reasons
+
+
+@pytest.mark.parametrize(
+    ("name", "imported"),
+    [("smolagents", "smolagents"), ("langgraph", "langchain_core.tools")],
+    ids=["smol", "langchain"],
+)
+def test_a_frameworks_own_tool_objects_are_tracked_and_mocked(project, name, imported):
+    shutil.copytree(ROOT / "examples/frameworks", project.root, dirs_exist_ok=True)
+    with (project.root / "shop.py").open("a") as shop:
+        shop.write(f"from {imported} import tool\nTOOLS = {{name: tool(f) for name, f in TOOLS.items()}}\n")
+    agent = project.root / f"with_{name}.py"
+    agent.write_text(agent.read_text().replace("tool(function)", "function").replace(", return_full_result=True", ""))
+    (project.root / "cases.yaml").write_text((project.root / "cases.yaml").read_text().replace("max_tokens", "# "))
+    with serving() as variables:
+        result = project.run(f"{name}.yaml", "--python", os.environ["FRAMEWORKS_ENV"], env=variables)
+    assert result.statuses["looks_up_stock"] == result.statuses["orders_through_a_mock"] == "passed", result

@@ -228,9 +228,9 @@ def test_a_run_in_which_nothing_passed_is_no_baseline_and_loses_none(recorded):
     recorded.agent(echo(*ok_cases(6)))
     result = recorded.record()
     assert (result.code, result.report["recorded"], result.files["baseline.json"]) == (1, False, good)
-    refused = recorded.check()
-    assert refused.code == 2
-    assert "nothing in it passed" in refused.stderr
+    assert recorded.check().cases["c0"]["before"]["record"]["history"] == "11111"
+    (recorded.root / "base/baseline.json").unlink()
+    assert "nothing in it passed" in recorded.check().stderr
 
 
 @pytest.mark.parametrize(
@@ -317,3 +317,36 @@ def test_a_format_1_baseline_still_knows_its_cases(project):
     project.write("goldgate.yaml", (ROOT / "tests/fixtures/format-1.yaml").read_text())
     result = project.run("--baseline", str(ROOT / "tests/fixtures/format-1.json"))
     assert (result.code, result.report.get("edits")) == (0, None)
+
+
+def test_a_new_critical_case_blocks_though_its_limit_allows_one(project):
+    project.agent(echo("safe"))
+    project.suite({"safe": CRITICAL, "other": OK}, gate={"max_failures": {"critical": 1}})
+    assert project.run().code == 1
+
+
+def test_a_run_that_judged_nothing_is_not_green(project):
+    project.agent(echo())
+    project.suite({"held": {"max_tokens": 5, "quarantine": FUTURE}})
+    assert project.run().code == 3
+
+
+def test_part_of_a_suite_cannot_be_compared_anew(recorded):
+    recorded.check("--case", "c0", "--out", "part")
+    assert recorded.goldgate("report", "part", "--baseline", "base").code == 2
+
+
+def test_a_validators_local_names_do_not_tie_it_to_the_agent(project):
+    source = """
+        def run(prompt): return {answer!r}
+        answer = run("warm up")
+
+        def check(actual, expected):
+            {answer!r}
+            answer = actual.strip()
+            return bool(answer)
+    """
+    project.suite({"safe": {"severity": "critical", "validator": "agent:check"}})
+    for answer, command in (("one", project.record), ("two", project.check)):
+        project.agent(source.format(answer=answer))
+        assert command().code == 0

@@ -395,3 +395,22 @@ def test_secrets_stay_out_of_everything(project):
     assert "[redacted SHOP_TOKEN]" in result.why("raises")
     for text in (result.output, *result.files.values()):
         assert not [part for part in ("9f8e", "shop/", "from-a-file", "hunter22", "tenant-9") if part in text]
+
+
+@pytest.mark.parametrize("agent", [{"command": '. "$GOLDGATE_ROOT/.env"; echo "$FILE_KEY"'}, {"isolation": "reuse"}])
+def test_secrets_that_the_agent_finds_for_itself(project, agent):
+    project.write(".env", 'export FILE_KEY="value-in-a-file"')
+    project.agent("import os\ndef run(prompt): return os.environ.setdefault('VAULT_TOKEN', 'value-in-a-vault')")
+    project.suite(ok_cases(3), agent)
+    report = project.run().files["report.json"]
+    assert ("[redacted" in report, "value-in-a" in report) == (True, False)
+
+
+@pytest.mark.parametrize("isolation", ISOLATIONS)
+def test_a_src_layout_that_loads_its_dotenv(project, isolation):
+    project.write(".env", "GREETING=ok")
+    project.write(
+        "src/bot/agent.py", "import dotenv, os\ndotenv.load_dotenv()\ndef run(_): return os.environ['GREETING']"
+    )
+    project.suite(ok_cases(3), {"python": "bot.agent:run", "isolation": isolation})
+    assert project.run().code == 0

@@ -40,28 +40,41 @@ def _choose(job: Job, context: Context, scratch: Path, prepare_base: PrepareBase
             return replace(job, baseline=_stored(found, f"release {quote(found.ref)}"))
 
     branch = event.base_branch or event.branch or event.default_branch
-    base = history.merge_base(client, branch, context.commit) if event.base_branch else context.commit
+    base, renamed = history.change_from(client, branch, context.commit) if event.base_branch else (context.commit, {})
+    earlier_path = renamed.get(context.suite_path, context.suite_path)
     workflow = Path(context.inputs.baseline_workflow or event.workflow).name
     branches = {branch, event.default_branch}
-    wanted = Wanted(context.artifact_name("baseline"), REPORT, MAX_REPORT_BYTES, base, branches, workflow, event.run_id)
+    wanted = Wanted(
+        context.artifact_name("baseline", earlier_path),
+        REPORT,
+        MAX_REPORT_BYTES,
+        base,
+        branches,
+        workflow,
+        event.run_id,
+    )
     if found := find_baseline(client, wanted):
         # On a branch, the commit in hand is one of those since the baseline, and is about to be judged.
         unrecorded = found.commits_behind if event.base_branch else max(0, found.commits_behind - 1)
         return replace(job, baseline=_stored(found._replace(commits_behind=unrecorded), quote(found.ref)))
-    if job.mode == "record":
-        return job
-    if job.mode == "release" or not event.base_branch:
+    if job.mode == "record" and not event.base_branch:
+        return replace(job, introduces_suite=True)
+    if job.mode != "check" or not event.base_branch:
         raise CannotJudge(
             f"there is no baseline: no earlier run of {quote(workflow)} has recorded one; "
             "if another workflow records it, name that in `baseline-workflow`"
         )
-    if not history.has_file(client, context.suite_path, base):
+    if not history.has_file(client, earlier_path, base):
+        if not history.has_file(client, earlier_path, context.commit):
+            raise CannotJudge(
+                f"there is no baseline, and {quote(earlier_path)} is not in git, so the base cannot be run"
+            )
         return replace(job, introduces_suite=True)
 
     origin = Origin(quote(branch), is_live=True)
     _download(context, base, scratch / "base", origin)
     if (live := prepare_base(origin, base)) is None:
-        raise refusal(origin, "its archive leaves out the suite file")
+        raise refusal(origin, "its suite file is elsewhere, or is left out of its archive")
     return replace(job, baseline=live)
 
 

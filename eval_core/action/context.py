@@ -58,8 +58,8 @@ class Context:
             raise UsageError(f"{path}: this is outside the workspace. Give a path within the checkout.")
         return str(resolved.relative_to(self.event.workspace))
 
-    def artifact_name(self, kind: str) -> str:
-        return f"goldgate-{kind}-{self.key}"
+    def artifact_name(self, kind: str, suite_path: str | None = None) -> str:
+        return f"goldgate-{kind}-{_key(self.inputs.name or suite_path or self.suite_path)}"
 
     @property
     def asset_name(self) -> str:
@@ -80,6 +80,10 @@ class Context:
 
     def refuse_unsafe_event(self) -> None:
         pull = self.event.pull_request
+        if self.event.name == "workflow_run" and self.commit != self.event.sha:
+            origin = self.event.payload["workflow_run"].get("head_repository") or {}
+            if origin.get("full_name") != self.event.repository:
+                raise UsageError("goldgate refuses to run a fork's code under workflow_run, which holds your secrets.")
         if self.event.name == "pull_request_target" and pull and (pull.is_fork or self.commit == self.event.sha):
             raise UsageError(
                 "goldgate refuses to run under pull_request_target: it would hand your secrets to a fork's code, "

@@ -3,6 +3,7 @@
 import os
 import signal
 
+from eval_core import console
 from eval_core.action import relay, reports
 from eval_core.action.context import Context, read_inputs
 from eval_core.action.publish import publish, publish_mistakes
@@ -26,11 +27,13 @@ def main() -> int:
         return EXIT_USAGE
     except (GitHubError, OSError, KeyboardInterrupt) as error:
         workflow.annotate("error", printable(f"goldgate could not finish: {str(error) or 'it was cancelled'}"))
-        return EXIT_INCONCLUSIVE
+    except Exception:
+        console.report_fault()
+    return EXIT_INCONCLUSIVE
 
 
 def _act(context: Context) -> int:
-    if context.event.name == "workflow_run":
+    if context.event.name == "workflow_run" and context.inputs.mode == "auto" and not context.inputs.report:
         relay.comment_for_finished_run(context)
     elif context.inputs.mode == "attach":
         relay.attach_to_release(context)

@@ -98,7 +98,7 @@ def _handed_over(context: Context) -> Report:
         raise UsageError(
             f"{context.inputs.report}: this report is of another commit. See why `goldgate run` made none."
         )
-    if report.baseline or report.introduces_suite or report.obstacles or report.mode == "record":
+    if report.baseline or report.introduces_suite or report.obstacles:
         return report
     reason = "the run had no baseline; give its step `GITHUB_TOKEN` in `env`, so that it can fetch one"
     return _set_aside(report, Obstacle(reason))
@@ -112,7 +112,7 @@ def _without_secrets(report: Report) -> Report:
         t.failure_reason == "timeout" for t in trials
     ):
         return report
-    if not trials and not any(re.search("API key|be loaded|credentials", o.reason) for o in report.obstacles):
+    if not trials and not any(obstacle.in_agent for obstacle in report.obstacles):
         return report
     reason = (
         "the agent could not run, most likely for lack of its API key: GitHub gives no secrets to forks or Dependabot; "

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from eval_core.checks import answer, tools
 from eval_core.checks.evidence import BrokenCheck, Evidence, Miss, Reply, ToolCall
 from eval_core.model.case import Case, Checks, checks_in
+from eval_core.model.text import quote
 from eval_core.model.trial import CheckResult
 
 # In the order in which their failures best explain a failed trial.
@@ -62,8 +63,9 @@ def run_checks(case: Case, replies: list[Reply], validations: dict[int, Any]) ->
                 continue  # it is only the validator's second argument
             try:
                 miss = CHECKS[key](getattr(checks, key), evidence)
-            except BrokenCheck as broken:
-                results.append(CheckResult(key, "error", in_turn(case, index, str(broken))))
+            except Exception as error:  # one odd answer or schema must not lose the whole run
+                cause = str(error) if isinstance(error, BrokenCheck) else f"{quote(key)} broke: {quote(repr(error))}"
+                results.append(CheckResult(key, "error", in_turn(case, index, cause)))
                 continue
             results.append(CheckResult(key, "failed", in_turn(case, index, miss.message)) if miss else _PASSED[key])
             if miss and first_failed_turn is None:

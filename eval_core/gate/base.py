@@ -4,6 +4,9 @@ from eval_core.gate.findings import FIRST_RECORD_TRIALS, examine
 from eval_core.gate.rules import LEAST_CASES_IN_A_DROP, ODDS_TO_LOOK_AGAIN
 from eval_core.gate.statistics import odds_of_drop
 from eval_core.model.run import Run, Tally
+from eval_core.model.text import quote
+
+MOST_CONTROLS = 3
 
 
 def plan_base(run: Run, base: Run) -> set[str]:
@@ -15,10 +18,13 @@ def plan_base(run: Run, base: Run) -> set[str]:
     leaving = {edit.earlier for edit in run.edits if edit.earlier and not edit.guarded}
     if wanted := unrun & (leaving | {earlier_name[f.case.name] for f in findings if f.overall.failures}):
         return wanted
-    if never_answered(base):
-        # Is it these cases, or can the base not run here at all? One that passes here will tell.
-        passing = [earlier_name[f.case.name] for f in findings if not f.overall.failures]
-        return set(passing[:1]) & unrun
+    if run.shard:
+        # Only the merge can tell whether the suite dropped, and it cannot run more.
+        return unrun & set(earlier_name.values())
+    if _never_passed(base):
+        # Is it these cases, or does the base lack something here? Those that pass on this side will tell.
+        controls = [earlier_name[f.case.name] for f in findings if not f.overall.failures][:MOST_CONTROLS]
+        return set([name for name in controls if name in unrun][:1])
     # The rest matter only if there would be signs of a broad drop with them at their most telling.
     perfect = Tally(FIRST_RECORD_TRIALS, FIRST_RECORD_TRIALS)
     pairs = [
@@ -31,6 +37,21 @@ def plan_base(run: Run, base: Run) -> set[str]:
     return set()
 
 
-def never_answered(base: Run) -> bool:
-    """A base that cannot run would make every failure look like an old one."""
-    return {trial.failure_reason for case in base.cases for trial in case.attempts} == {"exception"}
+def reason_to_distrust(run: Run, base: Run) -> str | None:
+    """Once `plan_base` is content. A base that cannot work here would make any failure look like an old one."""
+    findings = [finding for finding in examine(run) if finding.case.before and finding.rounds.trials]
+    if not findings:
+        return None
+    for case in (finding.case for finding in findings if finding.never_passed and not finding.record.tally.passes):
+        before = case.before and case.before.example
+        if before and before.failure_reason == "exception" != case.attempts[0].failure_reason:
+            return f"{quote(case.name)} does not get as far there: it {before.message}"
+    # A few cases, all failing on both sides, leave nothing to use as a control.
+    lacks_control = (run.partial or run.shard) and not any(finding.overall.passes for finding in findings)
+    if _never_passed(base) and not lacks_control:
+        return f"nothing passes there: {next(case.attempts[0].message for case in base.cases if case.attempts)}"
+    return None
+
+
+def _never_passed(base: Run) -> bool:
+    return {trial.outcome for case in base.cases for trial in case.attempts} == {"failed"}

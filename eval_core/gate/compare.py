@@ -16,11 +16,10 @@ from eval_core.model.text import percent, quote
 
 
 def compare(run: Run, baseline: Report, origin: Origin) -> Run:
-    """Removed cases are noticed only when `run` holds the whole suite, so select cases afterwards."""
+    """`run` must hold the whole suite, so select cases afterwards."""
     earlier, removed = _pair(run.cases, baseline.cases)
     edits = [edit for case in run.cases for edit in _case_edits(case, earlier.get(case.name))]
-    if len(run.cases) == run.suite_size:
-        edits += [_taken_out(old.name, old, "was removed") for old in removed]
+    edits += [_taken_out(old.name, old, "was removed") for old in removed]
     edits += _policy_edits(baseline.policy, run.policy)
     if run.harness != baseline.harness:
         edits.append(Edit(WHOLE_SUITE, "the `agent`, `workspace` or `judge` settings were edited"))

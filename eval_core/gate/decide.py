@@ -74,6 +74,8 @@ def _doubts(review: Review, unjudged: list[Finding]) -> Iterator[str]:
     reasons = {t.failure_reason for f in review.findings if not f.quarantined for t in f.case.attempts}
     if run.records:
         yield "nothing passed, so this run cannot be a baseline"
+    elif not any(finding.overall.trials for finding in review.findings):
+        yield "no case could be judged"
     elif reasons and reasons <= {"exception", "timeout"} and not review.objections:
         yield "the agent gave no answer in any trial"
 

@@ -42,13 +42,14 @@ class Review:
         self._has_its_rounds = all(f.rounds.trials >= f.least_rounds or f.has_error for f in findings)
         self.extra_rounds = min((f.rounds.trials - f.least_rounds for f in findings if not f.has_error), default=0)
         too_many = list(self._failure_limits())
+        critical = [objection for objection in too_many if objection.culprits[0].case.severity == "critical"]
         self.objections = [
-            *(objection for objection in too_many if objection.culprits[0].case.severity == "critical"),
+            *critical,
             *self._regressions(),
             *self._broad_drop(),
             *self._edits(),
-            *self._new_failures(),
-            *(objection for objection in too_many if objection.culprits[0].case.severity != "critical"),
+            *self._new_failures(named={f.case.name for objection in critical for f in objection.culprits}),
+            *too_many[len(critical) :],
             *self._minimum_rates(),
         ]
 
@@ -73,11 +74,10 @@ class Review:
         if regressed := [f for f in self._failing if f.regressed]:
             yield _naming(f"{counted(len(regressed), 'case')} regressed", regressed)
 
-    def _new_failures(self) -> Iterator[Objection]:
+    def _new_failures(self, named: set[str]) -> Iterator[Objection]:
         if self.run.records or self.run.introduces_suite or self.run.policy.new_failures == "allow":
             return
-        # Critical cases answer to their own limit.
-        failing = [f for f in self._failing if f.is_new and f.never_passed and f.case.severity != "critical"]
+        failing = [f for f in self._failing if f.is_new and f.never_passed and f.case.name not in named]
         self.unconfirmed_failures |= {f.case.name: f for f in failing if not f.failure_is_confirmed}
         if confirmed := [f for f in failing if f.overall.trials >= CONFIRMED_FAILURE_TRIALS]:
             yield _naming(

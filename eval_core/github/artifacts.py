@@ -84,10 +84,12 @@ class Uploader:
         except GitHubError as error:
             if error.status != 409:
                 raise
-        if not self._is_rerun:
+        # It is an earlier attempt's, or our own from a request whose reply was lost, or another job's.
+        listed = map(_snake_case, self._call("ListArtifacts", name_filter=name).get("artifacts", []))
+        owners = [{key: entry[key] for key in self._backend_ids()} for entry in listed] or [self._backend_ids()]
+        if not self._is_rerun and owners != [self._backend_ids()]:
             raise GitHubError(f"another job of this run has uploaded {name}; give each its own `name` input")
-        for earlier in self._call("ListArtifacts", name_filter=name).get("artifacts", []):
-            owner = {key: value for key, value in _snake_case(earlier).items() if key.endswith("backend_id")}
+        for owner in owners:
             self._call("DeleteArtifact", name=name, **owner)
         return self._call("CreateArtifact", name=name, version=4)
 

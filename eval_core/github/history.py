@@ -1,6 +1,6 @@
 """The repository's commits, read through the API: a workflow's checkout is shallow, and the image has no git."""
 
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 from urllib.parse import quote
 
 from eval_core.github.client import Client
@@ -19,9 +19,18 @@ def distance(comparison: dict[str, Any] | None) -> int | None:
     return int(comparison["ahead_by"]) if comparison and comparison["status"] in ("ahead", "identical") else None
 
 
-def merge_base(client: Client, branch: str, commit: str) -> str:
-    """For a pull request's test merge this is its first parent, which the event's `base.sha` can lag behind."""
-    return str(client.get(f"compare/{quote(branch)}...{commit}")["merge_base_commit"]["sha"])
+class Change(NamedTuple):
+    """`renamed` maps new paths to old ones."""
+
+    base: str
+    renamed: dict[str, str]
+
+
+def change_from(client: Client, branch: str, commit: str) -> Change:
+    """The base of a pull request's test merge is its first parent, which the event's `base.sha` can lag behind."""
+    comparison = client.get(f"compare/{quote(branch)}...{commit}")
+    renamed = {f["filename"]: f["previous_filename"] for f in comparison.get("files", ()) if f["status"] == "renamed"}
+    return Change(comparison["merge_base_commit"]["sha"], renamed)
 
 
 def has_file(client: Client, path: str, commit: str) -> bool:

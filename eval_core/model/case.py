@@ -147,6 +147,11 @@ class Case(CaseSettings, frozen=True, kw_only=True):
     triage: Triage | None = None
 
     @property
+    def prompts(self) -> list[Any]:
+        """What the agent is given in each turn."""
+        return [turn.prompt for turn in self.turns] or [self.input if self.prompt is None else self.prompt]
+
+    @property
     def all_checks(self) -> tuple[Checks, ...]:
         """Each turn's checks, then those on the whole trial."""
         return (*self.turns, self)

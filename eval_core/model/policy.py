@@ -12,6 +12,7 @@ WHOLE_SUITE = "suite"
 GATE = "gate"
 RELEASE = "release"
 ACCEPT_KEYWORDS = (WHOLE_SUITE, GATE, RELEASE)
+REASON_TO_FILL_IN = "YOUR REASON"
 
 
 class Policy(Strict, frozen=True):

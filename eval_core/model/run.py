@@ -145,6 +145,7 @@ class Obstacle(Value, frozen=True):
 
     reason: str
     detail: str = ""
+    in_agent: bool = False
 
 
 class Run(Value, frozen=True, kw_only=True):

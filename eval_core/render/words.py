@@ -5,7 +5,7 @@ import shlex
 from datetime import timedelta
 
 from eval_core.model.case import SEVERITIES
-from eval_core.model.policy import RELEASE, WHOLE_SUITE
+from eval_core.model.policy import REASON_TO_FILL_IN, RELEASE, WHOLE_SUITE
 from eval_core.model.report import CaseResult, Report
 from eval_core.model.text import counted, percent, quote
 
@@ -60,7 +60,7 @@ def baseline(report: Report) -> str:
     if report.baseline is None:
         if report.obstacles:
             return "not compared"
-        if report.introduces_suite:
+        if report.introduces_suite and not report.records:
             return "this change adds the suite, so only its thresholds apply"
         return "recorded as the first baseline" if report.recorded else "no baseline, so every case is new"
     origin, commit = report.baseline.origin, report.baseline.commit
@@ -118,7 +118,7 @@ def label(case: CaseResult) -> str:
     if case.quarantined:
         return "quarantined"
     if case.change in ("regressed", "accepted", "fixed"):
-        return case.change
+        return "now passes" if case.change == "fixed" else case.change
     if case.status == "failed" and case.change != "unchanged":
         return "now fails" if case.change == "suspect" else f"{case.change}, fails"
     if case.status == "failed" and case.before and case.before.record.tally.failures:
@@ -154,7 +154,7 @@ def accept_snippet(report: Report, most: int = 5) -> str:
     if report.mode == "release" and regressed:
         regressed = [RELEASE]
     subjects = list(dict.fromkeys([*unaccepted(report), *regressed]))[:most]
-    entries = [f"  - {{what: {json.dumps(what, ensure_ascii=False)}, why: YOUR REASON}}" for what in subjects]
+    entries = [f"  - {{what: {json.dumps(what, ensure_ascii=False)}, why: {REASON_TO_FILL_IN}}}" for what in subjects]
     return "\n".join(["accept:", *entries]) if entries else ""
 
 

@@ -37,6 +37,7 @@ def worker_config(suite: Suite, environment: Environment) -> dict[str, Any]:
             name: _expand(value, environment.variables) for name, value in http.get("headers", {}).items()
         }
     references = [suite.agent.python, suite.agent.tools, suite.agent.setup, *validators(suite)]
+    forbidden: list[Any] = [call for case in suite.cases for part in case.all_checks for call in part.forbidden_tools]
     return {
         "agent": agent,
         "root": os.fspath(suite.root),
@@ -44,22 +45,19 @@ def worker_config(suite: Suite, environment: Environment) -> dict[str, Any]:
         "workspace": workspace_sources(suite),
         "modules": [reference.partition(":")[0] for reference in references if reference],
         "mocked": sorted({name for case in suite.cases for name in case.mock_tools or ()}),
+        "forbidden": sorted({getattr(call, "name", call) for call in forbidden}),
         "startup_sec": suite.agent.startup_sec,
     }
 
 
 def _expand(text: str, variables: Mapping[str, str]) -> str:
     if unset := [name for name in _VARIABLE.findall(text) if not variables.get(name)]:
-        raise CannotJudge(f"the agent has no API key or address: `agent.http` needs `{unset[0]}` in the environment")
+        raise CannotJudge(f"`agent.http` needs `{unset[0]}` in the environment", in_agent=True)
     return _VARIABLE.sub(lambda match: variables[match[1]].strip(), text)
 
 
-def prompts(case: Case) -> list[Any]:
-    return [turn.prompt for turn in case.turns] or [case.input if case.prompt is None else case.prompt]
-
-
 def trial_request(case: Case) -> dict[str, Any]:
-    request: dict[str, Any] = {"case": case.name, "prompts": prompts(case)}
+    request: dict[str, Any] = {"case": case.name, "prompts": case.prompts}
     for turn, checks in enumerate(case.all_checks):
         if checks.expected_files:
             request.setdefault("files", []).extend(checks.expected_files)

@@ -10,7 +10,6 @@ from eval_core.model.case import Case, Checks
 from eval_core.model.run import CaseRun, Mode, Run
 from eval_core.model.suite import Suite
 from eval_core.model.text import printable, shorten
-from eval_core.runner.briefing import prompts
 from eval_core.runner.redaction import Redactor
 
 KEPT_PROMPT = 2000
@@ -25,7 +24,7 @@ def new_run(suite: Suite, mode: Mode, digests: dict[str, str], redact: Redactor,
 
     def define(position: int, case: Case) -> CaseRun:
         file, line = suite.positions.get(case.name, (suite.file, 0))
-        prompt = case.prompt if case.prompt is not None else "\n\n".join(map(as_text, prompts(case)))
+        prompt = case.prompt if case.prompt is not None else "\n\n".join(map(as_text, case.prompts))
         return CaseRun(
             name=case.name,
             severity=case.severity,

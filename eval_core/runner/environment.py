@@ -8,9 +8,9 @@ from typing import Any
 
 from msgspec import Struct, field
 
-from eval_core import git
 from eval_core.errors import UsageError
 from eval_core.model.suite import Suite
+from eval_core.paths import folders_up, matching
 
 MAX_WORKSPACE_FILES = 100_000
 
@@ -48,7 +48,7 @@ def find_python(suite: Suite, environment: Environment) -> str:
         if not found:
             raise UsageError(f"{named}: there is no such Python. Name an interpreter or a virtual environment.")
         return os.path.abspath(found)
-    folders = git.folders_up(suite.root, git.top_of(suite.root) or suite.root)
+    folders = folders_up(suite.root)
     adjacent = [folder / name for folder in folders for name in (".venv", "venv")]
     variables = environment.variables
     homes = filter(None, [variables.get("VIRTUAL_ENV"), *adjacent, variables.get("CONDA_PREFIX")])
@@ -71,7 +71,7 @@ def workspace_sources(suite: Suite) -> dict[str, str | None]:
                 add(f"{path}/{child}", child if name == "." else f"{name}/{child}")
 
     for pattern in suite.workspace:
-        for path in [suite.root / pattern] if (suite.root / pattern).exists() else sorted(suite.root.glob(pattern)):
+        for path in matching(suite.root, pattern):
             name = path.relative_to(suite.root)
             sources.update(dict.fromkeys(map(str, reversed(name.parents[:-1]))))
             add(str(path), str(name))

@@ -13,6 +13,7 @@ from eval_core.checks.evidence import Reply, ToolCall
 from eval_core.runner import protocol
 from eval_core.runner.protocol import Done, Failure
 from eval_core.worker import wire
+from eval_core.worker.processes import kill_group
 
 LOG_TAIL_BYTES = 1 << 16
 KEEPER_SECONDS = 60
@@ -184,8 +185,7 @@ class Host:
             self.has_keeper = False
             failure = Failure("outage", "goldgate's worker was killed")
             if self._pid:
-                with contextlib.suppress(ProcessLookupError, PermissionError):
-                    os.killpg(self._pid, signal.SIGKILL)
+                kill_group(self._pid)
         self._break_off(failure)
         if not self._ended.done():
             self._ended.set_result(None)

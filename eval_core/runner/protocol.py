@@ -53,7 +53,10 @@ class Validating(Message, frozen=True):
 
 
 class Done(Message, frozen=True):
+    """`variables` are those that the project's code has set, which may be secrets."""
+
     failure: Failure | None = None
+    variables: dict[str, str] = {}
     validations: tuple[Validation, ...] = ()
     digests: dict[str, str] = {}
     steps: tuple[Step, ...] = ()

@@ -1,15 +1,17 @@
 """Keeping secrets out of everything that we write."""
 
 import base64
+import contextlib
 import json
 import re
 from collections.abc import Iterable, Mapping
+from pathlib import Path
 from urllib.parse import quote, quote_plus
 
 SHORTEST_SECRET = 6
 
 _SECRET_NAME = re.compile(
-    r"(KEY|TOKEN|SECRET|PASSWORD|PASSWD|PASSPHRASE|CREDENTIAL|COOKIE|WEBHOOK)S?(?![A-Z])"
+    r"(KEY|TOKEN|SECRET|PASSWORD|PASSWD|PASSPHRASE|CREDENTIAL|COOKIE|WEBHOOK)S?(?![A-Z])(?<!MAX_TOKENS)"
     r"|(?<![A-Z])(PAT|PASS|AUTH|AUTHORIZATION|DSN|JWT|BEARER|CONNECTION_STRING)(?![A-Z])",
     re.IGNORECASE,
 )
@@ -23,6 +25,7 @@ class Redactor:
         self.learn(variables)
 
     def learn(self, variables: Mapping[str, str]) -> None:
+        known = len(self._masks)
         for name, value in variables.items():
             secrets = _URL_PASSWORD.findall(value)
             if name in self._named or _SECRET_NAME.search(name):
@@ -30,7 +33,17 @@ class Redactor:
             for secret in secrets:
                 if len(secret) >= (1 if name in self._named and secret == value else SHORTEST_SECRET):
                     self._masks.update(dict.fromkeys(_spellings(secret), f"[redacted {name}]"))
-        self._masks = dict(sorted(self._masks.items(), key=lambda item: -len(item[0])))
+        if len(self._masks) > known:
+            self._masks = dict(sorted(self._masks.items(), key=lambda item: -len(item[0])))
+
+    def learn_from_files(self, folders: list[Path]) -> None:
+        """Agents load .env files themselves, in any language and at any moment."""
+        for file in (file for folder in folders for file in folder.glob(".env*")):
+            if file.is_file() and file.suffix not in (".example", ".sample", ".template"):
+                from dotenv import dotenv_values
+
+                with contextlib.suppress(OSError), file.open(encoding="utf-8-sig", errors="replace") as stream:
+                    self.learn({name: value or "" for name, value in dotenv_values(stream=stream).items()})
 
     def __call__(self, text: str) -> str:
         if text:

@@ -2,7 +2,7 @@
 
 import asyncio
 import random
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 
 from eval_core.errors import CannotJudge, UsageError
 from eval_core.model.case import Case
@@ -84,20 +84,16 @@ class Scheduler:
             if (wait := _wait_after(exchange.done.failure, backoff)) is None:
                 break
             await asyncio.sleep(wait)
-        self._learn_secrets(exchange.done.steps)
+        self._redact.learn(exchange.done.variables)
         if (failure := exchange.done.failure) is None:
             return exchange.done
         if failure.kind == "usage":
             raise UsageError(f"{suite.file}: {failure.summary}")
-        cause = self._grader.message(self._grader.cause(failure, exchange))
+        cause = self._grader.excerpts.message(self._grader.cause(failure, exchange))
         cause += self._grader.workspace_hint([cause])
         if failure.kind in ("exception", "timeout"):
             cause = f"the project's code could not be loaded: it {cause}"
-        raise CannotJudge(cause, self._grader.tail(exchange.log + failure.traceback))
-
-    def _learn_secrets(self, steps: Iterable[tuple[str, str, str | None]]) -> None:
-        """Such as those that the agent reads from a .env file."""
-        self._redact.learn({name: value for kind, name, value in steps if kind == "set" and value})
+        raise CannotJudge(cause, self._grader.excerpts.tail(exchange.log + failure.traceback), in_agent=True)
 
     async def _work(self, slot: Slot, queue: Iterator[Job], finished: Callable[[Case, Trial], None]) -> None:
         for name, purpose in queue:
@@ -130,8 +126,8 @@ class Scheduler:
         if self._awaits_imports:
             self._awaits_imports, request["note_imports"] = False, True
         exchange = await slot.ask(request, case.timeout_sec)
+        self._redact.learn(exchange.done.variables)
         if exchange.done.steps:
-            self._learn_secrets(exchange.done.steps)
             await self._pool.learn(exchange.done.steps)
         return exchange
 

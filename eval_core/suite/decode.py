@@ -13,7 +13,7 @@ from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
 import msgspec
 
-from eval_core.model.case import Case
+from eval_core.model.case import Case, Mock
 from eval_core.model.policy import Policy
 from eval_core.suite.nodes import Node, Problems, did_you_mean
 
@@ -133,6 +133,7 @@ def decode_fields(kind: type[msgspec.Struct], node: Node, key: str, problems: Pr
         if name not in decoders:
             if name not in kind.__struct_fields__:
                 fix = f"It belongs {_HOMES[name]}." if name in _HOMES else did_you_mean(name, kind.__struct_fields__)
+                fix = "Put what the tool returns under `result`." if kind is Mock else fix
                 problems.add(child.line, f"unknown key `{name}` in `{key}`. {fix}")
                 continue
             decoders[name] = decoder(_field_types(kind)[name])

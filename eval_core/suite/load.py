@@ -1,6 +1,5 @@
 """From a suite file, and the files that it includes, to a `Suite`."""
 
-import glob
 import os
 from collections.abc import Iterator
 from pathlib import Path
@@ -11,6 +10,7 @@ from msgspec import Meta
 from eval_core.errors import UsageError
 from eval_core.model.case import Case, CaseSettings, Text
 from eval_core.model.suite import Suite, SuiteSettings
+from eval_core.paths import matching
 from eval_core.suite.csv_file import key_of, read_csv
 from eval_core.suite.decode import build, decode_fields
 from eval_core.suite.json_file import read_json
@@ -89,12 +89,7 @@ def _read(path: Path, problems: Problems) -> Node | None:
 def _included(suite: Path, patterns: tuple[str | None, ...], line: int, problems: Problems) -> Iterator[Path]:
     seen = {suite.resolve()}
     for pattern in filter(None, patterns):
-        names = (
-            [pattern]
-            if (suite.parent / pattern).is_file()
-            else glob.glob(pattern, root_dir=suite.parent, recursive=True)
-        )
-        files = [file for name in sorted(names) if (file := suite.parent / name).is_file()]
+        files = [file for file in matching(suite.parent, pattern) if file.is_file()]
         if not files:
             problems.add(line, f"`{pattern}` matches no file beside the suite. Correct it, or remove it.")
         for file in files:

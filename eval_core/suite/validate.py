@@ -1,16 +1,20 @@
 """Mistakes that types alone cannot catch. Each comes with the key to point at."""
 
 import os
+import re
 from collections.abc import Iterator
+from difflib import get_close_matches
 from typing import Any
 
 from msgspec import UNSET
 
 from eval_core.model.case import CHECK_KEYS, Case, Checks, FileState, Match, Needle, checks_in
-from eval_core.model.policy import ACCEPT_KEYWORDS, WHOLE_SUITE
+from eval_core.model.policy import ACCEPT_KEYWORDS, REASON_TO_FILL_IN, WHOLE_SUITE
 from eval_core.model.suite import Suite, SuiteSettings
 from eval_core.model.text import printable
+from eval_core.paths import matching
 from eval_core.suite.nodes import did_you_mean
+from eval_core.worker.wire import PLACEHOLDERS
 
 Mistake = tuple[str, str]
 
@@ -24,12 +28,26 @@ def suite_mistakes(suite: Suite) -> Iterator[Mistake]:
         yield "agent", "`agent` needs exactly one of `python`, `command` and `http`."
     elif agent.tools and not agent.python:
         yield "agent", "`tools` can be tracked only in a `python` agent. Report the calls in a JSON trace instead."
+    for reference in filter(None, (agent.python, agent.tools, agent.setup)):
+        if ".py:" in reference or "/" in reference:
+            yield "agent", f"`{reference}` must name a module, not a file. Drop `.py`, and write `.` for `/`."
+    for placeholder in re.findall(r"\{\{\s*(.*?)\s*\}\}", str(agent.http.body) if agent.http else ""):
+        if re.fullmatch(r"[\w.]+", placeholder) and placeholder not in PLACEHOLDERS:
+            yield (
+                "agent",
+                f"`body` has the unknown placeholder `{placeholder}`. {did_you_mean(placeholder, PLACEHOLDERS)}",
+            )
+    if any(entry.why == REASON_TO_FILL_IN for entry in suite.accept):
+        yield "accept", f"replace `{REASON_TO_FILL_IN}` with why the change is intended."
     if not 0 < len(suite.cases) <= MAX_CASES:
         yield "cases", f"a suite needs between 1 and {MAX_CASES:,} cases, and this has {len(suite.cases):,}."
     for path in suite.workspace:
         if _leaves_folder(path):
-            yield "workspace", f"`{path}` is outside the suite's folder. Move it, or the suite file."
-        elif not (suite.root / path).exists() and not any(suite.root.glob(path)):
+            yield (
+                "workspace",
+                f"`{path}` is outside the suite's folder. Move the suite file up; `include` can find its cases.",
+            )
+        elif not matching(suite.root, path):
             yield "workspace", f"`{path}` does not exist beside the suite file. Correct it, or remove it."
     capabilities = sorted({case.capability for case in suite.cases if case.capability})
     for scope in suite.gate.minimum_rates:
@@ -69,6 +87,10 @@ def _check_mistakes(checks: Checks, key: str, suite: SuiteSettings | None) -> It
     value = getattr(checks, key)
     if key.endswith("contains"):
         yield from _needle_mistakes(value)
+    elif key == "forbidden_tools":
+        yield from (
+            f"`{name}` is one name. Write a list: [{name}]." for name in value if isinstance(name, str) and "," in name
+        )
     elif key == "judge" and suite and not suite.judge:
         yield "`judge` needs a model. Add `judge: {model: NAME}` at the top level of the suite."
     elif key == "expected_schema":
@@ -100,10 +122,17 @@ def _needle_mistakes(needles: tuple[Needle, ...]) -> Iterator[str]:
 def _schema_mistakes(schema: dict[str, Any]) -> Iterator[str]:
     import jsonschema
 
+    if not isinstance(schema.get("$schema", ""), str):
+        yield "`$schema` must be text."
+        return
     try:
         jsonschema.validators.validator_for(schema).check_schema(schema)
     except jsonschema.SchemaError as error:
         yield f"this is not a valid JSON Schema: {error.message}."
+    keywords = list(jsonschema.Draft202012Validator.VALIDATORS)
+    for key in schema.keys() - keywords:
+        if close := get_close_matches(key, keywords, n=1, cutoff=0.85):
+            yield f"JSON Schema ignores `{key}`. Did you mean `{close[0]}`?"
     if not schema:
         yield "an empty schema fits every answer. Add a `type`."
 

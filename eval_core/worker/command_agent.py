@@ -16,6 +16,7 @@ from eval_core.worker.values import parsed
 from eval_core.worker.wire import MAX_TRIAL_BYTES
 
 _WORD = re.compile(r"""(>\s*)?("[^"]*"|'[^']*'|[^\s"';|&<>()]+)""")
+_SCRIPTS = (".py", ".js", ".mjs", ".cjs", ".ts", ".mts", ".sh", ".rb", ".php", ".pl", ".go", ".jar", ".java", ".dll")
 
 
 class Agent:
@@ -24,7 +25,7 @@ class Agent:
     def __init__(self, config: dict[str, Any]) -> None:
         self._root, self._workspace = config["root"], config["workspace"]
         command = config["agent"]["command"]
-        os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [self._root, os.environ.get("PYTHONPATH")]))
+        os.environ["GOLDGATE_ROOT"] = self._root
         if isinstance(command, list) and len(command) > 1:
             self._command = [self._locate(word) for word in command]
         else:
@@ -32,10 +33,13 @@ class Agent:
             self._command = ["/bin/sh", "-c", _WORD.sub(self._locate_in_script, script)]
 
     def _locate(self, word: str) -> str:
-        """The command runs in the trial's directory, yet `node agent.js` must find the project's agent.js."""
-        is_path = ("." in word or "/" in word) and os.path.normpath(word) not in self._workspace
+        """The command runs in the trial's directory, yet `node agent.js` must find the project's agent.js.
+
+        Only programs are looked for there, or the agent would be handed the project's real data.
+        """
         path = os.path.join(self._root, word)
-        return path if is_path and os.path.exists(path) else word
+        is_program = word.endswith(_SCRIPTS) or ("/" in word and os.access(path, os.X_OK))
+        return path if is_program and os.path.isfile(path) and os.path.normpath(word) not in self._workspace else word
 
     def _locate_in_script(self, match: re.Match[str]) -> str:
         word = match[2].strip("\"'")

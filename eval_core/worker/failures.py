@@ -103,5 +103,9 @@ def _lacks_key(error: BaseException) -> bool:
     if isinstance(error, KeyError):
         return bool(error.args) and bool(_KEY_VARIABLE.fullmatch(str(error.args[0])))
     text = str(error)[:1000]
+    frames = traceback.extract_tb(error.__traceback__)
+    # The project's own errors speak of its customers' keys and credentials too, so they must name a variable.
+    if not _KEY_VARIABLE.search(text) and not (frames and "-packages" in frames[-1].filename):
+        return False
     # Python's own complaints about a parameter or attribute called api_key are bugs.
     return bool(_NO_KEY.search(text)) and not re.search("required (positional|keyword)|has no attribute", text)

@@ -46,8 +46,11 @@ class Host:
 
     def serve(self) -> None:
         self._channel.send({"type": "Born", "pid": self._pid})
-        project.put_on_path(self._config["root"], self._config["moved"])
+        project.put_on_path(self._config["root"], self._config["modules"], self._config["moved"])
         project.never_cache_fresh_sources()
+        # The mapping behind os.environ, which is a hundred times quicker to compare.
+        variables = vars(os.environ)["_data"]
+        known = dict(variables)
         while request := self._channel.receive():
             if request.get("note_imports"):
                 self._libraries.start_noting()
@@ -62,6 +65,9 @@ class Host:
                 os._exit(0)  # the agent forked, and its child came back too
             if request.get("note_imports"):
                 done["steps"] = self._libraries.steps()
+            if variables != known:
+                done["variables"] = {os.fsdecode(k): os.fsdecode(v) for k, v in variables.items() - known.items()}
+                known = dict(variables)
             for stream in (sys.stdout, sys.stderr):
                 if stream and not getattr(stream, "closed", False):
                     stream.flush()
@@ -76,6 +82,8 @@ class Host:
             project.resolve_function(validator)
             done.setdefault("digests", {})[validator] = source_digest(validator)
         self._refuse_other_commit()
+        if self._config["moved"] and (copies := self._libraries.copies_of(self._config["moved"][0])):
+            raise Failure("error", "it would use the installed copy of the project; install that with -e", copies[0])
         if hasattr(self._agent, "wait_until_ready"):
             self._agent.wait_until_ready(self._config["startup_sec"])
 

@@ -7,7 +7,7 @@ import re
 import socket
 import time
 import urllib.request
-from http.client import HTTPException
+from http.client import HTTPException, IncompleteRead
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -15,9 +15,9 @@ from eval_core.worker.command_agent import read_output
 from eval_core.worker.failures import Failure, from_status
 from eval_core.worker.shapes import Reply, read_result
 from eval_core.worker.values import MISSING, parsed
-from eval_core.worker.wire import MAX_TRIAL_BYTES
+from eval_core.worker.wire import MAX_TRIAL_BYTES, PLACEHOLDERS
 
-_PLACEHOLDER = re.compile(r"\{\{\s*(prompt|input|history|messages|session)\s*\}\}")
+_PLACEHOLDER = re.compile(r"\{\{\s*(" + "|".join(PLACEHOLDERS) + r")\s*\}\}")
 # A service's own 500 is its own failure; these come from what stands before or behind it.
 _NOT_ITS_FAULT = (401, 403, 429, 502, 503, 504)
 
@@ -57,6 +57,8 @@ class Agent:
         try:
             with self._opener.open(urllib.request.Request(self._settings["url"], body, self._headers)) as response:
                 data = response.read(MAX_TRIAL_BYTES + 1)
+                if response.length and len(data) <= MAX_TRIAL_BYTES:
+                    raise IncompleteRead(data, response.length)
         except (ConnectionResetError, HTTPException) as error:
             raise Failure("exception", "closed the connection without a whole reply", str(error)) from None
         except OSError as error:
@@ -68,6 +70,10 @@ class Agent:
             raise from_status(response.status, response.headers, "the agent's service", text)
         if response.status >= 300:
             raise Failure("exception", f"replied with HTTP {response.status}", text)
+        if response.headers.get_content_type() == "text/event-stream":
+            raise Failure(
+                "error", "the reply is an event stream; ask the service for a whole reply, in agent.http.body"
+            )
         return self._read(text, prompt if history else None)
 
     def _body(self, prompt: Any, history: list[dict[str, Any]], session: str) -> Any:
@@ -86,10 +92,13 @@ class Agent:
         # Usage is needed only by a check on tokens, which says so itself.
         if missing := [key for key in ("output", "tool_calls") if trace.get(key) is MISSING]:
             raise Failure("error", f"the reply has no field `{paths[missing[0]]}` (agent.http.{missing[0]})", text)
-        if "tool_calls" in trace:
-            trace["tool_calls"] = trace["tool_calls"] or []
         whole = read_result(data, since_prompt)
-        return read_result({"output": whole.output, "tool_calls": whole.calls, "usage": whole.tokens, **trace})
+        picked = read_result({"tool_calls": trace.get("tool_calls") or [], "usage": trace.get("usage")})
+        return Reply(
+            trace.get("output", whole.output),
+            picked.calls if "tool_calls" in trace else whole.calls,
+            picked.tokens if "usage" in trace else whole.tokens,
+        )
 
 
 def _fill(template: Any, values: dict[str, Any]) -> Any:

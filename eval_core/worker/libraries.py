@@ -12,6 +12,7 @@ import importlib
 import json
 import os
 import random
+import re
 import site
 import sys
 import sysconfig
@@ -19,7 +20,7 @@ import threading
 import weakref
 from collections.abc import Iterator
 from functools import cached_property
-from pathlib import PurePath
+from pathlib import Path, PurePath
 from typing import Any, Optional
 
 from eval_core.worker import processes
@@ -42,16 +43,26 @@ class Libraries:
     def is_library_file(self, path: str) -> bool:
         return path.startswith(self._homes)
 
+    def _installed_folders(self) -> Iterator[tuple[str, dict[str, Any]]]:
+        """Each distribution that was installed from a folder, and pip's note of that."""
+        for marker in (path for home in self._sites for path in glob.glob(f"{home}/*.dist-info/direct_url.json")):
+            with contextlib.suppress(OSError, ValueError):
+                if "dir_info" in (origin := json.loads(Path(marker).read_bytes())):
+                    yield os.path.dirname(marker), origin
+
     @cached_property
     def _project_packages(self) -> set[str]:
         """The project's own code, even where it has been installed among the libraries."""
-        names = set(self._named)
-        for marker in (path for home in self._sites for path in glob.glob(f"{home}/*.dist-info/direct_url.json")):
-            with contextlib.suppress(OSError, ValueError), open(marker) as origin:
-                if "dir_info" in json.load(origin):
-                    with open(f"{os.path.dirname(marker)}/RECORD") as record:
-                        names |= {line.split("/")[0].split(".")[0] for line in record}
-        return names
+        records = filter(Path.is_file, (Path(info, "RECORD") for info, _ in self._installed_folders()))
+        return self._named | {re.split("[/.]", line)[0] for file in records for line in file.read_text().splitlines()}
+
+    def copies_of(self, checkout: str) -> list[str]:
+        """Installs of it that are not editable, and so hold whatever it held then."""
+        return [
+            info
+            for info, origin in self._installed_folders()
+            if f"{origin['url']}/".startswith(f"{Path(checkout).as_uri()}/") and not origin["dir_info"].get("editable")
+        ]
 
     def _library_file(self, name: str) -> str | None:
         spec = getattr(sys.modules.get(name), "__spec__", None)

@@ -7,6 +7,7 @@ from collections import defaultdict, deque
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from eval_core.worker.failures import Failure
 from eval_core.worker.values import parsed, plain
 
 _ROLES = {"assistant": "assistant", "ai": "assistant", "AIMessageChunk": "assistant", "user": "user", "human": "user"}
@@ -56,16 +57,22 @@ def tokens_in(usage: Any) -> int | None:
         get(usage, "cache_read_input_tokens"),
     ]
     total = usage if isinstance(usage, (int, float)) else get(usage, "total_tokens")
-    if isinstance(total, (int, float)):
-        return int(total)
-    counts = [int(part) for part in parts if isinstance(part, (int, float))]
-    return sum(counts) if counts else None
+    counts = [n for n in (parts if total is None else [total]) if isinstance(n, (int, float)) and 0 <= n < 1e15]
+    return int(sum(counts)) if counts else None
 
 
 def _text_of(content: Any) -> Any:
     if isinstance(content, list) and content and all(_word(part, "type").endswith("text") for part in content):
         return "".join(_word(part, "text") for part in content)
     return content
+
+
+def _start_of_turn(messages: Sequence[Any], prompt: str) -> int:
+    """The agent may have wrapped the prompt. Tool results also come as user messages, and may repeat it."""
+    is_user = (_ROLES.get(_word(message, "role", "type")) == "user" for message in messages)
+    texts = {index: _text_of(get(messages[index], "content")) for index, user in enumerate(is_user) if user}
+    holding = [index for index, text in texts.items() if isinstance(text, str) and prompt in text]
+    return max([index for index in holding if texts[index] == prompt] or holding, default=0)
 
 
 class Transcript:
@@ -78,11 +85,7 @@ class Transcript:
         self._waiting: dict[Any, deque[dict[str, Any]]] = defaultdict(deque)
 
     def read(self, messages: Sequence[Any], since_prompt: str | None) -> None:
-        start = 0
-        if since_prompt is not None:
-            asked = (i for i, m in enumerate(messages) if _ROLES.get(_word(m, "role", "type")) == "user")
-            start = max((i for i in asked if since_prompt in str(_text_of(get(messages[i], "content")))), default=0)
-        for message in messages[start:]:
+        for message in messages[0 if since_prompt is None else _start_of_turn(messages, since_prompt) :]:
             self._read_message(message)
 
     def _read_message(self, message: Any) -> None:
@@ -141,7 +144,7 @@ class Transcript:
         details = get(call, "function", "custom") or call
         name = call if isinstance(call, str) else _word(details, "name", "tool_name", "tool") or fallback_name
         if not name:
-            raise TypeError(f"a tool call needs a name, and this has none: {plain(call)}")
+            raise Failure("error", "a reported tool call has no `name`", str(plain(call)))
         args = get(details, "args", "arguments", "input", "action")
         entry = {"name": name, "args": {} if args == "" else plain(parsed(args)), "step": self.step, "failed": False}
         if not _BOOKKEEPING.fullmatch(name):
@@ -159,7 +162,11 @@ class Transcript:
         self.step = step if isinstance(step, int) else index
         error = get(call, "error")
         result = get(call, "result", "output")
-        _settle(self.add_call(call), result if result is not None or not error else error, bool(error))
+        _settle(
+            self.add_call(call),
+            result if result is not None or not error else error,
+            bool(error or get(call, "failed")),
+        )
 
 
 def _settle(call: dict[str, Any], result: Any, failed: bool) -> None:

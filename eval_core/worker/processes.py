@@ -24,6 +24,7 @@ home, module = sys.argv[1:3]
 spec = util.spec_from_file_location("eval_core", home + "/__init__.py")
 sys.modules["eval_core"] = package = util.module_from_spec(spec)
 spec.loader.exec_module(package)
+__file__ = home + "/worker/__init__.py"  # without one, load_dotenv() takes us for a REPL and looks elsewhere
 descriptor, sys.argv[:] = int(sys.argv[3]), ["goldgate"]
 package.import_module("eval_core.worker." + module).main(descriptor)
 """

@@ -17,13 +17,21 @@ class SuiteProblem(Exception):
     """The suite asks for something that the project does not have."""
 
 
-def put_on_path(root: str, moved: list[str] | None) -> None:
-    """`moved` is [checkout, copy]: when we run a copy of another commit, editable installs must point at the copy."""
+def put_on_path(root: str, modules: list[str], moved: list[str] | None) -> None:
+    """Also for the programs that a command starts.
+
+    `moved` is [checkout, copy]: when we run a copy of another commit, editable installs must point at the copy.
+    """
+    first = [root]
+    if any(os.path.isdir(f"{root}/src/{module.partition('.')[0]}") for module in modules):
+        first.append(f"{root}/src")
     if moved:
         checkout, copy = moved
         inside = [p for p in sys.path if f"{p}/".startswith(f"{checkout}/") and not p.startswith(sys.prefix)]
-        sys.path[:] = [copy + path[len(checkout) :] if path in inside else path for path in sys.path]
-    sys.path.insert(0, root)
+        first += [copy + path[len(checkout) :] for path in inside]
+        sys.path[:] = [path for path in sys.path if path not in inside]
+    sys.path[:0] = first
+    os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [*first, os.environ.get("PYTHONPATH")]))
 
 
 def modules_from(checkout: str, libraries: Libraries) -> list[str]:

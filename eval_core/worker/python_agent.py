@@ -20,11 +20,8 @@ class Agent:
         self._function = resolve_function(settings["python"])
         self._parameters = parameters(self._function)
         self.toolbox = Toolbox(settings["tools"], resolve(settings["tools"])) if settings.get("tools") else None
-        if self.toolbox and (unknown := [name for name in config["mocked"] if name not in self.toolbox.tools]):
-            raise SuiteProblem(
-                f"mock_tools names {', '.join(unknown)}, which {settings['tools']} does not have. "
-                f"Its tools are: {', '.join(self.toolbox.tools)}."
-            )
+        if self.toolbox:
+            _check_names(config, list(self.toolbox.tools))
         if not self.toolbox and "tools" in self._parameters:
             if inspect.signature(self._function).parameters["tools"].default is inspect.Parameter.empty:
                 raise SuiteProblem(
@@ -36,6 +33,22 @@ class Agent:
         offered = {"tools": self.toolbox and self.toolbox.tools, "history": list(history), "session": session}
         result = settle(self._function(prompt, **{k: v for k, v in offered.items() if k in self._parameters}))
         return read_result(result, prompt if history else None)
+
+
+def _check_names(config: dict[str, Any], tools: list[str]) -> None:
+    reference = config["agent"]["tools"]
+    if unknown := [name for name in config["mocked"] if name not in tools]:
+        raise SuiteProblem(f"mock_tools names {', '.join(unknown)}, but {reference} has only: {', '.join(tools)}.")
+    # A tool that is not in the map may well be forbidden, but a misspelt one is a check that can never fail.
+    spellings = {_letters(name): name for name in tools}
+    for name in config["forbidden"]:
+        if name not in tools and (meant := spellings.get(_letters(name))):
+            raise SuiteProblem(f"forbidden_tools names {name}, which {reference} does not have. Did you mean {meant}?")
+
+
+def _letters(name: str) -> str:
+    """The same for names that differ in case, separators, a plural or the order of letters."""
+    return "".join(sorted(name.lower().removesuffix("s").replace("_", "").replace("-", "")))
 
 
 def settle(result: Any) -> Any:

@@ -8,6 +8,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+from eval_core.worker.failures import Failure
 from eval_core.worker.messages import Transcript, get, is_message, tokens_in
 
 
@@ -51,18 +52,22 @@ def _trace(result: Mapping[str, Any], transcript: Transcript, since_prompt: str 
     messages, listed = result.get("messages"), result.get("tool_calls")
     has_messages = _are_messages(messages) or (messages == [] and "output" in result)
     if "intermediate_steps" in result and "output" in result:
-        listed = [{"name": a.tool, "args": a.tool_input, "result": seen} for a, seen in result["intermediate_steps"]]
+        listed = [
+            {"name": get(a, "tool"), "args": get(a, "tool_input"), "result": r} for a, r in result["intermediate_steps"]
+        ]
     elif not has_messages and "tool_calls" not in result:
         return Reply(result)
     if has_messages:
         transcript.read(result["messages"], since_prompt)
     if listed is not None:
         if not isinstance(listed, (list, tuple)):
-            raise TypeError(f"the trace's tool_calls must be a list, not {type(listed).__name__}")
-        if listed:
-            transcript.calls = []
+            raise Failure("error", "the trace's `tool_calls` must be a list", str(listed))
+        in_messages, transcript.calls = transcript.calls, []
         for index, call in enumerate(listed):
             transcript.add_listed(call, index)
+        # Where both tell, the list is the sequence, but a call that only the messages have may still be forbidden.
+        names = {call["name"] for call in transcript.calls}
+        transcript.calls += [{**call, "nested": bool(names)} for call in in_messages if call["name"] not in names]
     output = next((result[key] for key in ("output", "structured_response") if key in result), transcript.answer)
     tokens = tokens_in(result.get("usage"))
     calls = transcript.calls if has_messages or listed is not None else None

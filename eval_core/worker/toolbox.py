@@ -1,6 +1,6 @@
 """Tracking and mocking a project's tools in place.
 
-Frameworks take hold of the functions when the agent's module is imported, before we can touch the map. So a plain
+Frameworks take hold of the functions when the agent's module is imported, before we can touch the map. So each
 function has its own code redirected: whoever holds it is tracked, and cannot get round a mock.
 """
 
@@ -9,16 +9,18 @@ from __future__ import annotations
 import copy
 import functools
 import inspect
+import operator
+import os
 from collections.abc import MutableMapping
 from types import FunctionType
-from typing import Any
+from typing import Any, cast
 
 from eval_core.worker.project import SuiteProblem
 from eval_core.worker.tracker import Tool, ToolCallTracker, argument_binder, is_async
 from eval_core.worker.values import first_difference, plain
 
-# Where LangChain's and Pydantic AI's tool objects keep the function that they wrap.
-_WRAPPED = ("func", "coroutine", "function")
+# Where LangChain's, Pydantic AI's and smolagents' tool objects, and functools' caches, keep their function.
+_WRAPPED = ("func", "coroutine", "function", "forward", "__wrapped__")
 
 
 class MockedError(Exception):
@@ -34,42 +36,33 @@ class Toolbox:
         self.tools = tools
         self.mocks: dict[str, list[dict[str, Any]]] = {}
         self.tracker = ToolCallTracker(tools)
-        self._originals: dict[FunctionType, FunctionType] = {}
+        self._redirects: dict[FunctionType, _Redirect] = {}
         ToolCallTracker.in_use = True
         for name, tool in list(tools.items()):
-            inner = [function for key in _WRAPPED if inspect.isfunction(function := getattr(tool, key, None))]
-            if inner and not isinstance(tool, functools.partial):
+            if inner := _held_functions(tool):
                 for function in inner:
-                    self._redirect(name, function)
+                    self._intercept(name, function)
             elif callable(tool):
-                original = self._redirect(name, tool) if inspect.isfunction(tool) else tool
-                tools[name] = self.tracker.track(name, self._mockable(name, original))
+                tools[name] = self.tracker.track(name, self._intercept(name, tool))
             else:
                 raise SuiteProblem(
                     f"agent.tools: {name} is a {type(tool).__name__}, which cannot be tracked or mocked. "
                     "Put the plain function in the map, and make the framework's tool from it."
                 )
 
-    def _redirect(self, name: str, function: Any) -> Tool:
-        """Send calls of `function` through the tracker. Returns a copy that still does what it did."""
-        if getattr(function, "__tracked__", False):
-            function = function.__wrapped__
-            if not inspect.isfunction(function):
-                return function  # type: ignore[no-any-return]
-        if function not in self._originals:
-            original = FunctionType(
-                function.__code__, function.__globals__, None, function.__defaults__, function.__closure__
-            )
-            original.__kwdefaults__ = function.__kwdefaults__
-            functools.update_wrapper(original, function)
-            vars(original).pop("__wrapped__")
-            original.__signature__ = function.__signature__ = inspect.signature(function)  # type: ignore[attr-defined]
-            target = self.tracker.track(name, self._mockable(name, original), direct=True)
-            function.__code__ = _forwarding_code(len(function.__closure__ or ()), is_async(original))
-            function.__defaults__, function.__kwdefaults__ = None, {"_goldgate_target": target}
-            function.__wrapped__ = original  # so that inspect.getsource finds what the project wrote
-            self._originals[function] = original
-        return self._originals[function]
+    def _intercept(self, name: str, tool: Any) -> Tool:
+        """Track the tool wherever it is called from. Returns a form of it that is mockable but not tracked."""
+        tool = inspect.unwrap(tool, stop=lambda wrapper: not getattr(wrapper, "__tracked__", False))
+        function, args, kwargs = _underlying(tool)
+        if function is None:
+            return self._mockable(name, tool)
+        redirect = self._redirects.get(function) or self._redirects.setdefault(function, _Redirect(function))
+        untracked = functools.partial(redirect.original, *args, **kwargs) if args or kwargs else redirect.original
+        if isinstance(untracked, functools.partial):
+            vars(untracked).update(__name__=getattr(tool, "__name__", name), __doc__=tool.__doc__)
+        mockable = self._mockable(name, untracked)
+        redirect.routes.append((args, kwargs, self.tracker.track(name, mockable, direct=True)))
+        return mockable
 
     def _mockable(self, name: str, tool: Tool) -> Tool:
         bind = argument_binder(tool)
@@ -90,6 +83,53 @@ class Toolbox:
             return canned(args, kwargs) if name in self.mocks else await tool(*args, **kwargs)
 
         return functools.wraps(tool)(mockable_async if is_async(tool) else mockable)
+
+
+def _held_functions(tool: Any) -> list[Any]:
+    """What a tool object calls. The object itself stays in the map, since a framework may need its other parts."""
+    if (inspect.isroutine(tool) and not hasattr(tool, "cache_info")) or isinstance(tool, functools.partial):
+        return []
+    held = [function for key in _WRAPPED if inspect.isroutine(function := getattr(tool, key, None))]
+    return held or ([tool] if callable(tool) and _underlying(tool)[0] else [])
+
+
+def _underlying(tool: Any) -> tuple[FunctionType | None, tuple[Any, ...], dict[str, Any]]:
+    """The Python function that a call ends in, and the arguments that the tool has bound to it."""
+    if isinstance(tool, functools.partial):
+        function, args, kwargs = _underlying(tool.func)
+        return function, (*args, *tool.args), {**kwargs, **tool.keywords}
+    if inspect.ismethod(tool):
+        return _underlying(functools.partial(tool.__func__, tool.__self__))
+    if not inspect.isfunction(tool):
+        call = type(tool).__call__
+        return _underlying(functools.partial(call, tool)) if inspect.isfunction(call) else (None, (), {})
+    # We use the standard library ourselves, so its functions are left alone.
+    file = tool.__code__.co_filename
+    is_standard = file.startswith(("<frozen", os.path.dirname(os.__file__))) and "-packages" not in file
+    return None if is_standard else tool, (), {}
+
+
+class _Redirect:
+    """Takes over a function. A call goes to the first route whose bound arguments it has, or else on as before."""
+
+    def __init__(self, function: Any) -> None:
+        self.routes: list[tuple[tuple[Any, ...], dict[str, Any], Tool]] = []
+        code, scope = function.__code__, function.__globals__
+        self.original = cast(Any, FunctionType(code, scope, None, function.__defaults__, function.__closure__))
+        self.original.__kwdefaults__ = function.__kwdefaults__
+        functools.update_wrapper(self.original, function)
+        del self.original.__wrapped__
+        self.original.__signature__ = function.__signature__ = inspect.signature(function)
+        function.__code__ = _forwarding_code(len(function.__closure__ or ()), is_async(self.original))
+        function.__defaults__, function.__kwdefaults__ = None, {"_goldgate_target": self._dispatch}
+        function.__wrapped__ = self.original  # so that inspect.getsource finds what the project wrote
+
+    def _dispatch(self, /, *args: Any, **kwargs: Any) -> Any:
+        for bound, named, target in self.routes:
+            has_bound = len(args) >= len(bound) and all(map(operator.is_, args, bound))
+            if has_bound and all(key in kwargs and kwargs[key] is value for key, value in named.items()):
+                return target(*args[len(bound) :], **{k: v for k, v in kwargs.items() if k not in named})
+        return self.original(*args, **kwargs)
 
 
 @functools.cache

@@ -8,6 +8,7 @@ import threading
 from typing import Any
 
 MAX_TRIAL_BYTES = 32 << 20
+PLACEHOLDERS = ("prompt", "input", "history", "messages", "session")
 
 LAUNCH, KILL, PRELOAD = b"L", b"K", b"P"
 
