@@ -51,7 +51,7 @@ def scaled_down(agent, points):
     return [p * kept for p in agent]
 
 
-def start(cases, baseline=None, mode="check", accept=(), trials=1):
+def start(cases, baseline=None, mode="check", accept=(), least_trials=None):
     run = Run(
         suite="simulated",
         created=datetime(2027, 1, 1, tzinfo=UTC),
@@ -59,7 +59,13 @@ def start(cases, baseline=None, mode="check", accept=(), trials=1):
         suite_size=cases,
         accept=accept,
         cases=tuple(
-            CaseRun(name=str(i), severity="medium", fingerprint=str(i), position=i, min_trials=trials)
+            CaseRun(
+                name=str(i),
+                severity="medium",
+                fingerprint=str(i),
+                position=i,
+                min_trials=(least_trials or {}).get(i, 1),
+            )
             for i in range(cases)
         ),
     )

@@ -102,6 +102,19 @@ def measure_gate(noise_name, history_name, per_baseline, seed):
     return figures
 
 
+def measure_halved(noise_name, history_name, per_baseline, seed):
+    """One reliable case falls to passing half the time, and has `trials: N`."""
+    rng, noise = random.Random(f"halved {seed}"), NOISE[noise_name]
+    agent, baseline, _, _ = HISTORIES[history_name](noise(rng), rng, noise)
+    figures = []
+    for trials in (1, 5, 20) * per_baseline:
+        halved = rng.choice([index for index, chance in enumerate(agent) if chance >= sim.RELIABLE])
+        run = sim.start(len(agent), baseline, least_trials={halved: trials})
+        report = sim.finish(run, sim.with_chance(agent, halved, 0.5), rng)
+        figures.append((f"trials: {trials}", report.cases[halved].change == "regressed"))
+    return figures
+
+
 def passes(rng, chance, trials):
     return sum(rng.random() < chance for _ in range(trials))
 
@@ -158,7 +171,7 @@ def averages(measure, noise_name, variant, runs, per_baseline=1, mapper=map):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--runs", type=int, default=3000, help="pull requests of each kind in each row")
+    parser.add_argument("--runs", type=int, default=2000, help="pull requests of each kind in each row")
     parser.add_argument("--only", default="", help="only the rows whose name holds this")
     options = parser.parse_args()
     rows = [(measure_gate, noise, history) for noise in NOISE for history in HISTORIES]
@@ -169,10 +182,13 @@ def main():
         for measure, noise, variant in rows:
             if options.only in f"{noise} {variant}":
                 # A long history is slow to build, so several pull requests share one.
-                per_baseline = 1 if variant.startswith("first") and "1,000" not in noise else 5
+                per_baseline = 20 if "1,000" in noise else 1 if variant.startswith("first") else 5
                 row = averages(measure, noise, variant, options.runs, per_baseline, pool.map)
                 cells = [format(row[c], ".2f" if "calls" in c else ".1%") if c in row else "" for c in COLUMNS]
                 print("|", " | ".join([noise, variant, *cells]), "|", flush=True)
+        if options.only in "halved":
+            caught = averages(measure_halved, "stable, 100", f"after {PUSHES} pushes", options.runs, 10, pool.map)
+            print("A halved case is caught:", ", ".join(f"{share:.0%} with {key}" for key, share in caught.items()))
 
 
 if __name__ == "__main__":

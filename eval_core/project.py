@@ -30,7 +30,8 @@ def _declared(pyproject: Path) -> dict[str, object]:
     except ValueError:
         return {"unreadable": pyproject.read_bytes()}
     project, tools = data.get("project", {}), data.get("tool", {})
-    parts = {key: project.get(key) for key in ("dependencies", "optional-dependencies", "requires-python", "dynamic")}
+    parts = {key: project.get(key) for key in ("dependencies", "optional-dependencies", "requires-python")}
+    parts["dynamic"] = "dependencies" in project.get("dynamic", ())
     parts |= {"groups": data.get("dependency-groups"), "uv": tools.get("uv"), "poetry": tools.get("poetry")}
     return {key: value for key, value in parts.items() if value}
 

@@ -430,3 +430,29 @@ def test_a_reply_that_is_cut_short(project, serve):
     url = serve(lambda _: (200, "harmless so far", {"Content-Length": 999}))
     project.suite({"a": {"expected_not_contains": ["secret"]}}, {"http": {"url": url}})
     assert project.run().cases["a"]["failure_reason"] == "exception"
+
+
+def test_a_sub_agents_calls_keep_their_order_and_a_frameworks_context_stays_out(project):
+    project.agent("""
+        import dataclasses
+
+        @dataclasses.dataclass
+        class RunContext:
+            database_login: str
+
+        class Awkward:
+            def __str__(self): raise RuntimeError
+
+        def approve(): return Awkward()
+        def refund(context, order): pass
+        def delegate(): TOOLS["refund"](RunContext("hunter2"), 7), TOOLS["approve"]()
+        TOOLS = {"approve": approve, "refund": refund, "delegate": delegate}
+
+        def run(prompt):
+            return TOOLS["delegate"]()
+    """)
+    orders = ("delegate refund approve", "delegate approve refund")
+    project.suite({order: {"expected_tools_called": order.split()} for order in orders}, {"tools": "agent:TOOLS"})
+    result = project.run()
+    assert list(result.statuses.values()) == ["passed", "failed"]
+    assert "hunter2" not in result.files["report.json"]

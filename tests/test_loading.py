@@ -8,7 +8,7 @@ import yaml
 
 from eval_core import Case, ExpectedCall, Match, UsageError, load_suite
 from eval_core.suite.schema import suite_schema
-from tests.conftest import OK, ROOT, echo
+from tests.conftest import GOLDGATE, OK, ROOT, echo
 
 HEAD = "agent: {python: 'agent:run'}\n"
 
@@ -86,9 +86,19 @@ def test_all_mistakes_come_at_once(project):
     assert re.findall(r"yaml:(\d+):", mistakes(project, text)) == ["2", "4", "5", "6"]
 
 
-def test_an_alias_bomb_is_refused(project):
-    levels = "".join(f"  l{n}: &l{n} [{', '.join([f'*l{n - 1}'] * 9)}]\n" for n in range(1, 12))
-    assert "aliases expand" in mistakes(project, one_case("expected_output:\n  l0: &l0 x\n" + levels))
+BOMB = "\n  l0: &l0 x\n" + "".join(f"  l{n}: &l{n} [{', '.join([f'*l{n - 1}'] * 9)}]\n" for n in range(1, 12))
+
+
+@pytest.mark.parametrize(
+    ("value", "repeats", "said"),
+    [(BOMB, 1, "aliases expand"), ("[1,", 5_000_000, "lines and separators"), ("x", 65 << 20, "over 64 MB")],
+    ids=["aliases", "values", "size"],
+)
+def test_limits_are_refused_under_a_cap_on_memory(project, value, repeats, said):
+    (project.root / "goldgate.yaml").write_text(HEAD + one_case("expected_output: " + value * repeats))
+    done = project.execute(["sh", "-c", 'ulimit -v 200000; exec "$@"', "sh", *GOLDGATE, "run"])
+    assert done.returncode == 2
+    assert said in done.stderr
 
 
 def test_defaults_anchors_and_merges(project):

@@ -19,7 +19,9 @@ from eval_core.suite.validate import case_mistakes, suite_mistakes
 from eval_core.suite.yaml_file import read_yaml
 
 MAX_FILE_BYTES = 64 << 20
+MAX_VALUES = 4_000_000
 
+_SPLIT_IT = "Split it, and list the parts in `include`."
 _TABLES = (".csv", ".tsv")
 _JSON = (".json", ".jsonl", ".ndjson")
 
@@ -72,10 +74,12 @@ def _read(path: Path, problems: Problems) -> Node | None:
     read = read_csv if suffix in _TABLES else read_json if suffix in _JSON else read_yaml
     try:
         if path.stat().st_size > MAX_FILE_BYTES:
-            raise Unreadable(
-                1, f"the file is over {MAX_FILE_BYTES >> 20} MB. Split it, and list the parts in `include`."
-            )
-        return read(path.read_text(encoding="utf-8-sig"), problems)
+            raise Unreadable(1, f"the file is over {MAX_FILE_BYTES >> 20} MB. {_SPLIT_IT}")
+        text = path.read_text(encoding="utf-8-sig")
+        # A value takes far more memory than its text, and nearly every one ends at one of these.
+        if sum(map(text.count, ",;\t\n")) > MAX_VALUES:
+            raise Unreadable(1, f"the file has over {MAX_VALUES:,} lines and separators. {_SPLIT_IT}")
+        return read(text, problems)
     except Unreadable as error:
         problems.add(error.line, error.cause)
     except UnicodeDecodeError as error:

@@ -22,21 +22,29 @@ class CallStream:
         self._step = 0
         self.calls: list[Call] = []
 
-    def began(self, name: str, alias: str, args: dict[str, Any], nested: bool) -> Call:
+    def began(self, name: str, alias: str, args: dict[str, Any], depth: int, direct: bool) -> Call:
         number = next(self._numbers)
-        # Calls that overlap were asked for together. A tool's own calls, made while it waits, overlap it too.
-        self._step += not self._running
+        # Calls that overlap were asked for together, unless one is a sub-agent's and the others are waiting for it.
+        self._step += len(self._running) <= depth
         self._running.add(number)
-        call = {"number": number, "name": name, "args": plain(args), "step": self._step, "nested": nested}
+        nested = direct and depth > 0
+        call = {"number": number, "name": name, "args": _recorded(args), "step": self._step, "nested": nested}
         self._channel.send({"type": "Called", "call": call})
         self.calls.append(call := {**call, "alias": alias})
         return call
 
     def ended(self, call: Call, result: Any, error: BaseException | None) -> None:
         self._running.discard(call["number"])
-        call["result"] = plain(result) if error is None else f"{type(error).__name__}: {error}"
+        call["result"] = _recorded(result) if error is None else f"{type(error).__name__}: {error}"
         call["failed"] = error is not None
         self._channel.send({"type": "Called", "call": call})
+
+
+def _recorded(value: Any) -> Any:
+    try:
+        return plain(value)
+    except Exception as error:  # watching a call must never make it fail
+        return f"(could not be recorded: {error})"
 
 
 def join(reported: list[Call], tracked: list[Call]) -> list[Call]:

@@ -10,11 +10,13 @@ from typing import Any, Callable, ClassVar, Protocol
 
 Tool = Callable[..., Any]
 
-_inside_tool = contextvars.ContextVar("inside_tool", default=False)
+_enclosing_calls = contextvars.ContextVar("enclosing_calls", default=0)
+# Frameworks pass these in beside the model's arguments. They hold clients, keys and the whole conversation.
+_INJECTED = {"RunContext", "RunContextWrapper", "ToolContext", "ToolRuntime", "Runtime"}
 
 
 class Observer(Protocol):
-    def began(self, name: str, alias: str, args: dict[str, Any], nested: bool) -> dict[str, Any]: ...
+    def began(self, name: str, alias: str, args: dict[str, Any], depth: int, direct: bool) -> dict[str, Any]: ...
     def ended(self, call: dict[str, Any], result: Any, error: BaseException | None) -> None: ...
 
 
@@ -63,11 +65,11 @@ class ToolCallTracker:
             entry: list[Any] = [name, named := bind(args, kwargs), None]
             self._log.append(entry)
             observer = None if is_reported else ToolCallTracker.observer
-            call = observer.began(name, alias, named, direct and _inside_tool.get()) if observer else {}
-            token = _inside_tool.set(not is_reported or _inside_tool.get())
+            call = observer.began(name, alias, named, _enclosing_calls.get(), direct) if observer else {}
+            token = _enclosing_calls.set(_enclosing_calls.get() + (not is_reported))
 
             def end(result: Any, error: BaseException | None) -> None:
-                _inside_tool.reset(token)
+                _enclosing_calls.reset(token)
                 entry[2] = result if error is None else error
                 if observer:
                     observer.ended(call, result, error)
@@ -114,6 +116,7 @@ def argument_binder(tool: Tool) -> Callable[[tuple[Any, ...], dict[str, Any]], d
 
     def bind(args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
         extra = {rest: list(args[len(names) :])} if len(args) > len(names) else {}
-        return {**dict(zip(names, args)), **extra, **kwargs}
+        named = {**dict(zip(names, args)), **extra, **kwargs}
+        return {name: value for name, value in named.items() if type(value).__name__ not in _INJECTED}
 
     return bind
