@@ -26,6 +26,9 @@ def outside_any_workflow(monkeypatch):
     for name in list(os.environ):
         if re.match("GITHUB_|ACTIONS_|INPUT_|OPENAI_|VIRTUAL_ENV|CONDA_PREFIX|MODEL$|PYTHONDONTWRITEBYTECODE", name):
             monkeypatch.delenv(name)
+    # So that uv finds the Python under test, and fetches none.
+    monkeypatch.setenv("PATH", f"{sys.base_prefix}/bin", prepend=os.pathsep)
+    monkeypatch.setenv("UV_PYTHON_DOWNLOADS", "never")
 
 
 class Result:
