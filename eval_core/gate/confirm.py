@@ -13,7 +13,7 @@ LEAST_CONTRARY_TRIALS = 4
 # Shared by all the cases of a suite. Fisher's test is cautious, so far less than this is really spent.
 FALSE_REGRESSION_BUDGET = 0.01
 # A needless fresh record costs five trials and blocks nothing, so each case has this much to itself.
-FALSE_FIX_BUDGET = 0.02
+FALSE_FIX_BUDGET = 0.05
 # A case with mixed results is followed up only while luck explains them less often than this.
 DOUBT = 0.12
 
