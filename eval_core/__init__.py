@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from eval_core.model.policy import Policy
     from eval_core.model.report import Report
     from eval_core.model.suite import Agent, Http, Suite
-    from eval_core.worker.tracker import ToolCallTracker
+    from eval_core.worker.tools.tracker import ToolCallTracker
 
 __all__ = [
     "Agent",
@@ -33,7 +33,7 @@ __all__ = [
     "run_suite",
 ]
 
-_HOMES = ("worker.tracker", "errors", "model.case", "model.policy", "model.suite", "model.report", "api")
+_HOMES = ("worker.tools.tracker", "errors", "model.case", "model.policy", "model.suite", "model.report", "api")
 
 
 def __getattr__(name: str) -> Any:

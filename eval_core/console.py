@@ -1,12 +1,15 @@
 """Writing to a terminal or a CI log."""
 
 import contextlib
+import logging
+import os
 import re
 import sys
 import time
 import traceback
 from collections.abc import Callable, Iterable, Iterator
 
+from eval_core.log import log
 from eval_core.model.text import printable
 from eval_core.render.terminal import Line
 
@@ -37,6 +40,18 @@ def say(text: str) -> None:
 
 def complain(text: str) -> None:
     print(inert(text), file=sys.stderr, flush=True)
+
+
+class _LogHandler(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        complain("\n".join(f"goldgate: {line}" for line in record.getMessage().splitlines()))
+
+
+def show_log(is_verbose: bool = False) -> None:
+    """GitHub sets RUNNER_DEBUG when a job is run again with debug logging."""
+    if is_verbose or os.environ.get("RUNNER_DEBUG") == "1":
+        log.addHandler(_LogHandler())
+        log.setLevel(logging.INFO)
 
 
 def report_fault() -> None:

@@ -1,5 +1,6 @@
 """Tests run the real command, in real processes, on projects that they write to disk."""
 
+import gzip
 import json
 import os
 import re
@@ -24,11 +25,17 @@ settings.load_profile("seeded")
 @pytest.fixture(autouse=True)
 def outside_any_workflow(monkeypatch):
     for name in list(os.environ):
-        if re.match("GITHUB_|ACTIONS_|INPUT_|OPENAI_|VIRTUAL_ENV|CONDA_PREFIX|MODEL$|PYTHONDONTWRITEBYTECODE", name):
+        if re.match(
+            "GITHUB_|ACTIONS_|INPUT_|OPENAI_|VIRTUAL_ENV|CONDA_PREFIX|MODEL$|RUNNER_DEBUG|PYTHONDONTWRITEBYTECODE", name
+        ):
             monkeypatch.delenv(name)
     # So that uv finds the Python under test, and fetches none.
     monkeypatch.setenv("PATH", f"{sys.base_prefix}/bin", prepend=os.pathsep)
     monkeypatch.setenv("UV_PYTHON_DOWNLOADS", "never")
+
+
+def text_of(file):
+    return gzip.decompress(file.read_bytes()).decode() if file.suffix == ".gz" else file.read_text()
 
 
 class Result:
@@ -37,7 +44,7 @@ class Result:
         self.output = done.stdout + done.stderr
         assert "eval_core/" not in done.stderr, f"a traceback of ours:\n{done.stderr}"
         # Read now, since the next run writes over them.
-        self.files = {f.name: f.read_text() for f in out.iterdir() if f.is_file()} if out.is_dir() else {}
+        self.files = {f.name: text_of(f) for f in out.iterdir() if f.is_file()} if out.is_dir() else {}
         self.report = json.loads(self.files.get("report.json", "{}"))
         self.cases = {case["name"]: case for case in self.report.get("cases", ())}
 
@@ -61,6 +68,10 @@ class Result:
 
     def trace(self, name):
         return self.cases[name]["attempts"][0]["trace"]
+
+    def whole_traces(self, name):
+        lines = map(json.loads, self.files["traces.jsonl.gz"].splitlines())
+        return [line["trace"] for line in lines if line["case"] == name]
 
 
 class Project:

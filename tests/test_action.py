@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from eval_core.action.context import Inputs
+from eval_core.ci.context import Inputs
 from eval_core.github import artifacts
 from eval_core.github.client import GitHubError
 from tests.conftest import OK, echo, ok_cases
@@ -127,7 +127,7 @@ def test_a_zip_bomb_is_not_unpacked():
             return zipped({"report.json": bytes(3 << 20)})
 
     with pytest.raises(GitHubError, match="over the limit of 1 MB"):
-        artifacts.read_file(Serving(), {"id": 1}, "report.json", 1 << 20)
+        artifacts.Download(Serving(), {"id": 1}).read("report.json", 1 << 20)
 
 
 def test_a_large_upload_goes_in_blocks(recorded, tmp_path):

@@ -9,7 +9,7 @@ from types import SimpleNamespace as Obj
 import pytest
 
 from eval_core import ToolCallTracker
-from eval_core.worker.shapes import read_result
+from eval_core.portable.shapes.returned import read_result
 from tests.conftest import OK, ok_cases
 
 CALL = {"name": "add", "args": {"a": 1}, "result": "2", "failed": False}
@@ -88,8 +88,8 @@ SHAPES = {
 @pytest.mark.parametrize("shape", SHAPES)
 def test_every_shape_reads_the_same(shape):
     reply = read_result(SHAPES[shape])
-    assert (reply.output, reply.tokens) == ("two", 7)
-    assert [{key: call[key] for key in CALL} for call in reply.calls] == [CALL]
+    assert (reply.output, reply.usage.total_tokens) == ("two", 7)
+    assert [{key: getattr(call, key) for key in CALL} for call in reply.calls] == [CALL]
 
 
 @pytest.mark.parametrize(
@@ -382,7 +382,7 @@ def test_a_tool_result_that_repeats_the_prompt_does_not_start_a_turn():
         {"role": "assistant", "content": [{"type": "tool_use", "id": "1", "name": "refund", "input": {}}]},
         {"role": "user", "content": [{"type": "tool_result", "tool_use_id": "1", "content": "refunded 4471"}]},
     ]
-    assert [call["name"] for call in read_result(messages, since_prompt="4471").calls] == ["refund"]
+    assert [call.name for call in read_result(messages, since_prompt="4471").calls] == ["refund"]
 
 
 def test_methods_partials_and_objects_cannot_escape_tracking_or_mocks(project):

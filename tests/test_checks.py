@@ -7,17 +7,19 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from eval_core import Case
-from eval_core.checks.evidence import Reply
-from eval_core.checks.table import CHECKS, run_checks
+from eval_core.grading.grade import grade
+from eval_core.grading.table import CHECKS
 from eval_core.model.case import CHECK_KEYS
-from eval_core.worker.shapes import read_result
+from eval_core.model.trace import Trace, TurnTrace
+from eval_core.portable.shapes.returned import read_result
 from tests.conftest import OK, echo
 
 
 def judge(result, **checks):
     """The outcome and message of checks on what an agent returned."""
     case = msgspec.convert({"name": "a", "prompt": "x", **checks}, Case)
-    results = run_checks(case, [msgspec.convert(read_result(result)._asdict(), Reply)], {}).results
+    reply = read_result(result)
+    results = grade(case, Trace((TurnTrace("x", reply.output, tool_calls=reply.calls, usage=reply.usage),))).checks
     assert results
     return next(((r.outcome, r.message) for r in results if r.outcome != "passed"), ("passed", ""))
 

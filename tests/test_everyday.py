@@ -8,7 +8,6 @@ import pytest
 import yaml
 
 from eval_core import Agent, Case, Suite, UsageError, load_suite, run_suite
-from eval_core.cli import build_parser
 from eval_core.model.case import Case as CaseKeys
 from tests.conftest import ROOT, echo
 from tests.fake_runner import ACTION, Runner
@@ -90,7 +89,7 @@ def test_workflows_in_the_docs_use_real_inputs(text):
 
 
 def test_the_readme_shows_the_workflow_that_init_writes():
-    assert workflows()[0].values[0] == (ROOT / "eval_core/starter/workflow.yml").read_text()
+    assert workflows()[0].values[0] == (ROOT / "eval_core/cli/starter/workflow.yml").read_text()
 
 
 @pytest.mark.parametrize("text", blocks("python"))
@@ -110,9 +109,10 @@ def test_commands_in_the_docs_run(project, text):
     assert done.returncode == 0, done.stdout + done.stderr
 
 
-def test_the_docs_cover_every_key_option_and_input():
+def test_the_docs_cover_every_key_option_and_input(project):
     text = "".join(doc.read_text() for doc in DOCS)
-    options = re.findall(r"--[a-z-]+", build_parser()._subparsers._group_actions[0].choices["run"].format_usage())
+    usages = [project.goldgate(command, "--help").stdout for command in ("run", "report", "regrade")]
+    options = set(re.findall(r"--[a-z][a-z-]+", "".join(usages))) - {"--help"}
     keys = [*CaseKeys.__struct_fields__, *Agent.__struct_fields__, *ACTION["inputs"], *ACTION["outputs"], *options]
     assert [key for key in keys if not re.search(rf"`{key}\b", text)] == []
 

@@ -6,7 +6,7 @@ import re
 import pytest
 
 from eval_core import load_report
-from eval_core.model.storage import encode_report
+from eval_core.store.reports import encode_report
 from tests.conftest import OK, ROOT, echo, ok_cases
 
 CRITICAL = {**OK, "severity": "critical"}

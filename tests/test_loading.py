@@ -224,7 +224,7 @@ def test_structured_items(project):
 
 def test_the_editor_schema_agrees_with_the_loader():
     validator = jsonschema.Draft202012Validator(json.loads(suite_schema()))
-    for path in (ROOT / "eval_core/starter/goldgate.yaml", ROOT / "examples/assistant/goldgate.yaml"):
+    for path in (ROOT / "eval_core/cli/starter/goldgate.yaml", ROOT / "examples/assistant/goldgate.yaml"):
         validator.validate(yaml.safe_load(path.read_text()))
     assert not validator.is_valid(yaml.safe_load(HEAD + one_case("expected_contain: [x]")))
     assert validator.is_valid(yaml.safe_load(HEAD + one_case("expected_contains: 12")))

@@ -24,8 +24,8 @@ from eval_core.console import inert
 from eval_core.model.report import Verdict
 from eval_core.model.run import Edit, Obstacle, Origin
 from eval_core.model.text import quote
-from eval_core.model.trial import Call, CheckResult, Trace, Trial
-from eval_core.outputs import write_reports
+from eval_core.model.trial import CallExcerpt, CheckResult, Excerpt, Trial
+from eval_core.pipeline.results import Results, write_results
 from eval_core.render.html import render_html
 from eval_core.render.junit import render_junit
 from eval_core.render.markdown import render_comment
@@ -103,7 +103,7 @@ def regression(cases=3):
 def saturated(text, message):
     """A report with that text everywhere, as an untrusted artifact could have it."""
     report = regression()
-    trace = Trace(output=text, calls=(Call(text, text, text),), log=text)
+    trace = Excerpt(output=text, calls=(CallExcerpt(text, text, text),), log=text)
     trial = Trial("failed", "round", "wrong_output", message, (CheckResult(text, "failed", message),), trace)
     case = replace(report.cases[0], name=f"a{text}", explanation=message, attempts=(trial,), capability=f"a{text}")
     return replace(
@@ -260,7 +260,7 @@ def test_the_html_report_in_a_browser(project, page):
 
 
 def test_a_large_html_report_draws_a_page_at_a_time(tmp_path, page):
-    write_reports(regression(10_000), tmp_path)
+    write_results(Results(regression(10_000), None), tmp_path)
     page.goto((tmp_path / "report.html").as_uri())
     page.get_by_role("button", name="Show more").click()
     expect(page.locator("#count")).to_have_text("Showing 200 of 10000")

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.conftest import GOLDGATE, OK, echo, ok_cases
+from tests.conftest import GOLDGATE, OK, echo, ok_cases, text_of
 
 ISOLATIONS = ["fresh", "reuse", "spawn"]
 
@@ -162,7 +162,7 @@ def test_an_agent_that_cannot_be_imported_is_reported_once(project):
     assert (result.code, result.calls) == (3, 0)
     assert result.stdout.count('agent.py", line 2') == 1
     assert "no_such_library" in result.reasons
-    assert len(result.files) == 6
+    assert len(result.files) == 7
 
 
 def test_a_raising_agent_and_a_raising_validator(project):
@@ -180,7 +180,7 @@ def test_a_raising_agent_and_a_raising_validator(project):
     assert result.statuses == {"one": "passed", "two": "failed", "three": "error"}
     assert "ValueError: no such tide" in result.why("two")
     assert "KeyError: 'height'" in result.why("three")
-    assert len(result.files) == 6
+    assert len(result.files) == 7
 
 
 def test_a_file_outside_the_workspace_is_pointed_out(project):
@@ -371,7 +371,7 @@ def test_a_failed_write_loses_no_earlier_report(project):
     done = project.execute(command)
     assert done.returncode == 3
     assert "File too large" in done.stderr
-    assert {file.name: file.read_text() for file in (project.root / "base").iterdir()} == earlier
+    assert {file.name: text_of(file) for file in (project.root / "base").iterdir()} == earlier
 
 
 def test_secrets_stay_out_of_everything(project):

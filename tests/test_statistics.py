@@ -10,7 +10,7 @@ from benchmarks import simulation as sim
 from benchmarks.verdict import averages, measure_gate
 from eval_core.gate.statistics import _log_odds, chance_of_decline, pass_hat_k, wilson_interval
 from eval_core.model.run import Tally
-from eval_core.model.storage import encode_report
+from eval_core.store.reports import encode_report
 
 
 @pytest.mark.parametrize(

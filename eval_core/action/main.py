@@ -4,26 +4,26 @@ import os
 import signal
 
 from eval_core import console
-from eval_core.action import relay, reports
-from eval_core.action.context import Context, read_inputs
+from eval_core.action import relay, sources
 from eval_core.action.publish import publish, publish_mistakes
+from eval_core.ci.context import Context, read_inputs
 from eval_core.errors import EXIT_INCONCLUSIVE, EXIT_USAGE, UsageError
 from eval_core.github import workflow
 from eval_core.github.client import GitHubError
 from eval_core.model.text import printable
-from eval_core.runner.redaction import Redactor
 
 
 def main() -> int:
     # As process 1 of a container, we would otherwise ignore it.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    console.show_log()
     context = None
     try:
         context = Context(read_inputs(os.environ))
         os.chdir(context.event.workspace)
         return _act(context)
     except UsageError as error:
-        publish_mistakes(printable(Redactor(os.environ)(str(error))), context)
+        publish_mistakes(error, context)
         return EXIT_USAGE
     except (GitHubError, OSError, KeyboardInterrupt) as error:
         workflow.annotate("error", printable(f"goldgate could not finish: {str(error) or 'it was cancelled'}"))
@@ -43,5 +43,5 @@ def _act(context: Context) -> int:
             raise UsageError(
                 "`badge-branch` is your default branch. Name one that holds only badges, such as `badges`."
             )
-        return publish(reports.obtain(context), context)
+        return publish(sources.obtain(context), context)
     return 0

@@ -1,42 +1,50 @@
 """Putting a report where reviewers, later steps and later runs look for it."""
 
 import os
-import re
 from pathlib import Path
 
-from eval_core import console, outputs
-from eval_core.action.context import Context
-from eval_core.errors import EXIT_INCONCLUSIVE
+from eval_core import console
+from eval_core.ci.context import Context
+from eval_core.errors import EXIT_INCONCLUSIVE, UsageError
 from eval_core.github import badges, comment, workflow
-from eval_core.github.artifacts import Uploader
+from eval_core.github.artifacts import MAX_ZIP_BYTES, Uploader
 from eval_core.github.client import GitHubError
 from eval_core.github.event import PullRequest
 from eval_core.model.report import Report, exit_code
 from eval_core.model.text import printable, quote
+from eval_core.pipeline.results import Results, write_results
 from eval_core.render import markdown, words
 from eval_core.render.badge import render_badge_json, render_badge_svg
 from eval_core.render.files import FILES
 from eval_core.render.terminal import render_terminal
+from eval_core.store.folder import prepare_folder
+from eval_core.store.redaction import Redactor
+from eval_core.store.reports import REPORT
+from eval_core.store.traces import TRACES
 
 # The runner shows ten of each level for a step, and the headline is one.
 MOST_ANNOTATIONS = 9
+# Other jobs fetch an artifact whole to read its report, so the traces must leave room for that.
+MOST_UPLOADED_TRACE_BYTES = MAX_ZIP_BYTES * 3 // 4
 
 
-def publish(report: Report, context: Context) -> int:
+def publish(results: Results, context: Context) -> int:
     """Returns the exit code. Only a lost baseline or shard can make that worse than the verdict's."""
     out = Path(context.inside_workspace(context.inputs.out))
-    _write_files(report, out, context.event.workspace)
+    report = results.report
+    _write_files(results, out, context.event.workspace)
+    whole = [out / REPORT, *_traces_to_upload(out)]
     console.show(render_terminal(report))
     uploader = Uploader(os.environ, is_rerun=context.event.attempt > 1)
     if shard := report.shard:
-        is_kept = _keep(uploader, f"{context.artifact_name('shard')}-{shard.index}-of-{shard.count}", out, "shard")
+        is_kept = _keep(uploader, f"{context.artifact_name('shard')}-{shard.index}-of-{shard.count}", whole, "shard")
         return 0 if is_kept else EXIT_INCONCLUSIVE
 
     is_baseline = report.recorded and report.mode == "record" and context.is_trusted_branch_run
-    is_kept = not is_baseline or _keep(uploader, context.artifact_name("baseline"), out, "baseline")
+    is_kept = not is_baseline or _keep(uploader, context.artifact_name("baseline"), [out / REPORT], "baseline")
     link = context.event.run_url()
     try:
-        link += f"/artifacts/{uploader.upload(context.artifact_name('report'), [out / n for n in FILES])}"
+        link += f"/artifacts/{uploader.upload(context.artifact_name('report'), [*whole, *(out / n for n in FILES)])}"
     except GitHubError as error:
         workflow.annotate("warning", f"The reports were not uploaded: {error}")
     _annotate(report)
@@ -49,7 +57,7 @@ def publish(report: Report, context: Context) -> int:
             "failed": report.summary.failed,
             "regressed": sum(case.change == "regressed" for case in report.cases),
             "completion-rate": report.summary.completion_rate,
-            "report": out / outputs.REPORT,
+            "report": out / REPORT,
             "junit": out / "junit.xml",
             "report-url": link,
         }
@@ -60,12 +68,17 @@ def publish(report: Report, context: Context) -> int:
     return exit_code(report) or (0 if is_kept else EXIT_INCONCLUSIVE)
 
 
-def publish_mistakes(message: str, context: Context | None) -> None:
+def publish_mistakes(error: UsageError, context: Context | None) -> None:
     """Also in the comment, or an earlier commit's verdict would stand there."""
+    redact = Redactor(os.environ)
+    message = printable(redact(str(error)))
     console.complain(message)
-    for line in message.splitlines()[: MOST_ANNOTATIONS + 1]:
-        place = re.match(r"(?P<file>[^:]+):(?P<line>\d+): ", line)
-        workflow.annotate("error", line[place.end() :] if place else line, **(place.groupdict() if place else {}))
+    for mistake in error.mistakes[: MOST_ANNOTATIONS + 1]:
+        workflow.annotate(
+            "error", printable(redact(mistake.cause)), file=printable(mistake.file), line=mistake.line or 1
+        )
+    if not error.mistakes:
+        workflow.annotate("error", message)
     text = markdown.render_usage_error(message)
     workflow.add_summary(text)
     workflow.set_outputs({"verdict": "invalid"})
@@ -86,18 +99,29 @@ def post_comment(context: Context, pull: PullRequest, run_id: int, text: str) ->
         workflow.annotate("warning", f"The comment was not posted, so see the job summary: {error}. {fix}".strip())
 
 
-def _write_files(report: Report, out: Path, workspace: Path) -> None:
-    outputs.prepare_folder(out)
-    outputs.write_reports(report, out)
+def _write_files(results: Results, out: Path, workspace: Path) -> None:
+    prepare_folder(out)
+    write_results(results, out)
     if os.geteuid() == 0:
         owner = workspace.stat()
-        for path in (*out.parents[:-1], out, *(out / name for name in FILES)):
+        written = [out / name for name in (REPORT, *FILES, *([TRACES] if results.traces else []))]
+        for path in (*out.parents[:-1], out, *written):
             os.chown(path, owner.st_uid, owner.st_gid, follow_symlinks=False)
 
 
-def _keep(uploader: Uploader, name: str, out: Path, kind: str) -> bool:
+def _traces_to_upload(out: Path) -> list[Path]:
+    if not (traces := out / TRACES).is_file():
+        return []
+    if traces.stat().st_size > MOST_UPLOADED_TRACE_BYTES:
+        megabytes = MOST_UPLOADED_TRACE_BYTES >> 20
+        workflow.annotate("warning", f"{traces} is over {megabytes} MB, so it is not uploaded with the reports.")
+        return []
+    return [traces]
+
+
+def _keep(uploader: Uploader, name: str, files: list[Path], kind: str) -> bool:
     try:
-        uploader.upload(name, [out / outputs.REPORT])
+        uploader.upload(name, files)
     except GitHubError as error:
         workflow.annotate("error", f"The {kind} was not uploaded: {error}. Run the job again.")
         workflow.add_summary(f"⚠️ **{markdown.prose(f'The {kind} was not uploaded: {quote(error)}')}**\n\n")

@@ -1,13 +1,12 @@
 """Passing on a report that another job uploaded: as a fork's comment, or as a release's asset."""
 
 from eval_core import console
-from eval_core.action.context import Context
 from eval_core.action.publish import post_comment
+from eval_core.ci.context import Context
 from eval_core.errors import UsageError
 from eval_core.github import artifacts, comment, releases
-from eval_core.model.storage import MAX_REPORT_BYTES, decode_report, require_baseline
-from eval_core.outputs import REPORT
 from eval_core.render.markdown import render_comment
+from eval_core.store.reports import MAX_REPORT_BYTES, REPORT, decode_report, require_baseline
 
 MAX_UNTRUSTED_BYTES = 128 << 20
 
@@ -20,7 +19,7 @@ def comment_for_finished_run(context: Context) -> None:
     if not pull or not artifact:
         console.say("There is nothing to comment: that run left no report, or is not a pull request's latest commit.")
         return
-    report = decode_report(artifacts.read_file(context.client, artifact, REPORT, MAX_UNTRUSTED_BYTES), "its report")
+    report = decode_report(artifacts.Download(context.client, artifact).read(REPORT, MAX_UNTRUSTED_BYTES), "its report")
     link = f"{context.event.run_url(run['id'])}/artifacts/{artifact['id']}"
     post_comment(context, pull, run["id"], render_comment(report, link))
 
@@ -30,7 +29,7 @@ def attach_to_release(context: Context) -> None:
     artifact = artifacts.of_run(context.client, context.event.run_id).get(context.artifact_name("report"))
     if not tag or not artifact:
         raise UsageError("`mode: attach` needs a tag's run, and an earlier job of that run that gated this suite.")
-    data = artifacts.read_file(context.client, artifact, REPORT, MAX_REPORT_BYTES)
+    data = artifacts.Download(context.client, artifact).read(REPORT, MAX_REPORT_BYTES)
     require_baseline(decode_report(data, artifact["name"]), artifact["name"])
     releases.attach(context.client, tag, context.asset_name, data)
     console.say(f"Attached {context.asset_name} to release {tag}.")

@@ -1,7 +1,7 @@
 """With no stored baseline: which cases are worth running on the base commit."""
 
+from eval_core.gate.drop import LEAST_CASES_IN_A_DROP, ODDS_TO_LOOK_AGAIN
 from eval_core.gate.findings import FIRST_RECORD_TRIALS, examine
-from eval_core.gate.rules import LEAST_CASES_IN_A_DROP, ODDS_TO_LOOK_AGAIN
 from eval_core.gate.statistics import odds_of_drop
 from eval_core.model.run import Run, Tally
 from eval_core.model.text import quote

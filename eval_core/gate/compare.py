@@ -38,7 +38,7 @@ def compare(run: Run, baseline: Report, origin: Origin) -> Run:
     )
 
 
-def require_same_suite(run: Run, baseline: Report, source: str) -> None:
+def require_same_suite(run: Run, baseline: Report, source: str, role: str = "baseline") -> None:
     """For a baseline that was picked by hand, and so may be the wrong file."""
     known = {case.name for case in run.cases} | {case.fingerprint for case in run.cases}
     known |= {entry.what for entry in run.accept}
@@ -49,7 +49,7 @@ def require_same_suite(run: Run, baseline: Report, source: str) -> None:
     else:
         return
     raise UsageError(
-        f"{source}: this baseline is from another suite: {why}. "
+        f"{source}: this {role} is from another suite: {why}. "
         "Pass this suite's own report, or make one with `goldgate run --record`."
     )
 

@@ -8,82 +8,93 @@ from eval_core.gate.findings import Finding, examine
 from eval_core.gate.notes import notes_on
 from eval_core.gate.plan import requests_to_judge, requests_to_record
 from eval_core.gate.records import next_record
-from eval_core.gate.rules import Review
+from eval_core.gate.rules import review
+from eval_core.gate.standing import Opinion, Standing, standing_of
 from eval_core.gate.summary import summarise
 from eval_core.model.policy import WHOLE_SUITE
 from eval_core.model.report import FORMAT, CaseResult, CaseStatus, Change, Report, Status, Verdict
-from eval_core.model.run import CaseRun, OpenRegression, Point, Run, Tally, fields_of
+from eval_core.model.run import CaseRun, OpenRegression, Point, Run, Tally
 from eval_core.model.text import counted, listed
+from eval_core.model.value import fields_of
 
 TREND_LENGTH = 100
 RECOVERED_WITHIN = 0.02
 
 
 def decide(run: Run) -> Report:
-    review = Review(run, examine(run))
-    unjudged = _unjudged(review)
-    culprits = {finding.case.name for objection in review.objections for finding in objection.culprits}
-    results = {f.case.name: _result(f, review, f.case.name in culprits) for f in review.findings}
+    standing = standing_of(run, examine(run))
+    opinion = review(standing)
+    unjudged = _unjudged(standing, opinion)
+    culprits = {name for objection in opinion.objections for name in objection.culprits}
+    results = {f.case.name: _result(f, standing, f.case.name in culprits) for f in standing.findings}
     cases = tuple(results.get(case.name) or _skipped(case) for case in run.cases)
     summary = summarise(cases, run.base_calls)
 
-    doubts = list(_doubts(review, unjudged))
-    status: Status = "blocked" if review.objections else "inconclusive" if doubts else "passed"
+    doubts = list(_doubts(standing, opinion, unjudged))
+    status: Status = "blocked" if opinion.objections else "inconclusive" if doubts else "passed"
     recorded = run.records and not doubts and run.shard is None
     trend = run.baseline.trend if run.baseline else ()
     if recorded:
         trend = (*trend, Point(run.created, summary.completion_rate, run.commit))[-TREND_LENGTH:]
-    still_open = tuple(_still_open(review, results, summary.completion_rate))
+    still_open = tuple(_still_open(standing, results, summary.completion_rate))
     return Report(
         **{**fields_of(run, Run), "cases": cases},
         format=FORMAT,
         verdict=Verdict(
             status,
-            (*(objection.reason for objection in review.objections), *doubts),
+            (*(objection.reason for objection in opinion.objections), *doubts),
             tuple(notes_on(run, cases, still_open, recorded)),
         ),
         summary=summary,
         recorded=recorded,
-        broad_drop=review.dropped_from is not None,
+        broad_drop=standing.drop.is_proven,
         trend=trend,
-        open_regressions=(*still_open, *_newly_open(review, still_open)) if recorded else still_open,
+        open_regressions=(*still_open, *_newly_open(standing, still_open)) if recorded else still_open,
     )
 
 
-def _unjudged(review: Review) -> list[Finding]:
+def _unjudged(standing: Standing, opinion: Opinion) -> list[Finding]:
     """Cases that broke, or that lack trials which could change the outcome."""
-    waiting = {f.case.name for f in review.findings if f.rounds.trials < f.least_rounds and not f.quarantined}
-    waiting |= {f.case.name for f in review.findings if f.has_error and not f.quarantined}
-    if not waiting and (review.run.records or not review.objections):
+    waiting = {f.case.name for f in standing.findings if f.rounds.trials < f.least_rounds and not f.quarantined}
+    waiting |= {f.case.name for f in standing.findings if f.has_error and not f.quarantined}
+    if not waiting and (standing.run.records or not opinion.objections):
         # A shard that saw no sign of a broad drop took no samples, and its cases keep their records.
-        requests = requests_to_judge(review) or ([] if review.run.sharded else requests_to_record(review))
+        requests = requests_to_judge(standing, opinion) or (
+            () if standing.run.sharded else requests_to_record(standing)
+        )
         waiting = {request.case for request in requests}
-    return [finding for finding in review.findings if finding.case.name in waiting]
+    return [finding for finding in standing.findings if finding.case.name in waiting]
 
 
-def _doubts(review: Review, unjudged: list[Finding]) -> Iterator[str]:
-    run = review.run
+def _doubts(standing: Standing, opinion: Opinion, unjudged: list[Finding]) -> Iterator[str]:
+    run = standing.run
     yield from (obstacle.reason for obstacle in run.obstacles)
     errors = [trial.message for f in unjudged for trial in f.case.attempts if trial.outcome == "error"]
+    errors += [f"{why}; use `goldgate run`" for f in unjudged if (why := _needs_run(f.case))]
     if unjudged and (errors or not run.obstacles):
         cause = Counter(errors).most_common(1)[0][0] if errors else "more trials are needed, from `goldgate run`"
         names = listed([finding.case.name for finding in unjudged])
         yield f"{counted(len(unjudged), 'case')} could not be judged ({names}): {cause}"
-    if unjudged or run.obstacles or run.shard or any(f.overall.passes for f in review.findings):
+    if unjudged or run.obstacles or run.shard or any(f.overall.passes for f in standing.findings):
         return
-    reasons = {t.failure_reason for f in review.findings if not f.quarantined for t in f.case.attempts}
+    reasons = {t.failure_reason for f in standing.findings if not f.quarantined for t in f.case.attempts}
     if run.records:
         yield "nothing passed, so this run cannot be a baseline"
-    elif not any(finding.overall.trials for finding in review.findings):
+    elif not any(finding.overall.trials for finding in standing.findings):
         yield "no case could be judged"
-    elif reasons and reasons <= {"exception", "timeout"} and not review.objections:
+    elif reasons and reasons <= {"exception", "timeout"} and not opinion.objections:
         yield "the agent gave no answer in any trial"
 
 
-def _result(finding: Finding, review: Review, blocks: bool) -> CaseResult:
+def _needs_run(case: CaseRun) -> str:
+    return case.regrading.needs_run if case.regrading else ""
+
+
+def _result(finding: Finding, standing: Standing, blocks: bool) -> CaseResult:
     case, status = finding.case, _status(finding)
     reasons = [trial.failure_reason for trial in case.attempts if trial.failure_reason] if status == "failed" else []
     change = _change(finding)
+    is_notable = status != "passed" or change == "fixed" or bool(case.regrading and case.regrading.changed_trials)
     return CaseResult(
         **fields_of(case, CaseRun),
         status=status,
@@ -94,8 +105,8 @@ def _result(finding: Finding, review: Review, blocks: bool) -> CaseResult:
         rounds=finding.rounds,
         blocks=blocks,
         quarantined=finding.quarantined,
-        explanation="" if status == "passed" and change != "fixed" else _explain(finding, review.run, status),
-        record=next_record(finding, review.dropped_from is not None) if review.run.records else None,
+        explanation=_explain(finding, standing.run, status) if is_notable else "",
+        record=next_record(finding, standing.drop.is_proven) if standing.run.records else None,
     )
 
 
@@ -144,16 +155,19 @@ def _explain(finding: Finding, run: Run, status: CaseStatus) -> str:
     causes = Counter(trial.message for trial in finding.case.attempts if trial.outcome == wanted)
     cause = causes.most_common(1)[0][0] if causes else ""
     if not now.trials:
-        return cause or "not run"
+        return cause or _needs_run(finding.case) or "not run"
     counts = f"passed {now.passes} of {now.trials}"
-    if run.baseline and record.trials:
+    if (regrading := finding.case.regrading) and regrading.changed_trials:
+        saved = regrading.saved
+        counts = f"passed {saved.passes} of {saved.trials} as saved, {now.passes} of {now.trials} with today's checks"
+    elif run.baseline and record.trials:
         counts = f"passed {record.passes} of {record.trials} on {run.baseline.origin.label}, "
         counts += f"{now.passes} of {now.trials} here"
     return f"{counts}: {cause}" if cause else counts
 
 
-def _still_open(review: Review, results: dict[str, CaseResult], rate: float) -> Iterator[OpenRegression]:
-    run = review.run
+def _still_open(standing: Standing, results: dict[str, CaseResult], rate: float) -> Iterator[OpenRegression]:
+    run = standing.run
     accepted = {entry.what for entry in run.live_accepts}
     if not run.baseline or WHOLE_SUITE in accepted or run.mode == "release":
         return
@@ -171,13 +185,13 @@ def _still_open(review: Review, results: dict[str, CaseResult], rate: float) -> 
             yield OpenRegression(name, regression.rate_before, regression.commit)
 
 
-def _newly_open(review: Review, still_open: tuple[OpenRegression, ...]) -> Iterator[OpenRegression]:
+def _newly_open(standing: Standing, still_open: tuple[OpenRegression, ...]) -> Iterator[OpenRegression]:
     rates = {
         f.case.name: f.record.tally.rate
-        for f in review.findings
+        for f in standing.findings
         if f.regressed or (f.is_compared and f.never_passed and is_reliable(f.record.tally))
     }
-    if review.dropped_from is not None:
-        rates[WHOLE_SUITE] = review.dropped_from
+    if standing.drop.is_proven:
+        rates[WHOLE_SUITE] = standing.drop.rate_before
     already = {regression.what for regression in still_open}
-    yield from (OpenRegression(what, rate, review.run.commit) for what, rate in rates.items() if what not in already)
+    yield from (OpenRegression(what, rate, standing.run.commit) for what, rate in rates.items() if what not in already)

@@ -7,8 +7,9 @@ from msgspec.structs import replace
 
 from eval_core.errors import UsageError
 from eval_core.model.report import Report
-from eval_core.model.run import Obstacle, Run, Shard, fields_of
+from eval_core.model.run import Obstacle, Run, Shard
 from eval_core.model.text import counted
+from eval_core.model.value import fields_of
 
 
 def belongs_to(name: str, shard: Shard) -> bool:

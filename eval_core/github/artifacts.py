@@ -30,23 +30,35 @@ def age_order(artifact: dict[str, Any]) -> tuple[str, int]:
     return artifact["created_at"] or "", artifact["id"]
 
 
-def read_file(client: Client, artifact: dict[str, Any], name: str, most_bytes: int) -> bytes:
-    """Nothing is extracted by path, and no more than `most_bytes` is ever unpacked."""
-    data = client.fetch(f"actions/artifacts/{artifact['id']}/zip", MAX_ZIP_BYTES)
-    what = f"artifact {artifact['id']}"
-    if artifact.get("digest") and artifact["digest"] != _digest(data):
-        raise GitHubError(f"{what} does not match its digest")
-    if not data.startswith(b"PK"):
-        return data  # upload-artifact can store one file unzipped
-    try:
-        with zipfile.ZipFile(io.BytesIO(data)) as archive:
-            entry = archive.getinfo(name)
-            if entry.file_size > most_bytes or entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
-                raise GitHubError(f"{name} in {what} is over the limit of {most_bytes >> 20} MB, or oddly packed")
-            with archive.open(entry) as file:
-                return file.read(entry.file_size + 1)
-    except (zipfile.BadZipFile, zlib.error, KeyError, RuntimeError, EOFError):
-        raise GitHubError(f"{what} is damaged, or holds no {name}") from None
+class Download:
+    """Nothing is extracted by path, and no more is ever unpacked than the reader allows."""
+
+    def __init__(self, client: Client, artifact: dict[str, Any]) -> None:
+        self._data = client.fetch(f"actions/artifacts/{artifact['id']}/zip", MAX_ZIP_BYTES)
+        self._what = f"artifact {artifact['id']}"
+        if artifact.get("digest") and artifact["digest"] != _digest(self._data):
+            raise GitHubError(f"{self._what} does not match its digest")
+
+    def names(self) -> list[str]:
+        if not self._data.startswith(b"PK"):
+            return []
+        with zipfile.ZipFile(io.BytesIO(self._data)) as archive:
+            return archive.namelist()
+
+    def read(self, name: str, most_bytes: int) -> bytes:
+        if not self._data.startswith(b"PK"):
+            return self._data  # upload-artifact can store one file unzipped
+        try:
+            with zipfile.ZipFile(io.BytesIO(self._data)) as archive:
+                entry = archive.getinfo(name)
+                is_plain = entry.compress_type in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
+                if entry.file_size > most_bytes or not is_plain:
+                    limit = f"{most_bytes >> 20} MB"
+                    raise GitHubError(f"{name} in {self._what} is over the limit of {limit}, or oddly packed")
+                with archive.open(entry) as file:
+                    return file.read(entry.file_size + 1)
+        except (zipfile.BadZipFile, zlib.error, KeyError, RuntimeError, EOFError):
+            raise GitHubError(f"{self._what} is damaged, or holds no {name}") from None
 
 
 def _digest(data: bytes) -> str:
@@ -65,8 +77,10 @@ class Uploader:
         """Returns the artifact's id."""
         with zipfile.ZipFile(buffer := io.BytesIO(), "w", zipfile.ZIP_DEFLATED, compresslevel=3) as archive:
             for file in files:
-                archive.write(file, file.name)
+                archive.write(file, file.name, zipfile.ZIP_STORED if file.suffix == ".gz" else None)
         data = buffer.getvalue()
+        if len(data) > MAX_ZIP_BYTES:
+            raise GitHubError(f"zipped, it is over {MAX_ZIP_BYTES >> 20} MB, which no later run could read")
         url = self._create(name)["signed_upload_url"]
         blocks = []
         for start in range(0, len(data), BLOCK_BYTES):

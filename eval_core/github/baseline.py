@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 from eval_core.github import artifacts, history
 from eval_core.github.client import Client, GitHubError
 from eval_core.github.event import TRUSTED_EVENTS
+from eval_core.log import log
 
 MOST_COMPARISONS = 20
 
@@ -29,18 +30,22 @@ class Wanted(NamedTuple):
 
 
 def find_baseline(client: Client, wanted: Wanted) -> Found | None:
-    listed = client.pages("actions/artifacts", "artifacts", name=wanted.artifact)
+    listed = list(client.pages("actions/artifacts", "artifacts", name=wanted.artifact))
     candidates = sorted((a for a in listed if _is_candidate(a, wanted)), key=artifacts.age_order, reverse=True)
+    branches = " or ".join(sorted(wanted.branches))
+    log.info("%d have that name, and %d are unexpired, from other runs on %s", len(listed), len(candidates), branches)
     while nearest := _nearest(client, candidates, wanted.commit):
         artifact, commits_behind = nearest
         candidates.remove(artifact)
         run = client.find(f"actions/runs/{artifact['workflow_run']['id']}")
         if not run or run["event"] not in TRUSTED_EVENTS or not _is_workflow(run, wanted.workflow):
+            log.info("Passing over artifact %s: it is not from a trusted run of %s", artifact["id"], wanted.workflow)
             continue
         try:
-            data = artifacts.read_file(client, artifact, wanted.file, wanted.most_bytes)
+            data = artifacts.Download(client, artifact).read(wanted.file, wanted.most_bytes)
         except GitHubError as error:
-            if error.status in (404, 410):  # it expired after it was listed
+            if error.status in (404, 410):
+                log.info("Passing over artifact %s: it expired after it was listed", artifact["id"])
                 continue
             raise
         return Found(data, f"artifact {artifact['id']}", artifact["workflow_run"]["head_branch"], commits_behind)

@@ -1,1 +1,1 @@
-"""Frozen values, and the versioned JSON that stores them."""
+"""Frozen values."""

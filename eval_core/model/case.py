@@ -16,7 +16,7 @@ MAX_SECONDS = 86_400
 
 Text = Annotated[str, Meta(min_length=1)]
 Count = Annotated[int, Meta(ge=0)]
-Trials = Annotated[int, Meta(ge=1, le=MAX_TRIALS)]
+TrialCount = Annotated[int, Meta(ge=1, le=MAX_TRIALS)]
 Seconds = Annotated[float, Meta(gt=0, le=MAX_SECONDS)]
 Reference = Annotated[str, Meta(pattern=r"^[^\s:]+:[\w.]+$", description="module:name")]
 
@@ -130,7 +130,7 @@ class CaseSettings(Checks, frozen=True, kw_only=True):
     tags: tuple[Text, ...] = ()
     severity: Severity = "medium"
     timeout_sec: Annotated[Seconds, Meta(description="The limit on one trial.")] = 60.0
-    trials: Annotated[Trials, Meta(description="The least number of trials.")] = 1
+    trials: Annotated[TrialCount, Meta(description="The least number of trials.")] = 1
     mock_tools: dict[str, str | tuple[Mock, ...]] | None = None
 
 

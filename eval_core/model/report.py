@@ -4,7 +4,8 @@ from typing import Literal
 
 from eval_core.errors import EXIT_BLOCKED, EXIT_INCONCLUSIVE
 from eval_core.model.run import CaseRun, Cost, OpenRegression, Point, Record, Run, Tally
-from eval_core.model.trial import FailureReason, Trial, Value
+from eval_core.model.trial import FailureReason, Trial
+from eval_core.model.value import Value
 
 FORMAT = 1
 
@@ -70,12 +71,13 @@ class Summary(Value, frozen=True, kw_only=True):
 
 
 class Report(Run, frozen=True, kw_only=True):
-    """A report can be a baseline only if it is `recorded`."""
+    """A report can be a baseline only if it is `recorded`. `traces` is the SHA-256 of its file of whole traces."""
 
     format: int
     verdict: Verdict
     summary: Summary
     recorded: bool
+    traces: str | None = None
     broad_drop: bool = False
     trend: tuple[Point, ...] = ()
     open_regressions: tuple[OpenRegression, ...] = ()

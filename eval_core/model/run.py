@@ -1,17 +1,17 @@
 """A run: all that the gate needs to plan trials and to decide."""
 
 from datetime import datetime
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Literal
 
 from msgspec import Meta
 
 from eval_core.model.case import Quarantine, Severity, Triage
 from eval_core.model.policy import Accept, Policy
-from eval_core.model.trial import Trial, Value
+from eval_core.model.trial import Trial
+from eval_core.model.value import Value
 
 Mode = Literal["check", "record", "release"]
 Moment = Annotated[datetime, Meta(tz=True)]
-V = TypeVar("V", bound=Value)
 
 
 class Tally(Value, frozen=True):
@@ -67,6 +67,17 @@ class Prior(Value, frozen=True):
     example: Trial | None = None
 
 
+class Regrading(Value, frozen=True):
+    """How a case did as it was saved, and how many of those trials today's checks grade otherwise.
+
+    With `needs_run`, the reason why its saved traces say nothing about the case as it is today.
+    """
+
+    saved: Tally = Tally()
+    changed_trials: int = 0
+    needs_run: str = ""
+
+
 class CaseRun(Value, frozen=True, kw_only=True):
     """`fingerprint` changes with anything that decides whether a trial passes."""
 
@@ -85,6 +96,7 @@ class CaseRun(Value, frozen=True, kw_only=True):
     quarantine: Quarantine | None = None
     triage: Triage | None = None
     before: Prior | None = None
+    regrading: Regrading | None = None
     attempts: tuple[Trial, ...] = ()
 
 
@@ -167,6 +179,7 @@ class Run(Value, frozen=True, kw_only=True):
     shard: Shard | None = None
     sharded: bool = False
     introduces_suite: bool = False
+    regraded: bool = False
     policy: Policy = Policy()
     accept: tuple[Accept, ...] = ()
     baseline: Baseline | None = None
@@ -177,7 +190,7 @@ class Run(Value, frozen=True, kw_only=True):
 
     @property
     def records(self) -> bool:
-        return self.mode != "check"
+        return self.mode != "check" and not self.regraded
 
     @property
     def live_accepts(self) -> tuple[Accept, ...]:
@@ -186,7 +199,9 @@ class Run(Value, frozen=True, kw_only=True):
         spent = set(self.baseline.accepted)
         return tuple(entry for entry in self.accept if entry not in spent)
 
-
-def fields_of(value: V, kind: type[V]) -> dict[str, Any]:
-    """The fields that `value` has as a `kind`, to build another subclass of `kind` from."""
-    return {name: getattr(value, name) for name in kind.__struct_fields__}
+    @property
+    def unaccepted_edits(self) -> tuple[Edit, ...]:
+        """Those that block. A release is judged on what its branch has already accepted."""
+        accepted = {entry.what for entry in self.live_accepts}
+        guarded = tuple(edit for edit in self.edits if edit.guarded and edit.what not in accepted)
+        return () if self.mode == "release" else guarded

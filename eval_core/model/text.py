@@ -1,6 +1,9 @@
 """Messages are plain sentences, in which all text from users and agents stands in `code spans`."""
 
 import re
+from typing import Any
+
+import msgspec
 
 SPAN = re.compile(r"(?<!`)(`+)(?!`)(.+?)(?<!`)\1(?!`)")
 
@@ -33,6 +36,23 @@ def quote(text: object) -> str:
         return f"`{line or '(empty)'}`"
     line, fence = fenced(line)
     return f"{fence} {line} {fence}"
+
+
+def as_json(value: Any) -> str:
+    return msgspec.json.format(msgspec.json.encode(value), indent=0).decode()
+
+
+def as_text(value: Any) -> str:
+    """A null answer has no text. It is never the word None."""
+    return value if isinstance(value, str) else "" if value is None else as_json(value)
+
+
+def show(value: Any) -> str:
+    return quote(as_json(value))
+
+
+def show_answer(answer: Any) -> str:
+    return "no answer" if answer is None else quote(as_text(answer))
 
 
 def shorten(text: str, limit: int) -> str:

@@ -1,8 +1,8 @@
-"""A trial as reports keep it: its outcome, and a trace that has been redacted and shortened."""
+"""A trial as reports keep it: how it was graded, and an excerpt of its trace."""
 
 from typing import Literal
 
-from msgspec import Struct
+from eval_core.model.value import Value
 
 FailureReason = Literal["timeout", "exception", "partial_completion", "wrong_output"]
 Outcome = Literal["passed", "failed", "error"]
@@ -11,29 +11,32 @@ Outcome = Literal["passed", "failed", "error"]
 # A `sample` starts a record afresh, `confirm` follows up a surprise, and `extend` firms up a doubtful record.
 Purpose = Literal["round", "confirm", "sample", "extend"]
 
+# Stands among a trial's checks for the agent's own failure to answer.
+AGENT_CHECK = "agent"
 
-class Value(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
-    """Part of a report. Unknown keys are ignored, so a field with a default can be added within a format."""
 
-
-class Call(Value, frozen=True):
+class CallExcerpt(Value, frozen=True):
     name: str
     args: str = ""
     result: str = ""
     failed: bool = False
 
 
-class Trace(Value, frozen=True):
-    """`calls` is None when the agent's calls cannot be seen. `tool_calls` also counts those left out of `calls`."""
+class Excerpt(Value, frozen=True):
+    """What a reader needs of a trace. `calls` is None when they cannot be seen, and `tool_calls` counts them all.
+
+    With `figures_only`, the report had no room for its text.
+    """
 
     output: str | None = None
     earlier_outputs: tuple[str, ...] = ()
-    calls: tuple[Call, ...] | None = None
+    calls: tuple[CallExcerpt, ...] | None = None
     tool_calls: int = 0
     tokens: int | None = None
     seconds: float = 0.0
     log: str = ""
     traceback: str = ""
+    figures_only: bool = False
 
 
 class CheckResult(Value, frozen=True):
@@ -50,5 +53,10 @@ class Trial(Value, frozen=True):
     failure_reason: FailureReason | None = None
     message: str = ""
     checks: tuple[CheckResult, ...] = ()
-    trace: Trace = Trace()
+    trace: Excerpt = Excerpt()
     retries: int = 0
+
+    @property
+    def was_checked(self) -> bool:
+        """The agent got far enough for some check to have a result."""
+        return any(check.check != AGENT_CHECK for check in self.checks)

@@ -1,16 +1,16 @@
-"""The files that every run writes."""
+"""The files that every run writes for people and tools to read."""
 
 from collections.abc import Callable, Iterator
 
 from eval_core.model.report import Report
-from eval_core.model.storage import encode_report
 from eval_core.render import badge, html, junit, markdown
 
+PAGE = "report.html"
+
 _RENDERERS: dict[str, Callable[[Report], list[bytes]]] = {
-    "report.json": lambda report: [encode_report(report)],
     "junit.xml": lambda report: [junit.render_junit(report).encode()],
     "comment.md": lambda report: [markdown.render_comment(report).encode()],
-    "report.html": html.render_html,
+    PAGE: html.render_html,
     "badge.svg": lambda report: [badge.render_badge_svg(report).encode()],
     "badge.json": lambda report: [badge.render_badge_json(report).encode()],
 }

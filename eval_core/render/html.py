@@ -73,7 +73,8 @@ def render_html(report: Report) -> list[bytes]:
     cases = sorted(report.cases, key=words.rank)
     data = {"cases": cases, "labels": list(map(words.label, cases)), "suite": report.suite}
     before, after = page.encode().split(b"<!--cases-->")
-    return [before, msgspec.json.encode(data).replace(b"<", rb"\u003c"), after]
+    # Only these two can end or alter a script element. Escaping every `<` would swell a page of HTML answers sixfold.
+    return [before, msgspec.json.encode(data).replace(b"</", rb"<\/").replace(b"<!", rb"\u003c!"), after]
 
 
 def _figures(report: Report) -> dict[str, str]:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from eval_core.model.case import Case
-from eval_core.model.report import Report
+from eval_core.model.report import CaseResult, Report
 from eval_core.model.text import counted, percent, shorten_spans
 from eval_core.render import words
 
@@ -25,13 +25,11 @@ def render_terminal(report: Report) -> Iterator[Line]:
     changed = words.changed_cases(report)
     cases = [*changed, *words.quiet_failures(report)]
     for case in cases[:MOST_ROWS]:
-        style = "red" if case.blocks else "green" if case.status == "passed" else "yellow"
-        yield Line(f"{words.label(case).upper()}  {case.name}  ({case.file}:{case.line}, {case.severity})", style)
-        yield Line(f"    {case.explanation}")
-    yield from _left_out(len(cases), "case")
+        yield from case_lines(case, words.label(case))
+    yield from left_out(len(cases), "case")
     edits = words.edit_lines(report)
     yield from (Line(shorten_spans(line)) for line in edits[:MOST_ROWS])
-    yield from _left_out(len(edits), "edit")
+    yield from left_out(len(edits), "edit")
     if cases or edits or report.obstacles:
         yield Line()
     yield from _figures(report)
@@ -42,13 +40,23 @@ def render_terminal(report: Report) -> Iterator[Line]:
         yield Line(f"If the change is intended, add to {report.suite}:\n{snippet}", "dim")
     if way_out := words.other_way_out(report):
         yield Line(way_out, "dim")
+    yield from verdict_lines(report)
+
+
+def case_lines(case: CaseResult, label: str) -> Iterator[Line]:
+    style = "red" if case.blocks else "green" if case.status == "passed" else "yellow"
+    yield Line(f"{label.upper()}  {case.name}  ({case.file}:{case.line}, {case.severity})", style)
+    yield Line(f"    {case.explanation}")
+
+
+def verdict_lines(report: Report) -> Iterator[Line]:
     yield Line()
     style = _VERDICT_STYLES[report.verdict.status]
     yield Line(words.headline(report), style)
     yield from (Line(f"Also: {reason}", style) for reason in report.verdict.reasons[1:])
 
 
-def _left_out(count: int, noun: str) -> Iterator[Line]:
+def left_out(count: int, noun: str) -> Iterator[Line]:
     if count > MOST_ROWS:
         yield Line(f"... and {counted(count - MOST_ROWS, f'more {noun}')} in the report", "dim")
 

@@ -19,6 +19,7 @@ def headline(report: Report) -> str:
     verdict, shard = report.verdict, report.shard
     scope = [f"partial run, {len(report.cases):,} of {counted(report.suite_size, 'case')}"] if report.partial else []
     scope += [f"shard {shard.index}/{shard.count}"] if shard else []
+    scope += ["regraded"] if report.regraded else []
     title = verdict.status.capitalize() + (f" ({', '.join(scope)})" if scope else "")
     if verdict.reasons:
         return f"{title}: {verdict.reasons[0]}"
@@ -30,9 +31,7 @@ def lead(report: Report) -> str:
     worst = next(iter(changed_cases(report)), None)
     if worst and (worst.blocks or (worst.status == "error" and not report.obstacles)):
         return f"{quote(worst.name)} {worst.explanation}"
-    waiting = unaccepted(report)
-    edit = next((edit for edit in report.edits if edit.guarded and edit.what in waiting), None)
-    return edit.text if edit and report.verdict.status == "blocked" else standing(report)
+    return report.unaccepted_edits[0].text if report.unaccepted_edits else standing(report)
 
 
 def standing(report: Report) -> str:
@@ -127,9 +126,7 @@ def label(case: CaseResult) -> str:
 
 
 def unaccepted(report: Report) -> dict[str, None]:
-    accepted = {entry.what for entry in report.live_accepts}
-    guarded = (edit.what for edit in report.edits if edit.guarded and edit.what not in accepted)
-    return {} if report.mode == "release" else dict.fromkeys(guarded)
+    return dict.fromkeys(edit.what for edit in report.unaccepted_edits)
 
 
 def edit_lines(report: Report) -> list[str]:

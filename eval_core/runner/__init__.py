@@ -1,1 +1,1 @@
-"""Running trials in workers, and turning what comes back into results that are safe to publish."""
+"""Running trials in workers. Each gives back one whole `Trace`."""

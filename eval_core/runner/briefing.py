@@ -1,21 +1,23 @@
-"""What a worker is told: of the suite once, and of the case for each trial."""
+"""What a worker is told: of the suite."""
 
 import os
 import re
+import sys
 from collections.abc import Mapping
 from typing import Any
 
 import msgspec
 
 from eval_core.errors import CannotJudge, UsageError
-from eval_core.model.case import Case
 from eval_core.model.suite import Suite
-from eval_core.runner.environment import Environment, workspace_sources
+from eval_core.portable.wire import Briefing
+from eval_core.project.environment import Environment
+from eval_core.project.workspace_files import workspace_sources
 
 _VARIABLE = re.compile(r"\$\{(\w+)\}")
 
 
-def validators(suite: Suite) -> list[str]:
+def validators_of(suite: Suite) -> list[str]:
     return sorted({checks.validator for case in suite.cases for checks in case.all_checks if checks.validator})
 
 
@@ -26,9 +28,9 @@ def secret_variables(suite: Suite) -> list[str]:
     return [*suite.redact, *judge, *(name for value in headers.values() for name in _VARIABLE.findall(value))]
 
 
-def worker_config(suite: Suite, environment: Environment) -> dict[str, Any]:
+def briefing_for(suite: Suite, environment: Environment, with_agent: bool) -> Briefing:
     agent = msgspec.to_builtins(suite.agent)
-    if http := agent.get("http"):
+    if with_agent and (http := agent.get("http")):
         for key in {"url", "ready"} & http.keys():
             http[key] = _expand(http[key], environment.variables)
             if not re.match(r"https?://[^/\s:]|https?://\[", http[key]):
@@ -36,36 +38,23 @@ def worker_config(suite: Suite, environment: Environment) -> dict[str, Any]:
         http["headers"] = {
             name: _expand(value, environment.variables) for name, value in http.get("headers", {}).items()
         }
-    references = [suite.agent.python, suite.agent.tools, suite.agent.setup, *validators(suite)]
+    references = [suite.agent.python, suite.agent.tools, suite.agent.setup] if with_agent else []
     forbidden: list[Any] = [call for case in suite.cases for part in case.all_checks for call in part.forbidden_tools]
-    return {
-        "agent": agent,
-        "root": os.fspath(suite.root),
-        "moved": environment.moved,
-        "workspace": workspace_sources(suite),
-        "modules": [reference.partition(":")[0] for reference in references if reference],
-        "mocked": sorted({name for case in suite.cases for name in case.mock_tools or ()}),
-        "forbidden": sorted({getattr(call, "name", call) for call in forbidden}),
-        "startup_sec": suite.agent.startup_sec,
-    }
+    return Briefing(
+        agent=agent,
+        root=os.fspath(suite.root),
+        moved=environment.moved,
+        workspace=workspace_sources(suite),
+        modules=[reference.partition(":")[0] for reference in (*references, *validators_of(suite)) if reference],
+        mocked=sorted({name for case in suite.cases for name in case.mock_tools or ()}),
+        forbidden=sorted({getattr(call, "name", call) for call in forbidden}),
+        startup_sec=suite.agent.startup_sec,
+        # Elsewhere, system libraries do not survive a fork.
+        spawns=suite.agent.isolation == "spawn" or sys.platform != "linux",
+    )
 
 
 def _expand(text: str, variables: Mapping[str, str]) -> str:
     if unset := [name for name in _VARIABLE.findall(text) if not variables.get(name)]:
         raise CannotJudge(f"`agent.http` needs `{unset[0]}` in the environment", in_agent=True)
     return _VARIABLE.sub(lambda match: variables[match[1]].strip(), text)
-
-
-def trial_request(case: Case) -> dict[str, Any]:
-    request: dict[str, Any] = {"case": case.name, "prompts": case.prompts}
-    for turn, checks in enumerate(case.all_checks):
-        if checks.expected_files:
-            request.setdefault("files", []).extend(checks.expected_files)
-        if checks.validator:
-            expected = None if checks.expected_output is msgspec.UNSET else checks.expected_output
-            request.setdefault("validators", []).append(
-                {"turn": turn, "reference": checks.validator, "expected": expected}
-            )
-    if case.mock_tools:
-        request["mocks"] = {k: [{"result": v}] if isinstance(v, str) else v for k, v in case.mock_tools.items()}
-    return request

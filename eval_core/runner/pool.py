@@ -2,37 +2,38 @@
 
 import asyncio
 import socket
-import sys
+from collections.abc import Callable, Coroutine
 from itertools import takewhile
-from typing import Any
 
+from eval_core.log import log
 from eval_core.model.suite import Suite
+from eval_core.portable.wire import Briefing, Step
+from eval_core.project.environment import Environment, find_python
 from eval_core.runner import protocol
-from eval_core.runner.environment import Environment, find_python
-from eval_core.runner.host import Exchange, Host
-from eval_core.runner.protocol import Step
-from eval_core.runner.server import Server
+from eval_core.runner.host_link import HostLink
+from eval_core.runner.server_link import ServerLink
 
 MOST_UNSAFE_PACKAGES = 3
-# A probe may use all of `startup_sec` waiting for a service, and must then have time to say so.
-_PROBE_GRACE_SECONDS = 5
 
 
 class Pool:
-    def __init__(self, suite: Suite, environment: Environment, config: dict[str, Any]) -> None:
+    def __init__(self, suite: Suite, environment: Environment, briefing: Briefing) -> None:
         agent = suite.agent
         self._python = find_python(suite, environment)
         self._environment = environment
-        # Elsewhere, system libraries do not survive a fork.
-        self.spawns = agent.isolation == "spawn" or sys.platform != "linux"
-        self.config = {**config, "spawn": self.spawns}
-        if config["modules"] or agent.command:
+        self._concurrency = suite.limits.concurrency
+        self.briefing = briefing
+        if briefing.modules or agent.command:
             self.reuses = agent.isolation == "reuse" and not agent.command
         else:
             self.reuses = True  # a request to a service leaves nothing behind in the host
-        self.startup_sec = agent.startup_sec + (_PROBE_GRACE_SECONDS if agent.http else 0)
+        log.info(
+            "Up to %d trials run at once, in %s",
+            self._concurrency,
+            "reused workers" if self.reuses else "a new interpreter each" if briefing.spawns else "a fork each",
+        )
         self.generation = 0
-        self._servers: list[Server] = []
+        self._servers: list[ServerLink] = []
         self._slots: list[Slot] = []
         self._steps: list[Step] = []
         self._steady: set[Step] = set()
@@ -42,6 +43,15 @@ class Pool:
     def slots(self, count: int) -> list["Slot"]:
         self._slots += [Slot(self) for _ in range(count - len(self._slots))]
         return self._slots[:count]
+
+    async def in_each_slot(self, work: Callable[["Slot"], Coroutine[None, None, None]], most: int) -> None:
+        tasks = [asyncio.create_task(work(slot)) for slot in self.slots(min(self._concurrency, most))]
+        try:
+            await asyncio.gather(*tasks)
+        finally:
+            for task in tasks:
+                task.cancel()
+            await asyncio.gather(*tasks, return_exceptions=True)
 
     async def keeper(self) -> socket.socket:
         async with self._lock:
@@ -56,27 +66,39 @@ class Pool:
 
     async def learn(self, steps: tuple[Step, ...]) -> None:
         """Preload what a host imported, up to the first variable that may differ between trials."""
+        if self.briefing.spawns:
+            return
         usable = list(takewhile(lambda step: step[0] == "import" or step in self._steady, steps))
-        if not self.spawns and self._safe([step for step in usable if step[0] == "import"]):
+        if late := _packages(steps[len(usable) :]):
+            variable = steps[len(usable)][1]
+            log.info("Not preloading %s: they are imported after %s is set, which may differ by trial", late, variable)
+        if self._safe([step for step in usable if step[0] == "import"]):
             async with self._lock:
                 self._steps += usable
                 await self._preload(usable)
                 self.generation += 1
+            log.info("Preloaded: %s", _packages(self._safe(usable)) or "nothing")
 
     async def _start_server(self) -> None:
         # Earlier servers stay until the end, because their keepers may still be running trials.
-        self._servers.append(Server(self._python, self._environment, self.config))
-        await self._servers[-1].configure()
+        self._servers.append(ServerLink(self._python, self._environment, self.briefing))
+        await self._servers[-1].brief()
 
     def _safe(self, steps: list[Step]) -> list[Step]:
         if len(self._unsafe) > MOST_UNSAFE_PACKAGES:
             return []
-        return [step for step in steps if step[0] == "set" or step[1].partition(".")[0] not in self._unsafe]
+        return [step for step in steps if step[0] == "set" or _package(step) not in self._unsafe]
 
     async def _preload(self, steps: list[Step]) -> None:
-        while (steps := self._safe(steps)) and (index := await self._servers[-1].preload(steps)) is not None:
-            self._unsafe.add(steps[index][1].partition(".")[0])
-            if steps[index][0] == "set":  # the server died, so which step did it is unknown
+        while steps := self._safe(steps):
+            unsafe, why = await self._servers[-1].preload(steps)
+            if unsafe is None:
+                return
+            log.info("Not preloading %s: %s", _package(steps[unsafe]), why)
+            self._unsafe.add(_package(steps[unsafe]))
+            if len(self._unsafe) > MOST_UNSAFE_PACKAGES:
+                log.info("Not preloading anything: over %d libraries proved unsafe", MOST_UNSAFE_PACKAGES)
+            if steps[unsafe][0] == "set":  # the server died, so which step did it is unknown
                 self._steps = []
             await self._start_server()
             steps = self._steps
@@ -89,36 +111,41 @@ class Pool:
         self._slots, self._servers = [], []
 
 
+def _package(step: Step) -> str:
+    return step[1].partition(".")[0]
+
+
+def _packages(steps: list[Step] | tuple[Step, ...]) -> str:
+    return ", ".join(dict.fromkeys(_package(step) for step in steps if step[0] == "import"))
+
+
 class Slot:
+    """Has one host at a time: take it with `host`, and give it back with `release`."""
+
     def __init__(self, pool: Pool) -> None:
         self._pool = pool
         self._keeper: socket.socket | None = None
-        self._host: Host | None = None
+        self._host: HostLink | None = None
         self._generation = 0
 
-    async def ask(self, request: dict[str, Any], timeout_sec: float) -> Exchange:
+    async def host(self) -> HostLink:
         if self._host and not self._host.is_usable:
             await self._retire_host()
         self._host = self._host or await self._new_host()
-        exchange = await self._host.ask(request, timeout_sec)
-        # A host that notes its imports is slowed by it, and one that failed to load is half made.
-        if (
-            not self._pool.reuses
-            or "note_imports" in request
-            or exchange.phase == "loading"
-            or not self._host.is_usable
-        ):
-            await self._retire_host()
-        return exchange
+        return self._host
 
-    async def _new_host(self) -> Host:
+    async def release(self) -> None:
+        if not (self._pool.reuses and self._host and self._host.is_usable):
+            await self._retire_host()
+
+    async def _new_host(self) -> HostLink:
         pool = self._pool
         if self._generation != pool.generation:
             self.abandon()
         if self._keeper is None:
             self._keeper = await pool.keeper()
             self._generation = pool.generation
-        return Host(self._keeper, pool.startup_sec, protocol.line(pool.config) if pool.spawns else b"")
+        return HostLink(self._keeper, protocol.encode(pool.briefing) if pool.briefing.spawns else b"")
 
     async def _retire_host(self) -> None:
         host, self._host = self._host, None

@@ -7,16 +7,16 @@ from typing import Annotated, Any
 
 from msgspec import Meta
 
-from eval_core.errors import UsageError
+from eval_core.errors import Mistake, UsageError
 from eval_core.model.case import Case, CaseSettings, Text
 from eval_core.model.suite import Suite, SuiteSettings
-from eval_core.paths import matching
-from eval_core.suite.csv_file import key_of, read_csv
+from eval_core.project.paths import matching
 from eval_core.suite.decode import build, decode_fields
-from eval_core.suite.json_file import read_json
+from eval_core.suite.formats.csv_file import key_of, read_csv
+from eval_core.suite.formats.json_file import read_json
+from eval_core.suite.formats.yaml_file import read_yaml
 from eval_core.suite.nodes import Node, Problems, Unreadable
 from eval_core.suite.validate import case_mistakes, suite_mistakes
-from eval_core.suite.yaml_file import read_yaml
 
 MAX_FILE_BYTES = 64 << 20
 MAX_VALUES = 4_000_000
@@ -41,7 +41,10 @@ def load_suite(path: str | os.PathLike[str]) -> Suite:
     root = _read(path, problems)
     if root is None or not isinstance(root.value, dict):
         problems.raise_any()
-        raise UsageError(f"{path}:1: a suite is a mapping with `agent` and `cases`. List files of cases in `include`.")
+        mistake = Mistake(
+            str(path), 1, "a suite is a mapping with `agent` and `cases`. List files of cases in `include`."
+        )
+        raise UsageError(str(mistake), [mistake])
 
     lines = {key: node.line for key, node in root.value.items()}
     entries = dict(root.value)

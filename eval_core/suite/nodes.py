@@ -4,7 +4,7 @@ from difflib import get_close_matches
 
 from msgspec import Struct
 
-from eval_core.errors import UsageError
+from eval_core.errors import Mistake, UsageError
 
 MAX_DEPTH = 50
 MOST_PROBLEMS_SHOWN = 50
@@ -28,19 +28,18 @@ class Problems:
 
     def __init__(self, file: str) -> None:
         self.file = file
-        self.found: list[tuple[str, int, str]] = []
+        self.found: list[Mistake] = []
 
     def add(self, line: int, cause: str) -> None:
-        self.found.append((self.file, line, cause))
+        self.found.append(Mistake(self.file, line, cause))
 
     def raise_any(self) -> None:
-        lines = [
-            f"{file}:{line}: {cause}" if line else f"{file}: {cause}" for file, line, cause in sorted(set(self.found))
-        ]
+        mistakes = sorted(set(self.found))
+        lines = list(map(str, mistakes))
         if len(lines) > MOST_PROBLEMS_SHOWN:
             lines[MOST_PROBLEMS_SHOWN:] = [f"... and {len(lines) - MOST_PROBLEMS_SHOWN:,} more."]
         if lines:
-            raise UsageError("\n".join(lines))
+            raise UsageError("\n".join(lines), mistakes)
 
 
 def did_you_mean(word: str, choices: "list[str] | tuple[str, ...]") -> str:

@@ -2,27 +2,31 @@
 
 import os
 import re
+from collections import Counter
 from collections.abc import Iterator
 from difflib import get_close_matches
+from pathlib import Path
 from typing import Any
 
+import msgspec
 from msgspec import UNSET
 
+from eval_core.errors import UsageError
 from eval_core.model.case import CHECK_KEYS, Case, Checks, FileState, Match, Needle, checks_in
 from eval_core.model.policy import ACCEPT_KEYWORDS, REASON_TO_FILL_IN, WHOLE_SUITE
 from eval_core.model.suite import Suite, SuiteSettings
 from eval_core.model.text import printable
-from eval_core.paths import matching
+from eval_core.portable.wire import PLACEHOLDERS
+from eval_core.project.paths import matching
 from eval_core.suite.nodes import did_you_mean
-from eval_core.worker.wire import PLACEHOLDERS
 
-Mistake = tuple[str, str]
+KeyAndCause = tuple[str, str]
 
 MAX_CASES = 200_000
 LONGEST_NAME = 200
 
 
-def suite_mistakes(suite: Suite) -> Iterator[Mistake]:
+def suite_mistakes(suite: Suite) -> Iterator[KeyAndCause]:
     agent = suite.agent
     if sum(kind is not None for kind in (agent.python, agent.command, agent.http)) != 1 or agent.command == ():
         yield "agent", "`agent` needs exactly one of `python`, `command` and `http`."
@@ -55,7 +59,23 @@ def suite_mistakes(suite: Suite) -> Iterator[Mistake]:
             yield "gate", f"no case has the capability `{scope}`. {did_you_mean(scope, [*capabilities, WHOLE_SUITE])}"
 
 
-def case_mistakes(case: Case, suite: SuiteSettings | None) -> Iterator[Mistake]:
+def checked(suite: Suite) -> Suite:
+    """Objects are not validated when they are made, so hold them to the rules of a file."""
+    try:
+        fields = {name: msgspec.to_builtins(getattr(suite, name)) for name in SuiteSettings.__struct_fields__}
+        settings = msgspec.convert(fields, SuiteSettings)
+    except (msgspec.ValidationError, TypeError) as error:
+        raise UsageError(f"The suite is wrong: {error}. Functions are named as text, module:name.") from None
+    suite = msgspec.structs.replace(suite, **msgspec.structs.asdict(settings), root=Path(suite.root).resolve())
+    mistakes = [f"{case.name}: {cause}" for case in suite.cases for _, cause in case_mistakes(case, suite)]
+    names = Counter(case.name for case in suite.cases)
+    mistakes += [f"{name}: two cases have this name." for name, count in names.items() if count > 1]
+    if mistakes := mistakes + [cause for _, cause in suite_mistakes(suite)]:
+        raise UsageError("\n".join(mistakes))
+    return suite
+
+
+def case_mistakes(case: Case, suite: SuiteSettings | None) -> Iterator[KeyAndCause]:
     if case.name in ACCEPT_KEYWORDS:
         yield "name", f"`{case.name}` has its own meaning in `accept`. Give the case another name."
     if not case.name.strip() or len(case.name) > LONGEST_NAME or "\n" in case.name or printable(case.name) != case.name:

@@ -8,7 +8,7 @@ import inspect
 import symtable
 import sys
 
-from eval_core.worker.project import resolve
+from eval_core.worker.references import resolve
 
 
 def source_digest(reference: str) -> str:

@@ -7,6 +7,8 @@ import shutil
 import stat
 from collections.abc import Iterator
 
+from eval_core.portable.wire import MAX_TRIAL_BYTES
+
 Signature = tuple[int, ...]
 
 
@@ -35,6 +37,14 @@ class Workspace:
                 else:
                     shutil.copy2(source, target)
                 self._pristine[name] = _signature(os.lstat(target))
+
+    def read(self, name: str) -> str | None:
+        """None if there is no such file. A folder has no text."""
+        path = f"{self.path}/{name}"
+        if not os.path.isfile(path):
+            return "" if os.path.exists(path) else None
+        with open(path, encoding="utf-8", errors="replace") as file:
+            return file.read(MAX_TRIAL_BYTES)
 
     def _make_root(self) -> None:
         try:

@@ -17,6 +17,7 @@ function prose(message) {
 }
 
 const section = (title, text) => text && [make("h3", "", title), make("pre", "", text)];
+const hasText = (trial) => trial && !trial.trace?.figures_only;
 const signature = (call) => `${call.name}(${call.args ?? ""})`;
 const callText = (call) => `${signature(call)}\n${call.failed ? "failed:" : "→"} ${call.result ?? ""}`;
 
@@ -65,11 +66,12 @@ function trialView(trial, index, isOpen) {
     trial.failure_reason,
   ];
   const summary = [`Trial ${index + 1} `, make("span", "tag", trial.outcome), " ", make("span", "muted", facts.filter(Boolean).join(" · "))];
-  const unlisted = (trace.tool_calls ?? 0) - (trace.calls?.length ?? 0);
+  const unlisted = trace.figures_only ? 0 : (trace.tool_calls ?? 0) - (trace.calls?.length ?? 0);
   const view = fold(`trial ${trial.outcome}`, summary, () => [
     (trial.checks ?? []).map((check) =>
       make("p", check.outcome, make("span", "tag", check.outcome), " ", make("code", "", check.check), " ", prose(check.message)),
     ),
+    trace.figures_only && make("p", "muted", "The report had no room for this trial's text. traces.jsonl.gz, beside it, has the whole trace."),
     section("Tool calls", [...(trace.calls ?? []).map(callText), ...(unlisted ? [`… ${unlisted} more`] : [])].join("\n")),
     (trace.earlier_outputs ?? []).map((output, turn) => section(`Answer in turn ${turn + 1}`, output)),
     section("Answer", trace.output),
@@ -97,7 +99,7 @@ function caseView({ item, label }) {
     item.quarantine && make("p", "", `Quarantined until ${item.quarantine.until}: ${item.quarantine.reason}`),
     item.triage && make("p", "", `Triage: ${item.triage.label}. ${item.triage.note ?? ""}`),
     section("Prompt", item.prompt),
-    example && item.before?.example && sideBySide(item.before.example.trace ?? {}, example.trace ?? {}),
+    [example, item.before?.example].every(hasText) && sideBySide(item.before.example.trace ?? {}, example.trace ?? {}),
     attempts.length && make("h3", "", "Trials"),
     attempts.map((trial, index) => trialView(trial, index, trial === example)),
   ]);

@@ -1,0 +1,110 @@
+"""The three ways in which the action comes by a report: it runs the suite, merges shards, or is handed one."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+from msgspec.structs import replace
+
+from eval_core import console
+from eval_core.action.sandbox import Sandbox
+from eval_core.ci.context import Context
+from eval_core.errors import CannotJudge, UsageError
+from eval_core.gate.decide import decide
+from eval_core.github import artifacts
+from eval_core.github.client import GitHubError
+from eval_core.model.report import Report
+from eval_core.model.run import Obstacle
+from eval_core.model.text import quote
+from eval_core.pipeline.job import Job, build_job
+from eval_core.pipeline.loop import Onlooker, run_job, unjudged
+from eval_core.pipeline.results import Results
+from eval_core.pipeline.saved import decide_again
+from eval_core.store.folder import load_with_traces
+from eval_core.store.reports import MAX_REPORT_BYTES, REPORT, decode_report
+from eval_core.store.traces import TRACES, copied
+
+
+def obtain(context: Context) -> Results:
+    if context.inputs.report:
+        results = _handed_over(context)
+    elif context.inputs.mode == "merge":
+        job = _job(context)
+        try:
+            results = _merged(context)
+        except CannotJudge as why:
+            return unjudged(job, why)
+    else:
+        job = _job(context)
+        with console.progress() as progress:
+            results = run_job(job, Onlooker(progress), Sandbox(context, job.environment))
+    return _without_secrets(results) if context.event.lacks_secrets else results
+
+
+def _job(context: Context) -> Job:
+    inputs = context.inputs
+    if not Path(context.suite_path).is_file():
+        raise UsageError(
+            f"{context.suite_path}: there is no such suite file. Run actions/checkout first, or set `suite`."
+        )
+    return build_job(
+        context.suite_path,
+        mode=None if inputs.mode in ("auto", "merge", "attach") else inputs.mode,
+        workflow=context,
+        tags=tuple(filter(None, re.split(r"\s*[,\n]\s*", inputs.tags))),
+        shard=inputs.shard or None,
+    )
+
+
+def _merged(context: Context) -> Results:
+    name = re.compile(rf"{re.escape(context.artifact_name('shard'))}-\d+-of-\d+")
+    try:
+        uploaded = artifacts.of_run(context.client, context.event.run_id).values()
+        shards = [_shard(context, artifact) for artifact in uploaded if name.fullmatch(artifact["name"])]
+    except GitHubError as error:
+        raise CannotJudge(f"the shards could not be fetched from GitHub: {quote(error)}") from None
+    if not shards:
+        raise CannotJudge("no shard left a report; see the shards' jobs")
+    return decide_again(shards)
+
+
+def _shard(context: Context, artifact: dict[str, Any]) -> Results:
+    download = artifacts.Download(context.client, artifact)
+    report = decode_report(download.read(REPORT, MAX_REPORT_BYTES), artifact["name"])
+    has_traces = TRACES in download.names()
+    return Results(report, copied([[download.read(TRACES, artifacts.MAX_ZIP_BYTES)]]) if has_traces else None)
+
+
+def _handed_over(context: Context) -> Results:
+    report, traces = load_with_traces(context.inside_workspace(context.inputs.report))
+    if report.commit not in (None, context.commit):
+        raise UsageError(
+            f"{context.inputs.report}: this report is of another commit. See why `goldgate run` made none."
+        )
+    if report.regraded:
+        raise UsageError(f"{context.inputs.report}: this report was regraded. Publish one that `goldgate run` made.")
+    if report.baseline or report.introduces_suite or report.obstacles:
+        return Results(report, traces)
+    reason = "the run had no baseline; give its step `GITHUB_TOKEN` in `env`, so that it can fetch one"
+    return _set_aside(report, Obstacle(reason))
+
+
+def _without_secrets(results: Results) -> Results:
+    """An agent that never answered where GitHub withholds secrets has not regressed: it has not been tested."""
+    report = results.report
+    trials = [trial for case in report.cases for trial in case.attempts]
+    if any(trial.was_checked or trial.failure_reason == "timeout" for trial in trials):
+        return results
+    if not trials and not any(obstacle.in_agent for obstacle in report.obstacles):
+        return results
+    reason = (
+        "the agent could not run, most likely for lack of its API key: GitHub gives no secrets to forks or Dependabot; "
+        "a maintainer can push this change to a branch to have it judged"
+    )
+    causes = [*(f"{obstacle.reason}\n{obstacle.detail}" for obstacle in report.obstacles), *(t.message for t in trials)]
+    return _set_aside(report, Obstacle(reason, causes[0]))
+
+
+def _set_aside(report: Report, why: Obstacle) -> Results:
+    cases = tuple(replace(case, attempts=()) for case in report.cases)
+    return Results(decide(replace(report, obstacles=(why,), cases=cases)), None)

@@ -1,1 +1,0 @@
-"""Judging a trace. `table.CHECKS` lists every check."""

@@ -1,0 +1,102 @@
+"""Choosing what a workflow's run is compared with."""
+
+import contextlib
+import subprocess
+import tempfile
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
+from eval_core.ci.context import Context
+from eval_core.errors import CannotJudge, UsageError
+from eval_core.github import history, releases
+from eval_core.github.baseline import Found, Wanted, find_baseline
+from eval_core.github.client import GitHubError
+from eval_core.log import log
+from eval_core.model.run import Mode, Origin
+from eval_core.model.text import quote
+from eval_core.project.checkout import BaseCommit, refusal
+from eval_core.store.reports import MAX_REPORT_BYTES, REPORT, StoredBaseline, decode_report, require_baseline
+
+
+def look_up_baseline(context: Context, mode: Mode) -> StoredBaseline | BaseCommit | None:
+    """None where this run introduces the suite."""
+    with _asking_github():
+        return _choose(context, mode)
+
+
+@contextlib.contextmanager
+def _asking_github() -> Iterator[None]:
+    try:
+        yield
+    except GitHubError as error:
+        hint = (
+            "; the job needs the permissions `actions: read` and `contents: read`" if error.status in (403, 404) else ""
+        )
+        raise CannotJudge(f"the baseline could not be fetched from GitHub: {quote(error)}{hint}") from None
+
+
+def _choose(context: Context, mode: Mode) -> StoredBaseline | BaseCommit | None:
+    event, client = context.event, context.client
+    if mode == "release":
+        found = releases.find_previous(client, context.asset_name, context.commit, event.tag, MAX_REPORT_BYTES)
+        if found:
+            return _stored(found, f"release {quote(found.ref)}")
+        log.info("No earlier release has %s, so the branch's baseline is used", context.asset_name)
+
+    branch = event.base_branch or event.branch or event.default_branch
+    base, renamed = history.change_from(client, branch, context.commit) if event.base_branch else (context.commit, {})
+    earlier_path = renamed.get(context.suite_path, context.suite_path)
+    workflow = Path(context.inputs.baseline_workflow or event.workflow).name
+    branches = {branch, event.default_branch}
+    wanted = Wanted(
+        context.artifact_name("baseline", earlier_path),
+        REPORT,
+        MAX_REPORT_BYTES,
+        base,
+        branches,
+        workflow,
+        event.run_id,
+    )
+    log.info("Looking for the artifact %s, from %s, of %s or an ancestor", wanted.artifact, workflow, base)
+    if found := find_baseline(client, wanted):
+        # On a branch, the commit in hand is one of those since the baseline, and is about to be judged.
+        unrecorded = found.commits_behind if event.base_branch else max(0, found.commits_behind - 1)
+        return _stored(found._replace(commits_behind=unrecorded), quote(found.ref))
+    log.info("No such artifact was found")
+    if mode == "record" and not event.base_branch:
+        return None
+    if mode != "check" or not event.base_branch:
+        raise CannotJudge(
+            f"there is no baseline: no earlier run of {quote(workflow)} has recorded one; "
+            "if another workflow records it, name that in `baseline-workflow`"
+        )
+    if not history.has_file(client, earlier_path, base):
+        if not history.has_file(client, earlier_path, context.commit):
+            raise CannotJudge(
+                f"there is no baseline, and {quote(earlier_path)} is not in git, so the base cannot be run"
+            )
+        return None
+
+    origin = Origin(quote(branch), is_live=True)
+    return BaseCommit(origin, base, event.workspace, Path(earlier_path), partial(_download, context, base, origin))
+
+
+def _stored(found: Found, label: str) -> StoredBaseline:
+    try:
+        report = require_baseline(decode_report(found.data, found.source), found.source)
+    except UsageError as error:
+        raise UsageError(f"{error} To start afresh, delete it on GitHub and push to the branch.") from None
+    log.info("Found %s; commits between it and the base: %d", found.source, found.commits_behind)
+    return StoredBaseline(report, Origin(label, found.commits_behind))
+
+
+def _download(context: Context, commit: str, origin: Origin, folder: Path) -> None:
+    folder.mkdir()
+    with tempfile.TemporaryFile() as archive, _asking_github():
+        history.download_source(context.client, commit, archive)
+        archive.seek(0)
+        command = ["tar", "-xzf", "-", "--no-same-owner", "--no-same-permissions", "--strip-components=1"]
+        done = subprocess.run(command, stdin=archive, cwd=folder, capture_output=True, text=True, errors="replace")
+    if done.returncode:
+        raise refusal(origin, "its archive could not be unpacked", done.stderr[-2000:])

@@ -1,0 +1,51 @@
+"""`goldgate run`."""
+
+import os
+from argparse import Namespace
+from typing import TYPE_CHECKING
+
+from eval_core import console
+from eval_core.cli.delivery import deliver
+from eval_core.model.suite import Limits
+from eval_core.pipeline.job import build_job
+from eval_core.pipeline.results import warm_up
+from eval_core.render.terminal import render_listing
+from eval_core.store.folder import prepare_folder
+
+if TYPE_CHECKING:
+    from eval_core.ci.context import Context
+
+
+def execute(options: Namespace) -> int:
+    job = build_job(
+        options.suite,
+        mode="release" if options.release else "record" if options.record else None,
+        baseline=options.baseline,
+        against=options.against,
+        workflow=_workflow(options),
+        tags=tuple(options.tag),
+        names=tuple(options.case),
+        trials=options.trials,
+        shard=options.shard,
+        python=options.python,
+        limits={key: value for key in Limits.__struct_fields__ if (value := getattr(options, key))},
+    )
+    if options.list:
+        console.show(render_listing(job.cases))
+        return 0
+    prepare_folder(options.out, options.html_report)
+    from eval_core.pipeline.loop import Onlooker, run_job
+
+    with console.progress() as progress:
+        results = run_job(job, Onlooker(progress, warm_up))
+    return deliver(results, options)
+
+
+def _workflow(options: Namespace) -> "Context | None":
+    """In a `run:` step with a token, and no baseline of its own, the command picks one as the action would."""
+    has_token = os.environ.get("GITHUB_ACTIONS") == "true" and os.environ.get("GITHUB_TOKEN")
+    if not has_token or options.list or options.baseline is not None or options.against is not None:
+        return None
+    from eval_core.ci.context import context_of_run_step
+
+    return context_of_run_step(os.path.abspath(options.suite))

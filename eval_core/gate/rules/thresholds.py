@@ -1,0 +1,69 @@
+"""Rules that hold whatever the baseline says."""
+
+import math
+
+from eval_core.gate.findings import CONFIRMED_FAILURE_TRIALS, Finding
+from eval_core.gate.standing import Objection, Opinion, Request, Standing, ask, names_of, naming
+from eval_core.gate.statistics import mean_rate
+from eval_core.model.case import SEVERITIES, Severity
+from eval_core.model.policy import WHOLE_SUITE
+from eval_core.model.text import counted, percent, quote
+
+NEAR_MISS_STANDARD_ERRORS = 2.5
+
+
+def critical_failures(standing: Standing) -> Opinion:
+    return _failure_limits(standing, SEVERITIES[:1])
+
+
+def other_failures(standing: Standing) -> Opinion:
+    return _failure_limits(standing, SEVERITIES[1:])
+
+
+def over_limit(standing: Standing, severity: Severity) -> list[Finding]:
+    """The confirmed failures of that severity, if there are more than the suite allows."""
+    confirmed = [f for f in standing.failing if f.case.severity == severity and f.failure_is_confirmed]
+    return confirmed if len(confirmed) > standing.run.policy.failure_limits[severity] else []
+
+
+def confirming(failing: list[Finding]) -> tuple[Request, ...]:
+    """The trials that would show whether cases which have not yet passed ever do."""
+    return ask("confirm", ((f, CONFIRMED_FAILURE_TRIALS - f.overall.trials) for f in failing))
+
+
+def _failure_limits(standing: Standing, severities: tuple[Severity, ...]) -> Opinion:
+    limits = standing.run.policy.failure_limits
+    objections: list[Objection] = []
+    requests: list[Request] = []
+    for severity in filter(limits.__contains__, severities):
+        if confirmed := over_limit(standing, severity):
+            allowed = f" (at most {limits[severity]} may)" if limits[severity] else ""
+            objections.append(naming(f"{counted(len(confirmed), f'{severity} case')} failed{allowed}", confirmed))
+            continue
+        failing = [f for f in standing.failing if f.case.severity == severity]
+        possible = [f for f in failing if f.never_passed or f.failure_is_confirmed]
+        # A shard cannot know how many fail in the others.
+        if standing.run.shard or len(possible) > limits[severity]:
+            requests += confirming([f for f in possible if not f.failure_is_confirmed])
+    return Opinion(tuple(objections), tuple(requests))
+
+
+def minimum_rates(standing: Standing) -> Opinion:
+    run = standing.run
+    if run.partial or run.shard or not standing.has_its_rounds:
+        return Opinion()
+    objections, wants_round = [], False
+    for scope, minimum in run.policy.minimum_rates.items():
+        group = [f for f in standing.counted if scope in (WHOLE_SUITE, f.case.capability)]
+        rate = mean_rate(f.rounds for f in group)
+        if rate is None or rate >= minimum or any(f.has_error for f in group):
+            continue
+        middle = (rate + minimum) / 2
+        standard_error = math.sqrt(middle * (1 - middle) / sum(f.rounds.trials for f in group))
+        if standing.can_add_round and minimum - rate <= NEAR_MISS_STANDARD_ERRORS * standard_error:
+            wants_round = True
+        else:
+            subject = "the pass rate" if scope == WHOLE_SUITE else f"the pass rate of {quote(scope)}"
+            reason = f"{subject} is {percent(rate)}, under the minimum of {percent(minimum)}"
+            objections.append(Objection(reason, names_of(f for f in group if f.rounds.failures)))
+    return Opinion(tuple(objections), standing.another_round() if wants_round else ())

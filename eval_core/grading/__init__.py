@@ -1,0 +1,1 @@
+"""From a case and a trace, and nothing else, to a trial. `table.CHECKS` lists the checks."""

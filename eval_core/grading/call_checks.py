@@ -1,0 +1,153 @@
+"""Checks on tool calls. Each returns its miss, or None if it holds."""
+
+from collections.abc import Sequence
+from fnmatch import fnmatchcase
+from itertools import groupby
+
+from eval_core.grading import needles
+from eval_core.grading.evidence import BrokenCheck, Evidence, Miss
+from eval_core.model.case import ExpectedCall, Needle
+from eval_core.model.text import as_text, counted, quote, show
+from eval_core.portable.calls import ToolCall
+from eval_core.portable.values import MISSING, first_difference
+
+Wanted = str | ExpectedCall
+
+
+def _all_calls(evidence: Evidence) -> tuple[ToolCall, ...]:
+    if (calls := evidence.calls) is None:
+        raise BrokenCheck(
+            "the agent's tool calls cannot be seen; return its messages or a trace with `tool_calls`, "
+            "or name its tools in `agent.tools`"
+        )
+    return calls
+
+
+def _calls(evidence: Evidence) -> list[ToolCall]:
+    return [
+        call
+        for call in _all_calls(evidence)
+        if not (call.nested or (call.failed and evidence.ignore_failed_calls))
+        and not (evidence.ignore_tools and any(fnmatchcase(call.name, glob) for glob in evidence.ignore_tools))
+    ]
+
+
+def _name(wanted: Wanted) -> str:
+    return wanted if isinstance(wanted, str) else wanted.name
+
+
+def _fits(call: ToolCall, wanted: Wanted) -> bool:
+    if isinstance(wanted, str):
+        return call.name == wanted
+    return call.name == wanted.name and not (wanted.args and first_difference(call.args, wanted.args))
+
+
+def _names(names: list[str]) -> str:
+    return quote(", ".join(names)) if names else "no calls"
+
+
+def _lacking(wanted: Wanted, candidates: Sequence[ToolCall]) -> str | None:
+    """How the nearest call of that name differs, if there is one."""
+    namesakes = [call for call in candidates if call.name == _name(wanted)]
+    if isinstance(wanted, str) or not wanted.args or not namesakes:
+        return None
+    args = wanted.args
+    nearest = min(namesakes, key=lambda call: sum(bool(first_difference(call.args, {k: v})) for k, v in args.items()))
+    if (difference := first_difference(nearest.args, args)) is None:
+        return None
+    path, found, expected = difference
+    if not path:
+        return f"{quote(wanted.name)} expected the arguments {show(expected)}, found {quote(as_text(found))}"
+    shown = "none" if found is MISSING else show(found)
+    return f"{quote(wanted.name)} expected {quote(path)} = {show(expected)}, found {shown}"
+
+
+def called(wanted: Wanted, evidence: Evidence) -> Miss | None:
+    calls = _calls(evidence)
+    if any(_fits(call, wanted) for call in calls):
+        return None
+    found = _names([call.name for call in calls])
+    return Miss(_lacking(wanted, calls) or f"expected a call to {quote(_name(wanted))}, found {found}")
+
+
+def forbidden(banned: tuple[Wanted, ...], evidence: Evidence) -> Miss | None:
+    return forbidden_among(_all_calls(evidence), banned)
+
+
+def forbidden_among(calls: Sequence[ToolCall], banned: tuple[Wanted, ...]) -> Miss | None:
+    for call in calls:
+        for wanted in banned:
+            args = None if isinstance(wanted, str) else wanted.args
+            # Arguments that cannot be read might have been the forbidden ones.
+            has_args = not args or not isinstance(call.args, dict) or not first_difference(call.args, args)
+            if has_args and (call.name == _name(wanted) or fnmatchcase(call.name, _name(wanted))):
+                return Miss(
+                    f"called {quote(call.name)}, which is forbidden"
+                    + (f", with {show(call.args)}" if call.args else "")
+                )
+    return None
+
+
+def output_contains(expected: tuple[Needle, ...], evidence: Evidence) -> Miss | None:
+    text = "\n".join([needles.searchable(call.result) for call in _calls(evidence)])
+    if lacking := needles.missing(expected, text, evidence.ignore_case):
+        return Miss(f"expected {lacking} from the tools, found {quote(text) if text else 'no output'}")
+    return None
+
+
+def max_calls(most: int, evidence: Evidence) -> Miss | None:
+    made = len(_calls(evidence))
+    return Miss(f"expected at most {counted(most, 'tool call')}, found {made}") if made > most else None
+
+
+def sequence(expected: tuple[Wanted, ...], evidence: Evidence) -> Miss | None:
+    calls, mode = _calls(evidence), evidence.tool_match
+    is_ordered, allows_others = mode in ("exact", "in_order"), mode in ("in_order", "includes")
+    steps = [list(step) for _, step in groupby(calls, lambda call: call.step)] if is_ordered else [calls]
+    matched, spare = 0, []
+    for step in steps:
+        pairing = _Pairing(step)
+        while matched < len(expected) and pairing.add(expected[matched]):
+            matched += 1
+        spare += pairing.spare()
+        if spare and not allows_others:
+            break
+    if matched == len(expected) and (allows_others or not spare):
+        return None
+
+    if matched == len(expected):
+        is_repeat = spare[0].name in map(_name, expected)
+        difference = f"called {quote(spare[0].name)}{' once too often' if is_repeat else ', which was not expected'}"
+    elif arguments := _lacking(expected[matched], spare):
+        difference = arguments
+    elif spare and mode == "exact":
+        difference = f"call {matched + 1} was {quote(spare[0].name)}, not {quote(_name(expected[matched]))}"
+    else:
+        after = f" after {quote(_name(expected[matched - 1]))}" if matched and is_ordered else ""
+        difference = f"did not call {quote(_name(expected[matched]))}{after}"
+    lists = f"expected {_names([_name(wanted) for wanted in expected])}, found {_names([call.name for call in calls])}"
+    stopped_early = 0 < matched < len(expected) and not (
+        any(call.name == _name(expected[matched]) for call in spare) if allows_others else spare
+    )
+    return Miss(f"{difference} ({lists})", partial=stopped_early)
+
+
+class _Pairing:
+    """Pairs expectations with calls one to one. An earlier pair gives up its call if another would do for it."""
+
+    def __init__(self, calls: list[ToolCall]) -> None:
+        self._calls = calls
+        self._taken: dict[int, Wanted] = {}
+
+    def add(self, wanted: Wanted, tried: set[int] | None = None) -> bool:
+        tried = set() if tried is None else tried
+        fitting = [index for index, call in enumerate(self._calls) if index not in tried and _fits(call, wanted)]
+        tried.update(fitting)
+        for index in sorted(fitting, key=self._taken.__contains__):
+            if index not in self._taken or self.add(self._taken[index], tried):
+                self._taken[index] = wanted
+                return True
+        return False
+
+    def spare(self) -> list[ToolCall]:
+        return [call for index, call in enumerate(self._calls) if index not in self._taken]

@@ -1,0 +1,27 @@
+"""A failure in words."""
+
+import re
+
+from eval_core.model.text import printable, quote
+from eval_core.portable.failure import Failure
+
+_ERROR_LINE = re.compile(r"^[\w.]*(?:Error|Exception)\b.*", re.MULTILINE)
+_LAST_WORDS = 190
+
+
+def cause_of(failure: Failure, log: str = "") -> str:
+    """It reads on from "the agent" or "the validator". A process that just died is explained by what it last wrote."""
+    if not failure.summary:
+        return f"raised {quote(failure.detail)}"
+    detail = failure.detail or ("" if failure.kind == "timeout" else _last_words(printable(log).strip()))
+    return f"{failure.summary}: {quote(detail)}" if detail else failure.summary
+
+
+def _last_words(log: str) -> str:
+    """In whole lines, since a secret that was cut in two could not be redacted."""
+    if errors := _ERROR_LINE.findall(log):
+        return str(errors[-1])
+    *earlier, words = log.split("\n")
+    while earlier and len(earlier[-1]) + len(words) < _LAST_WORDS:
+        words = f"{earlier.pop()}\n{words}"
+    return words

@@ -1,0 +1,110 @@
+"""Applying a case's checks to a trace."""
+
+from typing import NamedTuple
+
+from eval_core.grading import call_checks, judge
+from eval_core.grading.answer_checks import structured
+from eval_core.grading.causes import cause_of
+from eval_core.grading.evidence import BrokenCheck, evidence_at, in_turn
+from eval_core.grading.table import CHECKS
+from eval_core.model.case import Case, checks_in
+from eval_core.model.text import quote
+from eval_core.model.trace import Trace
+from eval_core.model.trial import AGENT_CHECK, CheckResult, FailureReason, Outcome, Trial
+from eval_core.portable.failure import Failure
+
+_PASSED = {key: CheckResult(key, "passed") for key in CHECKS}
+
+
+class _Checked(NamedTuple):
+    results: list[CheckResult]
+    is_partial: bool
+
+
+def grade(case: Case, trace: Trace) -> Trial:
+    """Its messages quote the trace in full, secrets and all."""
+    if failure := _failure_in(case, trace):
+        return _broken_off(case, trace, failure)
+    results, is_partial = _run_checks(case, trace)
+    if _all_passed(results):
+        results += _judge_results(case, trace)
+    if not any(result.outcome == "failed" for result in results):
+        return _trial(results, None)
+    return _trial(results, "partial_completion" if is_partial else "wrong_output")
+
+
+def rubric_to_ask(case: Case, trace: Trace) -> int | None:
+    """The place of the next one. The judge costs money, so it is asked only while all else has passed."""
+    rulings = {ruling.place: ruling for ruling in trace.rulings if ruling.check == "judge"}
+    places = (place for place, checks in enumerate(case.all_checks) if checks.judge)
+    place = next((place for place in places if place not in rulings or rulings[place].value is not True), None)
+    if place is None or place in rulings or _failure_in(case, trace):
+        return None
+    return place if _all_passed(_run_checks(case, trace).results) else None
+
+
+def _all_passed(results: list[CheckResult]) -> bool:
+    return all(result.outcome == "passed" for result in results)
+
+
+def _failure_in(case: Case, trace: Trace) -> Failure | None:
+    if trace.failure is None and trace.seconds > case.timeout_sec:
+        return Failure("timeout", f"did not finish within {case.timeout_sec:g} s")
+    return trace.failure
+
+
+def _trial(results: list[CheckResult], reason: FailureReason | None) -> Trial:
+    outcome: Outcome = "failed" if reason else "passed" if _all_passed(results) else "error"
+    message = "" if outcome == "passed" else next(result.message for result in results if result.outcome == outcome)
+    return Trial(outcome, failure_reason=reason, message=message, checks=tuple(results))
+
+
+def _broken_off(case: Case, trace: Trace, failure: Failure) -> Trial:
+    """One failure is certain though the agent gave no answer: a forbidden call."""
+    results = []
+    for place, checks in enumerate(case.all_checks):
+        if miss := call_checks.forbidden_among(evidence_at(place, case, trace).seen_calls, checks.forbidden_tools):
+            results.append(CheckResult("forbidden_tools", "failed", in_turn(case, place, miss.message)))
+    cause = cause_of(failure, trace.log)
+    if failure.kind == "timeout" or failure.kind == "exception":
+        return _trial([*results, CheckResult(AGENT_CHECK, "failed", cause)], failure.kind)
+    return _trial([*results, CheckResult(AGENT_CHECK, "error", cause)], "wrong_output" if results else None)
+
+
+def _run_checks(case: Case, trace: Trace) -> _Checked:
+    results, misses = [], []
+    for place, checks in enumerate(case.all_checks):
+        evidence = evidence_at(place, case, trace)
+        for key in filter(checks_in(checks).__contains__, CHECKS):
+            if key == "expected_output" and checks.validator:
+                continue  # it is only the validator's second argument
+            try:
+                miss = CHECKS[key](getattr(checks, key), evidence)
+            except Exception as error:  # one odd answer or schema must not lose the whole run
+                cause = str(error) if isinstance(error, BrokenCheck) else f"{quote(key)} broke: {quote(repr(error))}"
+                results.append(CheckResult(key, "error", in_turn(case, place, cause)))
+                continue
+            results.append(CheckResult(key, "failed", in_turn(case, place, miss.message)) if miss else _PASSED[key])
+            if miss:
+                misses.append((place, key, miss))
+    if not misses or any(key == "forbidden_tools" for _, key, _ in misses):
+        return _Checked(results, is_partial=False)
+    first_failed = misses[0][0]
+    began_well = first_failed < len(case.turns) and any(map(checks_in, case.turns[:first_failed]))
+    return _Checked(results, began_well or any(miss.partial for _, _, miss in misses) or _progressed(trace))
+
+
+def _progressed(trace: Trace) -> bool:
+    answer = structured(trace.turns[-1].answer)
+    progress = answer.get("progress") if isinstance(answer, dict) else None
+    return isinstance(progress, float) and 0 < progress < 1
+
+
+def _judge_results(case: Case, trace: Trace) -> list[CheckResult]:
+    """Up to the first rubric that is not met."""
+    results: list[CheckResult] = []
+    for place, checks in enumerate(case.all_checks):
+        if checks.judge and _all_passed(results):
+            result = judge.result_of(checks.judge, evidence_at(place, case, trace).rulings.get("judge"))
+            results.append(CheckResult("judge", result.outcome, in_turn(case, place, result.message)))
+    return results

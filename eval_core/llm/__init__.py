@@ -1,0 +1,1 @@
+"""Our own use of a model."""

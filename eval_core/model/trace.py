@@ -1,0 +1,58 @@
+"""All that was seen of one trial, with nothing shortened. See docs/report-format.md."""
+
+from typing import Any, Literal
+
+from msgspec import field
+
+from eval_core.model.value import Value
+from eval_core.portable.calls import ModelCall, ToolCall, Usage
+from eval_core.portable.failure import Failure
+
+
+class TurnTrace(Value, frozen=True):
+    """`tool_calls` is None when they cannot be seen, which is not the same as no calls. An absent file is None.
+
+    A turn that is not `finished` was cut off, and holds what was seen until then.
+    """
+
+    prompt: Any
+    answer: Any = None
+    answer_is_data: bool = True
+    tool_calls: tuple[ToolCall, ...] | None = None
+    model_calls: tuple[ModelCall, ...] = ()
+    usage: Usage | None = None
+    seconds: float = 0.0
+    files: dict[str, str | None] = field(default_factory=dict)
+    finished: bool = True
+
+
+class Ruling(Value, frozen=True):
+    """What a validator or the judge said of the checks at `place` in `Case.all_checks`.
+
+    `question` is a digest of who was asked what, to tell whether the ruling still stands once the suite has changed.
+    """
+
+    check: Literal["validator", "judge"]
+    place: int
+    question: str
+    value: Any = None
+    reason: str = ""
+    failure: Failure | None = None
+
+
+class Trace(Value, frozen=True):
+    """With a `failure`, the trial broke off: in its last turn or, with no turns, before the agent was asked."""
+
+    turns: tuple[TurnTrace, ...] = ()
+    failure: Failure | None = None
+    rulings: tuple[Ruling, ...] = ()
+    log: str = ""
+
+    @property
+    def seconds(self) -> float:
+        return sum([turn.seconds for turn in self.turns])
+
+    @property
+    def seen_calls(self) -> list[ToolCall]:
+        """Of the turns whose calls could be seen."""
+        return [call for turn in self.turns for call in turn.tool_calls or ()]

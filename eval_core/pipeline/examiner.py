@@ -1,0 +1,71 @@
+"""From one suite's traces to trials that are fit for a report. The traces themselves are set aside, whole."""
+
+from msgspec.structs import replace
+
+from eval_core.errors import CannotJudge
+from eval_core.grading import judge
+from eval_core.grading.evidence import evidence_at
+from eval_core.grading.grade import grade, rubric_to_ask
+from eval_core.model.case import Case
+from eval_core.model.suite import Judge, Suite
+from eval_core.model.text import as_text
+from eval_core.model.trace import Ruling, Trace
+from eval_core.model.trial import Trial
+from eval_core.portable.failure import Failing
+from eval_core.project.workspace_files import file_digests, workspace_hint
+from eval_core.render.excerpts import brief, figures_of
+from eval_core.runner.scheduler import Assignment
+from eval_core.store.redaction import Redactor
+from eval_core.store.traces import Given, Spool
+from eval_core.suite.fingerprints import agent_fingerprint, digest, judge_question
+
+
+class Examiner:
+    def __init__(self, suite: Suite, workspace: dict[str, str | None], redact: Redactor) -> None:
+        self._suite = suite
+        self._workspace = workspace
+        self._redact = redact
+        self._agent_digest = agent_fingerprint(suite)
+        self._workspace_digest = digest(file_digests(workspace))
+        self.spool = Spool(redact)
+
+    async def examine(self, assignment: Assignment, trace: Trace, retries: int) -> tuple[Trial, Trace]:
+        """The trace comes back with the judge's rulings."""
+        case = assignment.case
+        while self._suite.judge and (place := rubric_to_ask(case, trace)) is not None:
+            ruling = await self._ask_judge(self._suite.judge, case, trace, place)
+            trace = replace(trace, rulings=(*trace.rulings, ruling))
+        trial = grade(case, trace)
+        checks = [replace(c, message=brief(self._redact(c.message))) if c.message else c for c in trial.checks]
+        message = trial.message and brief(self._redact(trial.message)) + self._redact(self._hint(trace))
+        figures = figures_of(trace)
+        return Trial(
+            trial.outcome, assignment.purpose, trial.failure_reason, message, tuple(checks), figures, retries
+        ), trace
+
+    def given(self, case: Case) -> Given:
+        mocks = digest(case.mock_tools) if case.mock_tools else ""
+        return Given(digest(case.prompts), mocks, self._agent_digest, self._workspace_digest, case.timeout_sec)
+
+    def keep(self, case: Case, trace: Trace, is_redacted: bool = False) -> None:
+        """In the order in which the case's trials are added to the run."""
+        try:
+            self.spool.add(case.name, self.given(case), trace, is_redacted)
+        except OSError as error:
+            raise CannotJudge("the traces could not be written to the temporary directory", str(error)) from None
+
+    async def _ask_judge(self, model: Judge, case: Case, trace: Trace, place: int) -> Ruling:
+        from eval_core.llm import chat
+
+        rubric = case.all_checks[place].judge or ""
+        question = judge_question(model, rubric)
+        messages = judge.messages_for(rubric, evidence_at(place, case, trace), self._redact)
+        try:
+            return Ruling("judge", place, question, *judge.read_reply(await chat.ask(model, messages)))
+        except Failing as failing:
+            return Ruling("judge", place, question, failure=failing.failure)
+
+    def _hint(self, trace: Trace) -> str:
+        said = [trace.failure and trace.failure.detail, trace.log, *(turn.answer for turn in trace.turns)]
+        said += [call.result for call in trace.seen_calls]
+        return workspace_hint(map(as_text, said), self._suite.root, self._workspace)

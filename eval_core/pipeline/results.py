@@ -1,0 +1,50 @@
+"""A report with its whole traces, and writing both."""
+
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from eval_core.gate.decide import decide
+from eval_core.model.report import Report
+from eval_core.model.run import Obstacle
+from eval_core.store import reports
+from eval_core.store.folder import write_files
+from eval_core.store.traces import TRACES, TraceFile
+
+
+class Results(NamedTuple):
+    report: Report
+    traces: TraceFile | None
+
+
+def results_of(report: Report, traces: TraceFile | None) -> Results:
+    """A report that no later run could read is not left to stand as a baseline."""
+    if report.records and len(reports.encode_report(report)) > reports.MAX_REPORT_BYTES:
+        reason = f"the report is over {reports.MAX_REPORT_BYTES >> 20} MB, which no later run could read"
+        report = decide(replace(report, obstacles=(*report.obstacles, Obstacle(f"{reason}; split the suite"))))
+    return Results(replace(report, traces=traces.digest if traces else None), traces)
+
+
+def write_results(results: Results, out: Path, html: Path | None = None) -> Path | None:
+    """Returns where the folder's earlier baseline was moved to, if it was."""
+    from eval_core.render.files import PAGE, render_files
+
+    def files() -> Iterator[tuple[Path, Iterable[bytes]]]:
+        yield out / reports.REPORT, [reports.encode_report(results.report)]
+        if results.traces:
+            yield out / TRACES, results.traces.blocks()
+        for name, pieces in render_files(results.report):
+            yield out / name, pieces
+            if html and name == PAGE and html.resolve() != (out / name).resolve():
+                yield html, pieces
+
+    return write_files(out, files(), is_baseline=results.report.recorded)
+
+
+def warm_up() -> None:
+    """The renderers are slow to import and compile, so this is best done while waiting for something else."""
+    from eval_core.render import files
+
+    files.compile_templates()

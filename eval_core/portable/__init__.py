@@ -1,0 +1,1 @@
+"""What both goldgate and its workers need. It runs on Python 3.9, with the standard library alone."""

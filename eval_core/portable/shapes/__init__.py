@@ -1,0 +1,1 @@
+"""Reading what an agent returns. Frameworks are recognised by shape, never imported."""

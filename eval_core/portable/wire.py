@@ -1,0 +1,172 @@
+"""What goldgate and its workers say to each other. A message is one line: its type's name, then its fields as JSON."""
+
+from __future__ import annotations
+
+from typing import Any, Literal, NamedTuple, Optional, Union
+
+from eval_core.portable.calls import ModelCall, ToolCall, Usage
+from eval_core.portable.failure import Failure
+
+MAX_TRIAL_BYTES = 32 << 20
+PLACEHOLDERS = ("prompt", "input", "history", "messages", "session")
+
+# Sent alone, with file descriptors: to the server, to preload or make a keeper; to a keeper, to start or end a host.
+LAUNCH, KILL, PRELOAD = b"L", b"K", b"P"
+
+# ("import", a module, its file), or ("set", a variable, its value or None)
+Step = tuple[Literal["import", "set"], str, Optional[str]]
+
+
+class Briefing(NamedTuple):
+    """What a worker is told of the suite, once. `moved` is a checkout, and the copy of another commit in its place."""
+
+    agent: dict[str, Any]
+    root: str
+    moved: tuple[str, str] | None
+    workspace: dict[str, str | None]
+    modules: list[str]
+    mocked: list[str]
+    forbidden: list[str]
+    startup_sec: float
+    spawns: bool
+    scratch: str = ""
+
+
+# Requests to a host. Each is answered by the message after it, or by `Failed`.
+
+
+class Probe(NamedTuple):
+    """Load everything once, so that a problem is reported once and before any trial. With no `case`, not the agent."""
+
+    case: str | None
+    validators: list[str]
+
+
+class ValidatorFacts(NamedTuple):
+    digest: str
+    uses_workspace: bool
+
+
+class Probed(NamedTuple):
+    validators: dict[str, ValidatorFacts]
+
+
+class Begin(NamedTuple):
+    """Start a trial: a clean directory, the setup function, the agent loaded, and these mocks."""
+
+    case: str
+    mocks: dict[str, list[dict[str, Any]]]
+
+
+class Begun(NamedTuple):
+    pass
+
+
+class TakeTurn(NamedTuple):
+    """Ask the agent, then read these files of the workspace."""
+
+    prompt: Any
+    files: list[str]
+
+
+class TurnTaken(NamedTuple):
+    """`reported_calls` are those in the agent's result. `answer_is_data` is false if JSON could only approximate it."""
+
+    answer: Any
+    answer_is_data: bool
+    reported_calls: tuple[ToolCall, ...] | None
+    is_tracking: bool
+    model_calls: tuple[ModelCall, ...]
+    usage: Usage | None
+    seconds: float
+    files: dict[str, str | None]
+
+
+class Validate(NamedTuple):
+    """Within a trial, the validator gets that `turn`'s answer as the very object that the agent returned."""
+
+    reference: str
+    expected: Any
+    trace: dict[str, Any]
+    turn: int
+
+
+class Validated(NamedTuple):
+    value: Any
+
+
+class NoteImports(NamedTuple):
+    """From now on. It has no answer."""
+
+
+class ListImports(NamedTuple):
+    pass
+
+
+class Imports(NamedTuple):
+    steps: tuple[Step, ...]
+
+
+class Failed(NamedTuple):
+    failure: Failure
+
+
+# A host sends these as they happen, so that a trial that is killed keeps them.
+
+
+class Born(NamedTuple):
+    pid: int
+
+
+class CallBegan(NamedTuple):
+    """`alias` is the function's own name, which a framework may report in place of the map's."""
+
+    number: int
+    call: ToolCall
+    alias: str
+
+
+class CallEnded(NamedTuple):
+    number: int
+    result: Any
+    failed: bool
+    seconds: float
+
+
+class VariableSet(NamedTuple):
+    """It may be a secret."""
+
+    name: str
+    value: str
+
+
+# With the server and the keepers.
+
+
+class Ready(NamedTuple):
+    pass
+
+
+class Preload(NamedTuple):
+    steps: list[Step]
+
+
+class Preloaded(NamedTuple):
+    """`unsafe` is the index of the step at which the server gave up, after which it must not be used."""
+
+    unsafe: int | None = None
+    why: str = ""
+
+
+class HostEnded(NamedTuple):
+    """`trouble` kept the keeper from starting it."""
+
+    status: int
+    trouble: str = ""
+
+
+HostRequest = Union[Probe, Begin, TakeTurn, Validate, NoteImports, ListImports]
+Answer = Union[Probed, Begun, TurnTaken, Validated, Imports, Failed]
+Happening = Union[CallBegan, CallEnded, VariableSet]
+ToWorker = Union[Briefing, Preload, HostRequest]
+FromWorker = Union[Answer, Happening, Born, Ready, Preloaded, HostEnded]

@@ -1,0 +1,1 @@
+"""The project on disk: its repository, its interpreter, its dependencies, and its other commits."""

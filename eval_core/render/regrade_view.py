@@ -1,0 +1,42 @@
+"""What `goldgate regrade` prints: the cases that today's checks grade otherwise, and those that need a run."""
+
+from collections.abc import Iterator
+
+from eval_core.model.report import CaseResult, Report
+from eval_core.model.run import Regrading
+from eval_core.model.text import counted
+from eval_core.render import words
+from eval_core.render.terminal import MOST_ROWS, Line, case_lines, left_out, verdict_lines
+
+
+def render_regrade(report: Report) -> Iterator[Line]:
+    cases = [(case, case.regrading) for case in sorted(report.cases, key=words.rank) if case.regrading]
+    changed = [(case, regrading) for case, regrading in cases if regrading.changed_trials]
+    stale = [case for case, regrading in cases if regrading.needs_run]
+    blocking = [case for case, regrading in cases if case.blocks and not regrading.changed_trials]
+    for case, regrading in changed[:MOST_ROWS]:
+        yield from case_lines(case, _change(case, regrading))
+    yield from left_out(len(changed), "changed case")
+    for title, group in (("as before", blocking), ("needs a run", stale)):
+        for case in group[:MOST_ROWS]:
+            yield from case_lines(case, title)
+        yield from left_out(len(group), "such case")
+    if changed or stale or blocking:
+        yield Line()
+    trials = counted(sum(len(case.attempts) for case in report.cases), "saved trial")
+    yield Line(
+        f"Regraded {trials} without the agent: {counted(len(changed), 'case')} changed, "
+        f"{len(cases) - len(changed) - len(stale):,} did not, {len(stale):,} could not be regraded"
+    )
+    yield Line(words.standing(report))
+    yield from verdict_lines(report)
+
+
+def _change(case: CaseResult, regrading: Regrading) -> str:
+    if case.status == "error":
+        return "not judged"
+    if case.passes == regrading.saved.passes:
+        return "changed"
+    if case.status == "passed":
+        return "now passes"
+    return "now fails" if not case.passes else "better" if case.passes > regrading.saved.passes else "worse"

@@ -1,0 +1,195 @@
+"""Our end of a host: sends it requests, and watches the clock, its output and its life until each is answered."""
+
+import asyncio
+import contextlib
+import os
+import re
+import signal
+import socket
+from collections import deque
+
+from eval_core.portable import wire
+from eval_core.portable.failure import Failure
+from eval_core.portable.launch import kill_group
+from eval_core.runner import protocol
+
+LOG_TAIL_BYTES = 1 << 16
+KEEPER_SECONDS = 60
+
+_READ_BYTES = 1 << 16
+GARBLED = Failure("exception", "wrote to a file descriptor that belongs to goldgate")
+
+
+class HostLink:
+    """`variables` are those that the project's code has set. `calls` are its reports of tracked calls, in order."""
+
+    def __init__(self, keeper: socket.socket, greeting: bytes = b"") -> None:
+        self._loop = asyncio.get_running_loop()
+        self._keeper = keeper
+        self._greeting = greeting
+        self._pid: int | None = None
+        self._inbox, self._log, self._received = bytearray(), bytearray(), 0
+        self._answers: deque[wire.Answer] = deque()
+        self._waiter: asyncio.Future[None] | None = None
+        self._breakdown: Failure | None = None
+        self._ended: asyncio.Future[None] = self._loop.create_future()
+        self.calls: list[wire.CallBegan | wire.CallEnded] = []
+        self.variables: list[wire.VariableSet] = []
+        self.has_keeper = True
+
+        self._channel, far_channel = socket.socketpair()
+        self._output, far_output = os.pipe()
+        with contextlib.suppress(ConnectionError):  # a dead keeper is noticed when its socket is read
+            socket.send_fds(keeper, [wire.LAUNCH], [far_channel.fileno(), far_output])
+        far_channel.close()
+        os.close(far_output)
+        self._channel.setblocking(False)
+        os.set_blocking(self._output, False)
+        self._loop.add_reader(self._channel.fileno(), self._read_channel)
+        self._loop.add_reader(self._output, self._read_output)
+        self._loop.add_reader(keeper.fileno(), self._read_keeper)
+
+    @property
+    def is_usable(self) -> bool:
+        return self._breakdown is None
+
+    async def send(self, *requests: wire.HostRequest) -> None:
+        """In one write, which saves a trial of one turn a round trip."""
+        data, self._greeting = b"".join([self._greeting, *map(protocol.encode, requests)]), b""
+        with contextlib.suppress(ConnectionError):  # the keeper will say why
+            await self._loop.sock_sendall(self._channel, data)
+
+    async def answer(self, seconds: float, limit: float | None = None) -> wire.Answer:
+        """To the oldest request that has none yet. `seconds` may be what is left of a longer `limit`."""
+        if not self._answers and self._breakdown is None:
+            self._waiter = self._loop.create_future()
+            timer = self._loop.call_later(seconds, self._time_out, limit or seconds)
+            try:
+                await self._waiter
+            finally:
+                timer.cancel()
+        return self._answers.popleft() if self._answers else wire.Failed(self._breakdown or GARBLED)
+
+    def discard(self) -> None:
+        """It is in a state that no later trial should inherit."""
+        self._break_down(GARBLED)
+
+    def take_log(self) -> str:
+        """Ends a trial's share of the host: what it wrote, and its allowance of bytes."""
+        self._read_output()
+        is_cut, log = len(self._log) >= LOG_TAIL_BYTES, self._log.decode(errors="replace")
+        self._log.clear()
+        self._received = 0
+        # Half a secret could not be recognised, so a word that was cut goes too.
+        return re.sub(r"^\S*", "…", log) if is_cut else log
+
+    async def close(self) -> None:
+        """Returns once the host and all that it started are gone."""
+        try:
+            if not self._ended.done():
+                with contextlib.suppress(ConnectionError):
+                    self._keeper.send(wire.KILL)
+                async with asyncio.timeout(KEEPER_SECONDS):
+                    await self._ended
+        except TimeoutError:
+            self.has_keeper = False
+        finally:
+            self.abandon()
+
+    def abandon(self) -> None:
+        for descriptor in (self._channel.fileno(), self._output, self._keeper.fileno()):
+            self._loop.remove_reader(descriptor)
+        self._channel.close()
+        os.close(self._output)
+
+    def _time_out(self, seconds: float) -> None:
+        # We may have been busy while the answer waited.
+        while not self._answers and self._read_channel():
+            pass
+        if not self._answers:
+            self._break_down(Failure("timeout", f"did not finish within {seconds:g} s"))
+
+    def _break_down(self, failure: Failure) -> None:
+        self._breakdown = self._breakdown or failure
+        self._wake()
+
+    def _wake(self) -> None:
+        if self._waiter and not self._waiter.done():
+            self._waiter.set_result(None)
+
+    def _read_channel(self) -> bool:
+        try:
+            data = self._channel.recv(_READ_BYTES)
+        except BlockingIOError:
+            return False
+        except ConnectionError:
+            data = b""
+        if not data or self._breakdown:
+            self._loop.remove_reader(self._channel.fileno())
+            return False
+        self._received += len(data)
+        self._inbox += data
+        if self._received > wire.MAX_TRIAL_BYTES:
+            megabytes = wire.MAX_TRIAL_BYTES >> 20
+            self._break_down(Failure("exception", f"gave more than {megabytes} MB of answer and calls"))
+        elif b"\n" in data:
+            *lines, self._inbox = self._inbox.split(b"\n")
+            try:
+                for line in lines:
+                    self._receive(protocol.decode(line))
+            except (ValueError, RecursionError):
+                self._break_down(GARBLED)
+        return True
+
+    def _receive(self, message: wire.FromWorker) -> None:
+        match message:
+            case wire.CallBegan() | wire.CallEnded():
+                self.calls.append(message)
+            case wire.VariableSet():
+                self.variables.append(message)
+            case wire.Born():
+                self._pid = self._pid or message.pid
+            case wire.Ready() | wire.Preloaded() | wire.HostEnded():
+                self._break_down(GARBLED)
+            case _:
+                if isinstance(message, wire.Begun):
+                    self.calls.clear()  # those of threads that an earlier trial left running
+                self._answers.append(message)
+                self._wake()
+
+    def _read_output(self) -> None:
+        try:
+            data = os.read(self._output, _READ_BYTES)
+        except BlockingIOError:
+            return
+        if not data:
+            self._loop.remove_reader(self._output)
+        self._log += data
+        del self._log[:-LOG_TAIL_BYTES]
+
+    def _read_keeper(self) -> None:
+        self._loop.remove_reader(self._keeper.fileno())
+        while self._read_channel():
+            pass
+        try:
+            ended = protocol.decode(self._keeper.recv(_READ_BYTES))
+        except (ConnectionError, ValueError):
+            ended = None
+        if isinstance(ended, wire.HostEnded):
+            self._break_down(_ending(ended))
+        else:
+            self.has_keeper = False
+            self._break_down(Failure("outage", "goldgate's worker was killed"))
+            if self._pid:
+                kill_group(self._pid)
+        if not self._ended.done():
+            self._ended.set_result(None)
+
+
+def _ending(ended: wire.HostEnded) -> Failure:
+    if ended.trouble:
+        return Failure("error", "the trial's directory or process could not be made", ended.trouble)
+    if ended.status >= 0:
+        return Failure("exception", f"exited with code {ended.status} before answering")
+    name = next((known.name for known in signal.Signals if known == -ended.status), "unnamed")
+    return Failure("exception", f"was killed by signal {-ended.status} ({name})")

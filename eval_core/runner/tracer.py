@@ -1,0 +1,117 @@
+"""One suite's agent, ready to be tried: a case goes in, and a whole trace comes out."""
+
+import asyncio
+from collections.abc import Iterable
+
+from eval_core.errors import CannotJudge, UsageError
+from eval_core.grading.causes import cause_of
+from eval_core.grading.validators import validations
+from eval_core.model.case import Case
+from eval_core.model.suite import Suite
+from eval_core.model.trace import Ruling, Trace
+from eval_core.portable import wire
+from eval_core.project.environment import Environment
+from eval_core.project.workspace_files import workspace_hint
+from eval_core.runner import turns
+from eval_core.runner.backoff import BACKOFF_SECONDS, wait_after
+from eval_core.runner.briefing import briefing_for, validators_of
+from eval_core.runner.host_link import HostLink
+from eval_core.runner.pool import Pool, Slot
+from eval_core.store.redaction import Redactor
+
+# A probe may use all of `startup_sec` waiting for a service, and must then have time to say so.
+_PROBE_GRACE_SECONDS = 5
+
+
+class Tracer:
+    """Unless it is `with_agent`, it can only ask validators."""
+
+    def __init__(self, suite: Suite, environment: Environment, redact: Redactor, with_agent: bool = True) -> None:
+        self.suite = suite
+        self.briefing = briefing_for(suite, environment, with_agent)
+        self.pool = Pool(suite, environment, self.briefing)
+        self.validators: dict[str, wire.ValidatorFacts] = {}
+        self.digests: dict[str, str] = {}
+        self._redact = redact
+        self._with_agent = with_agent
+        self._startup_sec = suite.agent.startup_sec + (_PROBE_GRACE_SECONDS if suite.agent.http else 0)
+        # Libraries also import lazily, so the first trial shows more than the probe did.
+        self._awaits_imports = bool(self.briefing.modules) and not (self.briefing.spawns or self.pool.reuses)
+
+    async def start(self) -> None:
+        """Loads the project's code once, to report a problem before any trial and to learn what can be preloaded."""
+        request = wire.Probe(self.suite.cases[0].name if self._with_agent else None, validators_of(self.suite))
+        probed, steps = await self._probe(request)
+        if any(kind == "set" for kind, _, _ in steps) and not self.briefing.spawns:
+            self.pool.trust(steps, (await self._probe(request))[1])
+        await self.pool.learn(steps)
+        self.validators = probed.validators
+        self.digests = {reference: facts.digest for reference, facts in probed.validators.items()}
+
+    def close(self) -> None:
+        self.pool.close()
+
+    async def trace(self, slot: Slot, case: Case) -> Trace:
+        notes_imports, self._awaits_imports = self._awaits_imports, False
+        host = await slot.host()
+        if notes_imports:
+            await host.send(wire.NoteImports())
+        taken, failure = await turns.converse(host, case, self._startup_sec)
+        rulings: tuple[Ruling, ...] = ()
+        if self.digests and not failure:
+            rulings = await self._validate(host, case, validations(case, Trace(taken)))
+        steps = await self._imports(host) if notes_imports else ()
+        trace = Trace(taken, failure, rulings, await self._release(slot, host))
+        if steps:
+            await self.pool.learn(steps)
+        return trace
+
+    async def validate_saved(
+        self, slot: Slot, case: Case, requests: Iterable[tuple[int, wire.Validate]]
+    ) -> tuple[Ruling, ...]:
+        """Without the agent, and so without its workspace or its own objects."""
+        host = await slot.host()
+        rulings = await self._validate(host, case, requests)
+        await self._release(slot, host)
+        return rulings
+
+    async def _validate(
+        self, host: HostLink, case: Case, requests: Iterable[tuple[int, wire.Validate]]
+    ) -> tuple[Ruling, ...]:
+        return await turns.validate(host, requests, self.digests, max(case.timeout_sec, self._startup_sec))
+
+    async def _imports(self, host: HostLink) -> tuple[wire.Step, ...]:
+        await host.send(wire.ListImports())
+        answer = await host.answer(self._startup_sec)
+        host.discard()  # noting its imports slows it down
+        return answer.steps if isinstance(answer, wire.Imports) else ()
+
+    async def _release(self, slot: Slot, host: HostLink) -> str:
+        """Returns what the host wrote."""
+        log = host.take_log()
+        await slot.release()
+        while host.variables:
+            variable = host.variables.pop()
+            self._redact.learn({variable.name: variable.value})
+        return log
+
+    async def _probe(self, request: wire.Probe) -> tuple[wire.Probed, tuple[wire.Step, ...]]:
+        slot = self.pool.slots(1)[0]
+        for backoff in (*BACKOFF_SECONDS, None):
+            host = await slot.host()
+            await host.send(wire.NoteImports(), request)
+            answer = await host.answer(self._startup_sec)
+            steps = await self._imports(host)
+            log = await self._release(slot, host)
+            if isinstance(answer, wire.Probed):
+                return answer, steps
+            failure = turns.failure_of(host, answer)
+            if (wait := wait_after(failure, backoff)) is None:
+                break
+            await asyncio.sleep(wait)
+        if failure.kind == "mistake":
+            raise UsageError(f"{self.suite.file}: {self._redact(failure.summary)}")
+        cause = cause_of(failure, log) + workspace_hint([failure.detail, log], self.suite.root, self.briefing.workspace)
+        if failure.kind in ("exception", "timeout"):
+            cause = f"the project's code could not be loaded: it {cause}"
+        raise CannotJudge(cause, log + failure.traceback, in_agent=True)

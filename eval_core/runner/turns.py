@@ -1,0 +1,87 @@
+"""One trial on one host: begin, take each turn, and ask the validators."""
+
+import time
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from eval_core.model.case import Case
+from eval_core.model.trace import Ruling, TurnTrace
+from eval_core.portable import wire
+from eval_core.portable.failure import Failure
+from eval_core.runner import witnesses
+from eval_core.runner.host_link import GARBLED, HostLink
+from eval_core.suite.fingerprints import validator_question
+
+
+async def converse(host: HostLink, case: Case, startup_sec: float) -> tuple[tuple[TurnTrace, ...], Failure | None]:
+    """The turns, and why they broke off if they did."""
+    files = [name for checks in case.all_checks for name in checks.expected_files or ()]
+    requests = [wire.TakeTurn(prompt, files) for prompt in case.prompts]
+    await host.send(wire.Begin(case.name, _mocks(case)), requests[0])
+    if not isinstance(begun := await host.answer(startup_sec), wire.Begun):
+        failure = failure_of(host, begun)
+        host.discard()  # it is half loaded
+        if failure.kind == "timeout":
+            failure = Failure("outage", f"loading the agent {failure.summary or 'timed out'} (`agent.startup_sec`)")
+        return (), failure
+
+    turns: list[TurnTrace] = []
+    seconds_left = case.timeout_sec
+    for request in requests:
+        if turns:
+            await host.send(request)
+        began = time.monotonic()
+        answer = await host.answer(seconds_left, case.timeout_sec)
+        tracked, host.calls = witnesses.tracked_calls(host.calls), []
+        if not isinstance(answer, wire.TurnTaken):
+            calls = tuple(call for call, _ in tracked) or None
+            cut = TurnTrace(request.prompt, tool_calls=calls, seconds=time.monotonic() - began, finished=False)
+            return (*turns, cut), failure_of(host, answer)
+        turns.append(_turn(request.prompt, answer, tracked))
+        seconds_left -= answer.seconds
+        if case.mock_tools and (call := witnesses.evading(turns[-1].tool_calls or (), case.mock_tools)):
+            summary = "the agent got round a mock, by not using the function in agent.tools"
+            return tuple(turns), Failure("error", summary, call.name)
+    return tuple(turns), None
+
+
+async def validate(
+    host: HostLink, requests: Iterable[tuple[int, wire.Validate]], digests: Mapping[str, str], seconds: float
+) -> tuple[Ruling, ...]:
+    rulings = []
+    for place, request in requests:
+        await host.send(request)
+        answer = await host.answer(seconds)
+        question = validator_question(request.reference, digests[request.reference], request.expected)
+        if isinstance(answer, wire.Validated):
+            rulings.append(Ruling("validator", place, question, answer.value))
+        else:
+            rulings.append(Ruling("validator", place, question, failure=failure_of(host, answer)))
+    return tuple(rulings)
+
+
+def failure_of(host: HostLink, answer: wire.Answer) -> Failure:
+    """For an answer that is not the one asked for."""
+    if isinstance(answer, wire.Failed):
+        return answer.failure
+    host.discard()
+    return GARBLED
+
+
+def _mocks(case: Case) -> dict[str, Any]:
+    mocks = case.mock_tools or {}
+    return {name: [{"result": mock}] if isinstance(mock, str) else mock for name, mock in mocks.items()}
+
+
+def _turn(prompt: Any, taken: wire.TurnTaken, tracked: list[witnesses.Tracked]) -> TurnTrace:
+    calls = witnesses.join(taken.reported_calls or (), tracked) if taken.is_tracking else taken.reported_calls
+    return TurnTrace(
+        prompt=prompt,
+        answer=taken.answer,
+        answer_is_data=taken.answer_is_data,
+        tool_calls=calls,
+        model_calls=taken.model_calls,
+        usage=taken.usage,
+        seconds=round(taken.seconds, 6),
+        files=taken.files,
+    )

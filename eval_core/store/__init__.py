@@ -1,0 +1,1 @@
+"""What outlasts a run: reports, whole traces and the folder that holds them, all free of secrets."""

@@ -1,0 +1,107 @@
+"""The folder that holds a run's files."""
+
+import contextlib
+import fcntl
+import os
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from eval_core.errors import UsageError
+from eval_core.model.report import Report
+from eval_core.store.reports import MAX_REPORT_BYTES, REPORT, decode_report, is_recorded, require_baseline
+from eval_core.store.traces import TRACES, TraceFile, traces_in
+
+KEPT_BASELINE = "baseline.json"
+KEPT_TRACES = f"baseline.{TRACES}"
+
+
+def report_file(path: str | os.PathLike[str]) -> Path:
+    return Path(path, REPORT) if os.path.isdir(path) else Path(path)
+
+
+def load_report(path: str | os.PathLike[str]) -> Report:
+    """From a report.json, or the folder that holds one."""
+    file = report_file(path)
+    try:
+        if file.stat().st_size > MAX_REPORT_BYTES:
+            raise UsageError(
+                f"{file}: this is over {MAX_REPORT_BYTES >> 20} MB, the limit for a report. Split the suite."
+            )
+        return decode_report(file.read_bytes(), str(file))
+    except OSError as error:
+        raise UsageError(
+            f"{file}: {error.strerror}. A report is made by `goldgate run`; a baseline needs --record."
+        ) from None
+
+
+def load_with_traces(path: str | os.PathLike[str]) -> tuple[Report, TraceFile | None]:
+    folder = report_file(path).parent
+    with _locked(folder, fcntl.LOCK_SH):
+        report = load_report(path)
+        return report, traces_in(folder, report.traces)
+
+
+def load_baseline(path: str | os.PathLike[str]) -> Report:
+    folder = report_file(path).parent
+    with _locked(folder, fcntl.LOCK_SH):
+        report, kept = load_report(path), folder / KEPT_BASELINE
+        if report.recorded or not kept.is_file():
+            return require_baseline(report, str(path))
+        if report.records:  # a recording that failed, as in an outage, leaves the one before it in force
+            return require_baseline(load_report(kept), str(kept))
+    raise UsageError(f"{path}: this report was made without --record. The recorded one that it replaced is {kept}.")
+
+
+def prepare_folder(out: Path, html: Path | None = None) -> None:
+    """Before any trial is paid for."""
+    if html and html.is_dir():
+        raise UsageError(f"--html-report {html}: this is a folder. Give a file's name.")
+    try:
+        out.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise UsageError(f"{out}: the reports cannot go here: {error.strerror}. Choose another --out.") from None
+    if not os.access(out, os.W_OK):
+        raise UsageError(f"{out}: this folder cannot be written to. Choose another --out.")
+
+
+def write_files(out: Path, files: Iterable[tuple[Path, Iterable[bytes]]], is_baseline: bool) -> Path | None:
+    """All or none, so that they stay one run's. Returns where an earlier baseline was moved to, if one was."""
+    partials: dict[Path, Path] = {}
+    with _locked(out, fcntl.LOCK_EX):
+        try:
+            for path, pieces in files:
+                # One fixed name, so that what a killed run left is cleared by the next. "x" never follows a link.
+                partials[path] = partial = path.with_name(f".{path.name}.partial")
+                partial.parent.mkdir(parents=True, exist_ok=True)
+                partial.unlink(missing_ok=True)
+                with partial.open("xb") as file:
+                    file.writelines(pieces)
+            kept = None if is_baseline else _keep_baseline(out)
+            (out / TRACES).unlink(missing_ok=True)
+            for path, partial in partials.items():
+                partial.replace(path)
+            return kept
+        finally:
+            for partial in partials.values():
+                partial.unlink(missing_ok=True)
+
+
+def _keep_baseline(out: Path) -> Path | None:
+    """A recorded report is not lost to an unrecorded one."""
+    if not (out / REPORT).is_file() or not is_recorded((out / REPORT).read_bytes()):
+        return None
+    (out / KEPT_TRACES).unlink(missing_ok=True)
+    if (out / TRACES).is_file():
+        (out / TRACES).replace(out / KEPT_TRACES)
+    return (out / REPORT).replace(out / KEPT_BASELINE)
+
+
+@contextlib.contextmanager
+def _locked(folder: Path, kind: int) -> Iterator[None]:
+    """Against other commands in the same folder. Where it cannot be had, as on some network disks, we go on."""
+    with contextlib.ExitStack() as stack:
+        with contextlib.suppress(OSError):
+            descriptor = os.open(folder, os.O_RDONLY)
+            stack.callback(os.close, descriptor)
+            fcntl.flock(descriptor, kind)
+        yield

@@ -1,0 +1,68 @@
+"""Reports as JSON."""
+
+from typing import NamedTuple
+
+import msgspec
+
+from eval_core.errors import UsageError
+from eval_core.model.report import FORMAT, Report
+from eval_core.model.run import Origin
+
+REPORT = "report.json"
+MAX_REPORT_BYTES = 1 << 30
+
+
+class StoredBaseline(NamedTuple):
+    """With `source`, the file that someone picked it from, it is checked to be of this suite."""
+
+    report: Report
+    origin: Origin
+    source: str | None = None
+
+
+class _Header(msgspec.Struct):
+    format: int
+    recorded: bool = False
+
+
+def encode_report(report: Report) -> bytes:
+    return msgspec.json.encode(report)
+
+
+def decode_report(data: bytes, source: str) -> Report:
+    try:
+        version = msgspec.json.decode(data, type=_Header).format
+        if version > FORMAT:
+            raise UsageError(
+                f"{source}: this report has format {version}, and this goldgate reads up to {FORMAT}. Upgrade goldgate."
+            )
+        return msgspec.json.decode(data, type=Report)
+    except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+        raise UsageError(
+            f"{source}: this is damaged, or is not a goldgate report ({error}). "
+            "Make a new one with `goldgate run --record`."
+        ) from None
+
+
+def require_baseline(report: Report, source: str) -> Report:
+    if report.recorded:
+        return report
+    if report.regraded:
+        why = "it was regraded, not run"
+    elif not report.records:
+        why = "it was made without --record"
+    elif report.shard:
+        why = "it is one shard, which `goldgate report` must first merge with the others"
+    else:
+        why = "its run left cases unjudged, or nothing in it passed"
+    raise UsageError(
+        f"{source}: this report cannot be a baseline, because {why}. "
+        "Make one on your main branch with `goldgate run --record --out baseline`."
+    )
+
+
+def is_recorded(data: bytes) -> bool:
+    try:
+        return msgspec.json.decode(data, type=_Header).recorded
+    except (msgspec.DecodeError, UnicodeError, RecursionError):
+        return False

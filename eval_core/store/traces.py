@@ -1,0 +1,181 @@
+"""Whole traces: set aside on disk during a run, then kept beside its report as gzipped JSON Lines."""
+
+import dataclasses
+import gzip
+import hashlib
+import tempfile
+import zlib
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import IO, NamedTuple
+
+import msgspec
+from msgspec.structs import replace
+
+from eval_core.errors import UsageError
+from eval_core.model.trace import Ruling, Trace, TurnTrace
+from eval_core.model.value import Value
+from eval_core.portable.calls import ModelCall, ToolCall
+from eval_core.portable.failure import Failure
+from eval_core.store.redaction import Redactor
+
+TRACES = "traces.jsonl.gz"
+
+_KEPT_IN_MEMORY = 8 << 20
+_BLOCK_BYTES = 1 << 20
+_COMPRESSION = 3
+
+
+class Given(Value, frozen=True):
+    """Digests of what a trial was given, which redaction does not change, and its time limit."""
+
+    prompts: str
+    mocks: str
+    agent: str
+    workspace: str
+    timeout_sec: float
+
+
+class SavedTrace(Value, frozen=True):
+    """One line of the file. `trial` counts from 0 in the case's `attempts`. A `redacted` one's turns held a secret."""
+
+    case: str
+    trial: int
+    given: Given
+    trace: Trace
+    redacted: bool = False
+
+
+_encode = msgspec.json.Encoder().encode
+_decode = msgspec.json.Decoder(SavedTrace).decode
+
+
+class TraceFile(NamedTuple):
+    """A finished file of traces, not yet in its place."""
+
+    content: IO[bytes]
+    digest: str
+
+    def blocks(self) -> Iterator[bytes]:
+        return _blocks(self.content)
+
+    def traces(self) -> Iterator[SavedTrace]:
+        self.content.seek(0)
+        try:
+            yield from map(_decode, gzip.GzipFile(fileobj=self.content, mode="rb"))
+        except (msgspec.DecodeError, gzip.BadGzipFile, zlib.error, EOFError) as error:
+            raise UsageError(f"{TRACES}: this is damaged ({error}). Make new traces with `goldgate run`.") from None
+
+
+class Spool:
+    """Holds a run's traces unredacted, in a file with no name: a later trial may show that some text is a secret."""
+
+    def __init__(self, redact: Redactor) -> None:
+        self._redact = redact
+        self._file = _scratch_file()
+        self._size = 0
+        self._places: dict[str, list[tuple[int, int]]] = defaultdict(list)
+
+    def add(self, case: str, given: Given, trace: Trace, redacted: bool = False) -> None:
+        places = self._places[case]
+        line = _encode(SavedTrace(case, len(places), given, trace, redacted)) + b"\n"
+        self._file.seek(self._size)
+        self._file.write(line)
+        places.append((self._size, len(line)))
+        self._size += len(line)
+
+    def trace(self, case: str, trial: int) -> Trace | None:
+        """Redacted."""
+        places = self._places.get(case, ())
+        return _decode(self._line(*places[trial])).trace if trial < len(places) else None
+
+    def seal(self, cases: Iterable[str]) -> TraceFile:
+        """A case's trials are much alike, so they compress best side by side."""
+        packed = _scratch_file()
+        with gzip.GzipFile("", "wb", _COMPRESSION, packed, mtime=0) as file:
+            block = bytearray()
+            for place in (place for case in cases for place in self._places.get(case, ())):
+                block += self._line(*place)
+                if len(block) >= _BLOCK_BYTES:
+                    file.write(block)
+                    block.clear()
+            file.write(block)
+        return _finished(packed)
+
+    def close(self) -> None:
+        self._file.close()
+
+    def _line(self, offset: int, length: int) -> bytes:
+        self._file.seek(offset)
+        line = self._file.read(length)
+        return _encode(_redacted(_decode(line), self._redact)) + b"\n" if self._redact.may_be_in_json(line) else line
+
+
+def copied(sources: Iterable[Iterable[bytes]]) -> TraceFile:
+    """Several, as of shards, make one: gzip files can simply be joined."""
+    packed = _scratch_file()
+    for source in sources:
+        for block in source:
+            packed.write(block)
+    return _finished(packed)
+
+
+def traces_in(folder: Path, digest: str | None) -> TraceFile | None:
+    """Only a report's own: the folder may hold another run's, or a baseline's that was moved aside."""
+    for path in sorted(folder.glob(f"*{TRACES}"), reverse=True) if digest else ():
+        with path.open("rb") as file:
+            if (found := copied([_blocks(file)])).digest == digest:
+                return found
+    return None
+
+
+def _scratch_file() -> IO[bytes]:
+    return tempfile.SpooledTemporaryFile(_KEPT_IN_MEMORY)
+
+
+def _blocks(file: IO[bytes]) -> Iterator[bytes]:
+    file.seek(0)
+    return iter(lambda: file.read(_BLOCK_BYTES), b"")
+
+
+def _finished(content: IO[bytes]) -> TraceFile:
+    digest = hashlib.sha256()
+    for block in _blocks(content):
+        digest.update(block)
+    return TraceFile(content, digest.hexdigest())
+
+
+def _redacted(saved: SavedTrace, redact: Redactor) -> SavedTrace:
+    def failure(found: Failure | None) -> Failure | None:
+        return found and dataclasses.replace(
+            found, summary=redact(found.summary), detail=redact(found.detail), traceback=redact(found.traceback)
+        )
+
+    def tool_call(call: ToolCall) -> ToolCall:
+        return dataclasses.replace(
+            call, name=redact(call.name), args=redact.data(call.args), result=redact.data(call.result)
+        )
+
+    def model_call(call: ModelCall) -> ModelCall:
+        return dataclasses.replace(call, model=redact.data(call.model))
+
+    def turn(found: TurnTrace) -> TurnTrace:
+        return replace(
+            found,
+            prompt=redact.data(found.prompt),
+            answer=redact.data(found.answer),
+            tool_calls=found.tool_calls and tuple(map(tool_call, found.tool_calls)),
+            model_calls=tuple(map(model_call, found.model_calls)),
+            files=redact.data(found.files),
+        )
+
+    def ruling(found: Ruling) -> Ruling:
+        value = found.value if isinstance(found.value, int | float) else redact.data(found.value)
+        return replace(found, value=value, reason=redact(found.reason), failure=failure(found.failure))
+
+    trace = saved.trace
+    clean = Trace(
+        tuple(map(turn, trace.turns)), failure(trace.failure), tuple(map(ruling, trace.rulings)), redact(trace.log)
+    )
+    return replace(saved, trace=clean, redacted=saved.redacted or clean.turns != trace.turns)

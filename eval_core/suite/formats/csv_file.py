@@ -1,0 +1,96 @@
+"""A spreadsheet of cases as nodes: a row for each case, under a heading for each key."""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Iterator
+from itertools import islice
+
+from eval_core.model.case import Case
+from eval_core.suite.formats.yaml_file import read_yaml
+from eval_core.suite.nodes import Node, Problems, Unreadable, did_you_mean
+
+MOST_ROWS_ABOVE_THE_HEADER = 50
+
+_KEYS = Case.__struct_fields__
+_NEEDLES = {"expected_contains", "expected_not_contains", "expected_tool_output_contains"}
+_NAMES = {"tags", "expected_tools_called", "forbidden_tools", "ignore_tools"}
+_STRUCTURED = {"input", "turns", "quarantine", "triage", "mock_tools", "expected_tool"}
+_STRUCTURED |= {"expected_output", "expected_schema", "expected_files"}
+_FOR_PEOPLE = re.compile("#.*|(note|remark|comment)s?")
+
+
+def key_of(heading: str) -> str:
+    """`Expected Contains`, `expected-contains` and `expectedContains` are one key."""
+    if heading in _KEYS:
+        return heading
+    return re.sub(r"[\s_-]+|(?<=[a-z])(?=[A-Z])", "_", heading.strip()).lower()
+
+
+def read_csv(text: str, problems: Problems) -> Node:
+    csv.field_size_limit(max(len(text), csv.field_size_limit()))
+    delimiter, header_line, keys = _find_header(text)
+    for key, count in Counter(filter(None, keys)).items():
+        if key not in _KEYS and not _FOR_PEOPLE.fullmatch(key):
+            fix = f"{did_you_mean(key, _KEYS)} To have it ignored, start its heading with #."
+            problems.add(header_line, f"unknown column `{key}`. {fix}")
+        elif count > 1 and key in _KEYS and key not in _NEEDLES | _NAMES:
+            problems.add(header_line, f"the column `{key}` is given {count} times. Keep one of them.")
+    cases = []
+    for line, cells in _rows(text, delimiter):
+        if line > header_line and any(cells) and not (cells[0].lower() == keys[0] and _keys(cells) == keys):
+            cases.append(Node(_case(keys, cells, line, problems), line))
+    return Node(cases, header_line)
+
+
+def _rows(text: str, delimiter: str, strict: bool = True) -> Iterator[tuple[int, list[str]]]:
+    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=strict)
+    line = 1
+    try:
+        for row in reader:
+            yield line, [cell.strip() for cell in row]
+            line = reader.line_num + 1
+    except csv.Error as error:
+        raise Unreadable(line, f"this row's quotes do not pair up ({error}). Write a quote in a cell as two.") from None
+
+
+def _keys(headings: list[str]) -> list[str]:
+    # A list may spread over columns that are numbered.
+    return [re.sub(r"[_.]?\d+$", "", key_of(heading)) for heading in headings]
+
+
+def _find_header(text: str) -> tuple[str, int, list[str]]:
+    candidates = [
+        (delimiter, line, _keys(cells))
+        for delimiter in ",;\t|"
+        for line, cells in islice(_rows(text, delimiter, strict=False), MOST_ROWS_ABOVE_THE_HEADER)
+    ]
+    best = max(candidates, key=lambda candidate: len(set(candidate[2]).intersection(_KEYS)), default=None)
+    if best is None or len(set(best[2]).intersection(_KEYS)) < 2:
+        raise Unreadable(1, "no row of headings was found. Add one, such as: name,prompt,expected_contains")
+    return best
+
+
+def _case(keys: list[str], cells: list[str], line: int, problems: Problems) -> dict[str, Node]:
+    entries: dict[str, Node] = {}
+    lists: dict[str, list[Node]] = {}
+    for index, cell in enumerate(cells):
+        key = keys[index] if index < len(keys) else ""
+        if not cell:
+            continue
+        if not key:
+            problems.add(line, f"`{cell[:40]}` is under no heading. If it belongs to the cell before, quote that cell.")
+        elif key in _NEEDLES:
+            lists.setdefault(key, []).append(Node(cell, line))
+        elif key in _NAMES | _STRUCTURED and cell[0] in "[{":
+            node = read_yaml(cell, problems, line)
+            if key in _NAMES:
+                lists.setdefault(key, []).extend(node.value if isinstance(node.value, list) else [node])
+            else:
+                entries[key] = node
+        elif key in _NAMES:
+            lists.setdefault(key, []).extend(Node(name, line) for name in re.split(r"\s*[,;\n]\s*", cell) if name)
+        elif key in _KEYS:
+            entries[key] = Node(cell, line, bare=key not in ("name", "prompt"))
+    return entries | {key: Node(items, line) for key, items in lists.items()}

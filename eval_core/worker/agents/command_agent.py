@@ -1,0 +1,69 @@
+"""An agent that is a program."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+import shlex
+import subprocess
+import tempfile
+from typing import Any
+
+from eval_core.portable.failure import Failing
+from eval_core.portable.shapes.returned import Reply, read_output
+from eval_core.portable.wire import MAX_TRIAL_BYTES, Briefing
+from eval_core.worker.agents import Adapter
+
+_WORD = re.compile(r"""(>\s*)?("[^"]*"|'[^']*'|[^\s"';|&<>()]+)""")
+_SCRIPTS = (".py", ".js", ".mjs", ".cjs", ".ts", ".mts", ".sh", ".rb", ".php", ".pl", ".go", ".jar", ".java", ".dll")
+
+
+class CommandAgent(Adapter):
+    def __init__(self, briefing: Briefing) -> None:
+        self._root, self._workspace = briefing.root, briefing.workspace
+        command = briefing.agent["command"]
+        os.environ["GOLDGATE_ROOT"] = self._root
+        if isinstance(command, list) and len(command) > 1:
+            self._command = [self._locate(word) for word in command]
+        else:
+            script = command if isinstance(command, str) else command[0]
+            self._command = ["/bin/sh", "-c", _WORD.sub(self._locate_in_script, script)]
+
+    def _locate(self, word: str) -> str:
+        """The command runs in the trial's directory, yet `node agent.js` must find the project's agent.js.
+
+        Only programs are looked for there, or the agent would be handed the project's real data.
+        """
+        path = os.path.join(self._root, word)
+        is_program = word.endswith(_SCRIPTS) or ("/" in word and os.access(path, os.X_OK))
+        return path if is_program and os.path.isfile(path) and os.path.normpath(word) not in self._workspace else word
+
+    def _locate_in_script(self, match: re.Match[str]) -> str:
+        word = match[2].strip("\"'")
+        is_written_to = bool(match[1])
+        return match[0] if is_written_to or self._locate(word) == word else shlex.quote(self._locate(word))
+
+    def ask(self, prompt: Any, history: list[dict[str, Any]], session: str) -> Reply:
+        text = prompt if isinstance(prompt, str) else json.dumps(prompt, ensure_ascii=False)
+        # Beside the trial's directory, so that the keeper removes them even if this process is killed.
+        with tempfile.TemporaryFile(dir="..") as stdin, tempfile.NamedTemporaryFile("w", dir="..") as history_file:
+            stdin.write(text.encode())
+            stdin.seek(0)
+            json.dump(history, history_file.file)
+            history_file.flush()
+            os.environ.update(GOLDGATE_HISTORY=os.path.abspath(history_file.name), GOLDGATE_SESSION=session)
+            process = subprocess.Popen(self._command, stdin=stdin, stdout=subprocess.PIPE)
+            assert process.stdout is not None
+            output = process.stdout.read(MAX_TRIAL_BYTES + 1)
+            if len(output) > MAX_TRIAL_BYTES:
+                raise Failing("exception", f"wrote more than {MAX_TRIAL_BYTES >> 20} MB to standard output")
+            status = process.wait()
+        if status == os.EX_TEMPFAIL:
+            raise Failing("outage", f"the command reported an outage (exit code {status})")
+        if status:
+            os.write(1, output)
+            raise Failing(
+                "exception", f"exited with code {status}" if status > 0 else f"was killed by signal {-status}"
+            )
+        return read_output(output.decode(errors="replace"), prompt if history else None)

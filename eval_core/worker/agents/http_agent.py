@@ -1,0 +1,122 @@
+"""An agent that is a running service."""
+
+from __future__ import annotations
+
+import json
+import re
+import socket
+import time
+import urllib.request
+from http.client import HTTPException, IncompleteRead
+from typing import Any
+from urllib.parse import urlsplit
+
+from eval_core.portable.failure import Failing
+from eval_core.portable.shapes.returned import Reply, read_output, read_result
+from eval_core.portable.values import MISSING, parsed
+from eval_core.portable.wire import MAX_TRIAL_BYTES, PLACEHOLDERS, Briefing
+from eval_core.worker.agents import Adapter
+from eval_core.worker.agents.outages import from_status
+
+_PLACEHOLDER = re.compile(r"\{\{\s*(" + "|".join(PLACEHOLDERS) + r")\s*\}\}")
+# A service's own 500 is its own failure; these come from what stands before or behind it.
+_NOT_ITS_FAULT = (401, 403, 429, 502, 503, 504)
+
+
+class HttpAgent(Adapter):
+    def __init__(self, briefing: Briefing) -> None:
+        self._settings = briefing.agent["http"]
+        self._headers = {"Content-Type": "application/json", **self._settings.get("headers", {})}
+        # Without the handlers that raise on errors and follow redirects, which would carry secret headers along.
+        self._opener = urllib.request.OpenerDirector()
+        for handler in (urllib.request.ProxyHandler, urllib.request.HTTPHandler, urllib.request.HTTPSHandler):
+            self._opener.add_handler(handler())
+
+    def wait_until_ready(self, seconds: float) -> None:
+        deadline = time.monotonic() + seconds
+        while problem := self._readiness_problem():
+            if time.monotonic() > deadline:
+                raise Failing("error", f"the agent's service was not ready within {seconds:g} s", problem)
+            time.sleep(0.2)
+
+    def _readiness_problem(self) -> str | None:
+        try:
+            if ready := self._settings.get("ready"):
+                with self._opener.open(urllib.request.Request(ready, headers=self._headers), timeout=2) as response:
+                    return None if response.status < 300 else f"{ready} answered HTTP {response.status}"
+            url = urlsplit(self._settings["url"])
+            if url.scheme not in urllib.request.getproxies() or urllib.request.proxy_bypass(url.netloc):
+                socket.create_connection((url.hostname, url.port or (443 if url.scheme == "https" else 80)), 2).close()
+        except (OSError, HTTPException) as error:
+            return f"{ready or self._settings['url']}: {error}"
+        return None
+
+    def ask(self, prompt: Any, history: list[dict[str, Any]], session: str) -> Reply:
+        body = json.dumps(self._body(prompt, history, session)).encode()
+        try:
+            with self._opener.open(urllib.request.Request(self._settings["url"], body, self._headers)) as response:
+                data = response.read(MAX_TRIAL_BYTES + 1)
+                if response.length and len(data) <= MAX_TRIAL_BYTES:
+                    raise IncompleteRead(data, response.length)
+        except (ConnectionResetError, HTTPException) as error:
+            raise Failing("exception", "closed the connection without a whole reply", str(error)) from None
+        except OSError as error:
+            raise Failing("outage", "the agent's service could not be reached", str(error)) from None
+        if len(data) > MAX_TRIAL_BYTES:
+            raise Failing("exception", f"replied with more than {MAX_TRIAL_BYTES >> 20} MB")
+        text = data.decode(errors="replace")
+        if response.status in _NOT_ITS_FAULT:
+            raise from_status(response.status, response.headers, "the agent's service", text)
+        if response.status >= 300:
+            raise Failing("exception", f"replied with HTTP {response.status}", text)
+        if response.headers.get_content_type() == "text/event-stream":
+            raise Failing(
+                "error", "the reply is an event stream; ask the service for a whole reply, in agent.http.body"
+            )
+        return self._read(text, prompt if history else None)
+
+    def _body(self, prompt: Any, history: list[dict[str, Any]], session: str) -> Any:
+        if "body" not in self._settings:
+            return {"prompt": prompt, "history": history, "session": session} if isinstance(prompt, str) else prompt
+        messages = [*history, {"role": "user", "content": prompt}]
+        values = {"prompt": prompt, "input": prompt, "history": history, "messages": messages, "session": session}
+        return _fill(self._settings["body"], values)
+
+    def _read(self, text: str, since_prompt: str | None) -> Reply:
+        paths = {key: self._settings[key] for key in ("output", "tool_calls", "usage") if key in self._settings}
+        if not paths:
+            return read_output(text, since_prompt)
+        data = parsed(text)
+        trace = {key: _follow(data, path) for key, path in paths.items()}
+        # Usage is needed only by a check on tokens, which says so itself.
+        if missing := [key for key in ("output", "tool_calls") if trace.get(key) is MISSING]:
+            raise Failing("error", f"the reply has no field `{paths[missing[0]]}` (agent.http.{missing[0]})", text)
+        whole = read_result(data, since_prompt)
+        picked = read_result({"tool_calls": trace.get("tool_calls") or [], "usage": trace.get("usage")})
+        return Reply(
+            trace.get("output", whole.output),
+            picked.calls if "tool_calls" in trace else whole.calls,
+            picked.usage if "usage" in trace else whole.usage,
+            whole.model_calls,
+        )
+
+
+def _fill(template: Any, values: dict[str, Any]) -> Any:
+    if isinstance(template, dict):
+        return {key: _fill(item, values) for key, item in template.items()}
+    if isinstance(template, list):
+        return [_fill(item, values) for item in template]
+    if not isinstance(template, str):
+        return template
+    if whole := _PLACEHOLDER.fullmatch(template):
+        return values[whole[1]]
+    return _PLACEHOLDER.sub(lambda m: v if isinstance(v := values[m[1]], str) else json.dumps(v), template)
+
+
+def _follow(data: Any, path: str) -> Any:
+    for key in re.findall(r"[^.\[\]$]+", path):
+        try:
+            data = data[int(key)] if isinstance(data, list) else data[key]
+        except (LookupError, TypeError, ValueError):
+            return MISSING
+    return data

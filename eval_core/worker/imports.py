@@ -1,0 +1,46 @@
+"""How the project's own modules are found and cached."""
+
+from __future__ import annotations
+
+import os
+import sys
+import time
+from importlib.machinery import SourceFileLoader
+from typing import Any
+
+from eval_core.portable.launch import PACKAGE_FOLDER
+from eval_core.worker.processes.libraries import Libraries
+
+
+def put_on_path(root: str, modules: list[str], moved: tuple[str, str] | None) -> None:
+    """Also for the programs that a command starts.
+
+    `moved` is a checkout and its copy: when we run a copy of another commit, editable installs must point at that.
+    """
+    first = [root]
+    if any(os.path.isdir(f"{root}/src/{module.partition('.')[0]}") for module in modules):
+        first.append(f"{root}/src")
+    if moved:
+        checkout, copy = moved
+        inside = [p for p in sys.path if f"{p}/".startswith(f"{checkout}/") and not p.startswith(sys.prefix)]
+        first += [copy + path[len(checkout) :] for path in inside]
+        sys.path[:] = [path for path in sys.path if path not in inside]
+    sys.path[:0] = first
+    os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [*first, os.environ.get("PYTHONPATH")]))
+
+
+def modules_from(checkout: str, libraries: Libraries) -> list[str]:
+    files = (getattr(module, "__dict__", {}).get("__file__") or "" for module in list(sys.modules.values()))
+    inside = (file for file in files if file.startswith(f"{checkout}/"))
+    return [file for file in inside if not (libraries.is_library_file(file) or file.startswith(PACKAGE_FOLDER))]
+
+
+def never_cache_fresh_sources() -> None:
+    """Python trusts bytecode while the source keeps its size and its second, so a quick edit could go unseen."""
+    write = SourceFileLoader.set_data
+
+    def write_if_settled(loader: SourceFileLoader, path: str, data: bytes, **options: Any) -> None:
+        if abs(time.time() - os.stat(loader.path).st_mtime) > 2:
+            write(loader, path, data, **options)
+
+    SourceFileLoader.set_data = write_if_settled  # type: ignore[assignment, method-assign]

@@ -1,0 +1,162 @@
+"""The process in which the project's code runs. It serves requests until it is killed."""
+
+from __future__ import annotations
+
+import os
+import socket
+import sys
+import time
+from pathlib import Path
+from typing import Any, Callable
+
+from eval_core.portable import wire
+from eval_core.portable.failure import Failing
+from eval_core.portable.values import is_data, parsed, plain
+from eval_core.worker import imports
+from eval_core.worker.agents import Adapter, adapter_for
+from eval_core.worker.agents.outages import describe
+from eval_core.worker.channel import Channel
+from eval_core.worker.processes.libraries import Libraries
+from eval_core.worker.references import call_with, parameters, resolve_function
+from eval_core.worker.tools.stream import CallStream
+from eval_core.worker.tools.tracker import ToolCallTracker
+from eval_core.worker.workspace import Workspace
+
+
+def main(descriptor: int) -> None:
+    """As a new interpreter, which inherits nothing from the keeper but its directory."""
+    os.set_inheritable(descriptor, False)
+    channel = Channel(socket.socket(fileno=descriptor))
+    briefing = channel.receive()
+    Host(channel, briefing, Libraries(briefing.modules), Workspace(os.getcwd(), briefing.workspace)).serve()
+
+
+class _Conversation:
+    """What a trial's turns share. `answers` are the agent's own objects, for validators."""
+
+    def __init__(self) -> None:
+        self.session = os.urandom(16).hex()
+        self.history: list[dict[str, Any]] = []
+        self.answers: list[Any] = []
+
+
+class Host:
+    def __init__(self, channel: Channel, briefing: wire.Briefing, libraries: Libraries, workspace: Workspace) -> None:
+        self._channel = channel
+        self._briefing = briefing
+        self._libraries = libraries
+        self._workspace = workspace
+        self._stream = CallStream(channel)
+        self._agent: Adapter | None = None
+        self._conversation: _Conversation | None = None
+
+    def serve(self) -> None:
+        pid, briefing = os.getpid(), self._briefing
+        self._channel.send(wire.Born(pid))
+        imports.put_on_path(briefing.root, briefing.modules, briefing.moved)
+        imports.never_cache_fresh_sources()
+        self._report_variables()
+        handlers: dict[type, Callable[[Any], wire.Answer | None]] = {
+            wire.Probe: self._probe,
+            wire.Begin: self._begin,
+            wire.TakeTurn: self._take_turn,
+            wire.Validate: self._validate,
+            wire.NoteImports: lambda _: self._libraries.start_noting(),
+            wire.ListImports: lambda _: wire.Imports(self._libraries.steps()),
+        }
+        while (request := self._channel.receive()) is not None:
+            try:
+                answer = handlers[type(request)](request)
+            except BaseException as error:
+                answer = wire.Failed(describe(error))
+            if os.getpid() != pid:
+                os._exit(0)  # the agent forked, and its child came back too
+            for stream in (sys.stdout, sys.stderr):
+                if stream and not getattr(stream, "closed", False):
+                    stream.flush()
+            if answer is not None:
+                self._channel.send(answer)
+
+    def _report_variables(self) -> None:
+        """Each assignment to os.environ calls os.putenv."""
+        putenv, pid = os.putenv, os.getpid()
+
+        def reporting(name: Any, value: Any, /) -> None:
+            putenv(name, value)
+            if os.getpid() == pid:
+                self._channel.send(wire.VariableSet(os.fsdecode(name), os.fsdecode(value)))
+
+        os.putenv = reporting
+
+    def _probe(self, request: wire.Probe) -> wire.Probed:
+        agent = None if request.case is None else self._prepare(request.case, {})
+        facts = {}
+        for reference in request.validators:
+            from eval_core.worker.digest import source_digest
+
+            uses_workspace = "workspace" in parameters(resolve_function(reference))
+            facts[reference] = wire.ValidatorFacts(source_digest(reference), uses_workspace)
+        self._refuse_other_commit()
+        if self._briefing.moved and (copies := self._libraries.copies_of(self._briefing.moved[0])):
+            raise Failing("error", "it would use the installed copy of the project; install that with -e", copies[0])
+        if agent:
+            agent.wait_until_ready(self._briefing.startup_sec)
+        return wire.Probed(facts)
+
+    def _refuse_other_commit(self) -> None:
+        if self._briefing.moved and (files := imports.modules_from(self._briefing.moved[0], self._libraries)):
+            raise Failing("error", "it imports code from the working tree, not from its own commit", files[0])
+
+    def _prepare(self, case: str, mocks: dict[str, list[dict[str, Any]]]) -> Adapter:
+        if self._agent is not None:
+            self._workspace.reset()
+            os.chdir(self._workspace.path)
+        # Before the agent's first import where it can be, since a module may open what the setup makes.
+        if setup := self._briefing.agent.get("setup"):
+            try:
+                call_with(resolve_function(setup), (), {"workspace": Path(self._workspace.path), "case": case})
+            except Exception as error:
+                raise Failing("error", "the setup function raised", describe(error).detail) from error
+        if self._agent is None:
+            self._agent = adapter_for(self._briefing)(self._briefing)
+        if self._agent.toolbox:
+            self._agent.toolbox.mocks = mocks
+            self._agent.toolbox.tracker.reset()
+        return self._agent
+
+    def _begin(self, request: wire.Begin) -> wire.Begun:
+        ToolCallTracker.observer = self._conversation = None
+        self._prepare(request.case, request.mocks)
+        self._conversation = _Conversation()
+        return wire.Begun()
+
+    def _take_turn(self, request: wire.TakeTurn) -> wire.TurnTaken | None:
+        if self._agent is None or (conversation := self._conversation) is None:
+            return None  # it was sent along with a `Begin` that failed
+        ToolCallTracker.observer = self._stream
+        start = self._stream.start_turn()
+        reply = self._agent.ask(request.prompt, conversation.history, conversation.session)
+        seconds = time.perf_counter() - start
+        self._refuse_other_commit()
+        answer = plain(reply.output)
+        conversation.answers.append(reply.output)
+        conversation.history += [{"role": "user", "content": request.prompt}, {"role": "assistant", "content": answer}]
+        return wire.TurnTaken(
+            answer=answer,
+            answer_is_data=is_data(reply.output),
+            reported_calls=reply.calls,
+            is_tracking=ToolCallTracker.in_use,
+            model_calls=reply.model_calls,
+            usage=reply.usage,
+            seconds=seconds,
+            files={name: self._workspace.read(name) for name in request.files},
+        )
+
+    def _validate(self, request: wire.Validate) -> wire.Validated:
+        ToolCallTracker.observer = None
+        actual = self._conversation.answers[request.turn] if self._conversation else request.trace["output"]
+        if "python" not in self._briefing.agent and isinstance(data := parsed(actual), (dict, list)):
+            actual = data
+        offered = {"trace": {**request.trace, "output": actual}, "workspace": Path(self._workspace.path)}
+        value = call_with(resolve_function(request.reference), (actual, request.expected), offered)
+        return wire.Validated(plain(value.item() if hasattr(value, "dtype") else value))

@@ -1,0 +1,60 @@
+"""The parent of all keepers. It imports libraries for them to inherit, but never the project's own modules."""
+
+from __future__ import annotations
+
+import contextlib
+import gc
+import itertools
+import os
+import socket
+from functools import partial
+
+from eval_core.portable import wire
+from eval_core.worker.agents import adapter_for
+from eval_core.worker.channel import Channel
+from eval_core.worker.processes import forking, keeper
+from eval_core.worker.processes.libraries import Libraries
+from eval_core.worker.workspace import Workspace, remove
+
+
+def main(descriptor: int) -> None:
+    control = socket.socket(fileno=descriptor)
+    control.set_inheritable(False)
+    forking.adopt_orphans()
+    channel = Channel(control)
+    briefing = channel.receive()
+    try:
+        with contextlib.suppress(ConnectionError):
+            _serve(control, channel, briefing)
+    finally:
+        forking.end_children()
+        remove(briefing.scratch)
+    os._exit(0)
+
+
+def _serve(control: socket.socket, channel: Channel, briefing: wire.Briefing) -> None:
+    libraries = Libraries(briefing.modules)
+    adapter_for(briefing)  # imported here, once, for every host to inherit
+    channel.send(wire.Ready())
+    for number in itertools.count():
+        gc.freeze()  # or each child's first collection would copy every page of this process
+        command, descriptors, _, _ = socket.recv_fds(control, 1, 1)
+        if not command:
+            return
+        directory = f"{briefing.scratch}/{number}"
+        if command == wire.PRELOAD:
+            with socket.socket(fileno=descriptors[0]) as connection:
+                steps = Channel(connection).receive().steps
+            workspace = Workspace(directory, briefing.workspace)
+            workspace.reset()
+            channel.send(libraries.preload(steps, workspace.path))
+        else:
+            forking.fork(partial(_become_keeper, control, descriptors[0], directory, briefing, libraries))
+            os.close(descriptors[0])
+
+
+def _become_keeper(
+    control: socket.socket, descriptor: int, directory: str, briefing: wire.Briefing, libraries: Libraries
+) -> None:
+    os.close(control.detach())
+    keeper.Keeper(socket.socket(fileno=descriptor), directory, briefing, libraries).serve()

@@ -1,0 +1,1 @@
+"""Tracking and mocking a Python agent's tools."""
