@@ -4,6 +4,7 @@ import gzip
 import json
 import os
 import re
+import socket
 import subprocess
 import sys
 import textwrap
@@ -203,3 +204,10 @@ def listening(respond):
 def serve():
     with ExitStack() as servers:
         yield lambda respond: servers.enter_context(listening(respond))
+
+
+@pytest.fixture
+def closed_port():
+    with socket.socket() as held:
+        held.bind(("127.0.0.1", 0))
+        yield f"http://127.0.0.1:{held.getsockname()[1]}"

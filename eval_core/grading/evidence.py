@@ -70,17 +70,16 @@ def evidence_at(place: int, case: Case, trace: Trace) -> Evidence:
     checks = case.all_checks[place]
     is_whole = checks is case
 
-    def setting(name: str) -> Any:
-        return getattr(case, name) if (own := getattr(checks, name)) is None else own
-
     return Evidence(
         turns=trace.turns if is_whole else trace.turns[place : place + 1],
         earlier=() if is_whole else trace.turns[:place],
         rulings={ruling.check: ruling for ruling in trace.rulings if ruling.place == place},
-        tool_match=setting("tool_match") or "exact",
-        ignore_tools=setting("ignore_tools") or (),
-        ignore_failed_calls=bool(setting("ignore_failed_calls")),
-        ignore_case=bool(setting("ignore_case")),
+        tool_match=checks.tool_match or case.tool_match or "exact",
+        ignore_tools=(case.ignore_tools if checks.ignore_tools is None else checks.ignore_tools) or (),
+        ignore_failed_calls=bool(
+            case.ignore_failed_calls if checks.ignore_failed_calls is None else checks.ignore_failed_calls
+        ),
+        ignore_case=bool(case.ignore_case if checks.ignore_case is None else checks.ignore_case),
     )
 
 

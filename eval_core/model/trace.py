@@ -5,20 +5,23 @@ from typing import Any, Literal
 from msgspec import field
 
 from eval_core.model.value import Value
-from eval_core.portable.calls import ModelCall, ToolCall, Usage
+from eval_core.portable.calls import Gaps, ModelCall, ToolCall, Usage
 from eval_core.portable.failure import Failure
 
 
 class TurnTrace(Value, frozen=True):
     """`tool_calls` is None when they cannot be seen, which is not the same as no calls. An absent file is None.
 
-    A turn that is not `finished` was cut off, and holds what was seen until then.
+    Calls of the `tracked_tools` were seen whatever the result shows. A turn that is not `finished` was cut off,
+    and holds what was seen until then.
     """
 
     prompt: Any
     answer: Any = None
     answer_is_data: bool = True
     tool_calls: tuple[ToolCall, ...] | None = None
+    tracked_tools: tuple[str, ...] | None = None
+    gaps: Gaps | None = None
     model_calls: tuple[ModelCall, ...] = ()
     usage: Usage | None = None
     seconds: float = 0.0

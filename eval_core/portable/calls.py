@@ -45,6 +45,15 @@ class ModelCall:
     usage: Usage | None = None
 
 
+@dataclass(frozen=True)
+class Gaps:
+    """What in an agent's result was not understood, and might have held the answer, a call or some usage."""
+
+    answer: str = ""
+    calls: str = ""
+    usage: str = ""
+
+
 def total_usage(usages: Iterable[Usage | None]) -> Usage | None:
     known = [usage for usage in usages if usage]
     if len(known) < 2:

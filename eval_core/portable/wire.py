@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from typing import Any, Literal, NamedTuple, Optional, Union
 
-from eval_core.portable.calls import ModelCall, ToolCall, Usage
+from eval_core.portable.calls import Gaps, ModelCall, ToolCall, Usage
 from eval_core.portable.failure import Failure
+from eval_core.portable.validator_facts import ValidatorFacts
 
 MAX_TRIAL_BYTES = 32 << 20
 PLACEHOLDERS = ("prompt", "input", "history", "messages", "session")
@@ -13,8 +14,8 @@ PLACEHOLDERS = ("prompt", "input", "history", "messages", "session")
 # Sent alone, with file descriptors: to the server, to preload or make a keeper; to a keeper, to start or end a host.
 LAUNCH, KILL, PRELOAD = b"L", b"K", b"P"
 
-# ("import", a module, its file), or ("set", a variable, its value or None)
-Step = tuple[Literal["import", "set"], str, Optional[str]]
+# ("import", a module, its file), ("set", a variable, its value or None), or ("setup", a label, the variables it sets)
+Step = tuple[Literal["import", "set", "setup"], str, Optional[str]]
 
 
 class Briefing(NamedTuple):
@@ -42,13 +43,11 @@ class Probe(NamedTuple):
     validators: list[str]
 
 
-class ValidatorFacts(NamedTuple):
-    digest: str
-    uses_workspace: bool
-
-
 class Probed(NamedTuple):
+    """`tools` are the names in `agent.tools`."""
+
     validators: dict[str, ValidatorFacts]
+    tools: list[str]
 
 
 class Begin(NamedTuple):
@@ -75,7 +74,8 @@ class TurnTaken(NamedTuple):
     answer: Any
     answer_is_data: bool
     reported_calls: tuple[ToolCall, ...] | None
-    is_tracking: bool
+    tracked_tools: tuple[str, ...] | None
+    gaps: Gaps | None
     model_calls: tuple[ModelCall, ...]
     usage: Usage | None
     seconds: float

@@ -26,6 +26,9 @@ class Environment(Struct, frozen=True, kw_only=True):
     def process_options(self, python: str | None) -> dict[str, Any]:
         """For Popen. The interpreter's folder leads PATH, so that `python` in a command is the project's."""
         variables = {**self.variables, "PYTHONIOENCODING": "utf-8:backslashreplace"}
+        # Forked trials share one seed, so a random one would make the order of a set the same all through a run
+        # and different in the next: a regression, to all appearances.
+        variables["PYTHONHASHSEED"] = variables.get("PYTHONHASHSEED") or "0"
         if variables.get("PYTHONPATH"):  # the project's code runs in another directory
             variables["PYTHONPATH"] = os.pathsep.join(map(os.path.abspath, variables["PYTHONPATH"].split(os.pathsep)))
         if python:

@@ -115,24 +115,26 @@ def _filled(case: CaseResult, chosen: dict[tuple[str, int], Excerpt]) -> CaseRes
 
 
 def excerpt_of(trace: Trace, figures: Excerpt) -> Excerpt:
-    def kept(value: Any, limit: int) -> str:
-        return printable(shorten(as_text(value), limit))
-
     calls = [
-        CallExcerpt(kept(c.name, KEPT_VALUE), kept(c.args, KEPT_VALUE), kept(c.result, KEPT_VALUE), c.failed)
+        CallExcerpt(_kept(c.name, KEPT_VALUE), _kept(c.args, KEPT_VALUE), _kept(c.result, KEPT_VALUE), c.failed)
         for c in trace.seen_calls[:KEPT_CALLS]
     ]
     answer = trace.turns[-1].answer if trace.turns else None
     failures = [trace.failure, *[ruling.failure for ruling in trace.rulings]]
     return replace(
         figures,
-        output=None if answer is None else kept(answer, KEPT_OUTPUT),
-        earlier_outputs=tuple([kept(turn.answer, KEPT_OUTPUT) for turn in trace.turns[:-1]]),
+        output=None if answer is None else _kept(answer, KEPT_OUTPUT),
+        earlier_outputs=tuple([_kept(turn.answer, KEPT_OUTPUT) for turn in trace.turns[:-1]]),
         calls=tuple(calls) if calls or any(turn.tool_calls is not None for turn in trace.turns) else None,
         log=tail(trace.log),
         traceback=tail("".join([failure.traceback for failure in failures if failure])),
         figures_only=False,
     )
+
+
+def _kept(value: Any, limit: int) -> str:
+    text = as_text(value)
+    return text if len(text) <= limit and text.isprintable() else printable(shorten(text, limit))
 
 
 def _within(excerpt: Excerpt, allowance: int) -> tuple[Excerpt, int]:

@@ -1,6 +1,8 @@
 """JUnit XML. A reader of it turns red exactly when the verdict is not `passed`."""
 
-from junit_xml import TestCase, TestSuite, to_xml_report_string
+from xml.etree import ElementTree
+
+from junit_xml import TestCase, TestSuite
 
 from eval_core.model.report import CaseResult, Report
 from eval_core.model.text import printable, shorten
@@ -16,8 +18,12 @@ def render_junit(report: Report) -> str:
     group = name.replace(".", "_")
     tests = [*(_test(case, group, report) for case in report.cases), _gate(report, group)]
     suite = TestSuite(name, tests, timestamp=report.created.strftime("%Y-%m-%dT%H:%M:%S"))
-    xml: str = to_xml_report_string([suite], prettyprint=False, encoding="utf-8")
-    return f'<?xml version="1.0" encoding="utf-8"?>\n{xml}\n'
+    # The library's own wrapper would go over all the text again for characters that `printable` has dealt with.
+    tests_element = suite.build_xml_doc()
+    totals = {key: tests_element.get(key) for key in ("disabled", "errors", "failures", "tests", "time")}
+    root = ElementTree.Element("testsuites", totals)
+    root.append(tests_element)
+    return f'<?xml version="1.0" encoding="utf-8"?>\n{ElementTree.tostring(root, encoding="unicode")}\n'
 
 
 def _test(case: CaseResult, group: str, report: Report) -> TestCase:

@@ -71,13 +71,30 @@ class Pool:
         usable = list(takewhile(lambda step: step[0] == "import" or step in self._steady, steps))
         if late := _packages(steps[len(usable) :]):
             variable = steps[len(usable)][1]
-            log.info("Not preloading %s: they are imported after %s is set, which may differ by trial", late, variable)
+            log.info(
+                "Not preloading %s: they are imported after %s, which may set other values in each trial",
+                late,
+                variable,
+            )
         if self._safe([step for step in usable if step[0] == "import"]):
             async with self._lock:
                 self._steps += usable
                 await self._preload(usable)
                 self.generation += 1
             log.info("Preloaded: %s", _packages(self._safe(usable)) or "nothing")
+
+    async def forget_after_setup(self) -> None:
+        """One case's setup proved to set other variables than another's."""
+        async with self._lock:
+            self._steady = {step for step in self._steady if step[0] != "setup"}
+            kept = list(takewhile(lambda step: step[0] != "setup", self._steps))
+            if len(kept) < len(self._steps):
+                late = _packages(self._steps[len(kept) :])
+                log.info("No longer preloading %s: `agent.setup` sets variables that differ by case", late)
+                self._steps = kept
+                await self._start_server()
+                await self._preload(kept)
+                self.generation += 1
 
     async def _start_server(self) -> None:
         # Earlier servers stay until the end, because their keepers may still be running trials.
@@ -87,7 +104,7 @@ class Pool:
     def _safe(self, steps: list[Step]) -> list[Step]:
         if len(self._unsafe) > MOST_UNSAFE_PACKAGES:
             return []
-        return [step for step in steps if step[0] == "set" or _package(step) not in self._unsafe]
+        return [step for step in steps if step[0] != "import" or _package(step) not in self._unsafe]
 
     async def _preload(self, steps: list[Step]) -> None:
         while steps := self._safe(steps):
@@ -98,7 +115,7 @@ class Pool:
             self._unsafe.add(_package(steps[unsafe]))
             if len(self._unsafe) > MOST_UNSAFE_PACKAGES:
                 log.info("Not preloading anything: over %d libraries proved unsafe", MOST_UNSAFE_PACKAGES)
-            if steps[unsafe][0] == "set":  # the server died, so which step did it is unknown
+            if steps[unsafe][0] != "import":  # the server died, so which step did it is unknown
                 self._steps = []
             await self._start_server()
             steps = self._steps

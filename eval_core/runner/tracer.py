@@ -10,6 +10,7 @@ from eval_core.model.case import Case
 from eval_core.model.suite import Suite
 from eval_core.model.trace import Ruling, Trace
 from eval_core.portable import wire
+from eval_core.portable.validator_facts import ValidatorFacts
 from eval_core.project.environment import Environment
 from eval_core.project.workspace_files import workspace_hint
 from eval_core.runner import turns
@@ -30,7 +31,7 @@ class Tracer:
         self.suite = suite
         self.briefing = briefing_for(suite, environment, with_agent)
         self.pool = Pool(suite, environment, self.briefing)
-        self.validators: dict[str, wire.ValidatorFacts] = {}
+        self.validators: dict[str, ValidatorFacts] = {}
         self.digests: dict[str, str] = {}
         self._redact = redact
         self._with_agent = with_agent
@@ -42,7 +43,7 @@ class Tracer:
         """Loads the project's code once, to report a problem before any trial and to learn what can be preloaded."""
         request = wire.Probe(self.suite.cases[0].name if self._with_agent else None, validators_of(self.suite))
         probed, steps = await self._probe(request)
-        if any(kind == "set" for kind, _, _ in steps) and not self.briefing.spawns:
+        if any(kind != "import" for kind, _, _ in steps) and not self.briefing.spawns:
             self.pool.trust(steps, (await self._probe(request))[1])
         await self.pool.learn(steps)
         self.validators = probed.validators
@@ -57,6 +58,10 @@ class Tracer:
         if notes_imports:
             await host.send(wire.NoteImports())
         taken, failure = await turns.converse(host, case, self._startup_sec)
+        if failure and failure.kind == "stale":
+            await self._release(slot, host)
+            await self.pool.forget_after_setup()
+            return await self.trace(slot, case)
         rulings: tuple[Ruling, ...] = ()
         if self.digests and not failure:
             rulings = await self._validate(host, case, validations(case, Trace(taken)))

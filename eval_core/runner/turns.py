@@ -74,12 +74,15 @@ def _mocks(case: Case) -> dict[str, Any]:
 
 
 def _turn(prompt: Any, taken: wire.TurnTaken, tracked: list[witnesses.Tracked]) -> TurnTrace:
-    calls = witnesses.join(taken.reported_calls or (), tracked) if taken.is_tracking else taken.reported_calls
+    is_tracked = taken.tracked_tools is not None
+    calls = witnesses.join(taken.reported_calls or (), tracked) if is_tracked else taken.reported_calls
     return TurnTrace(
         prompt=prompt,
         answer=taken.answer,
         answer_is_data=taken.answer_is_data,
         tool_calls=calls,
+        tracked_tools=taken.tracked_tools,
+        gaps=taken.gaps,
         model_calls=taken.model_calls,
         usage=taken.usage,
         seconds=round(taken.seconds, 6),

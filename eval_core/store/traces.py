@@ -24,7 +24,7 @@ TRACES = "traces.jsonl.gz"
 
 _KEPT_IN_MEMORY = 8 << 20
 _BLOCK_BYTES = 1 << 20
-_COMPRESSION = 3
+_COMPRESSION = 2
 
 
 class Given(Value, frozen=True):

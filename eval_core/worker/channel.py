@@ -13,6 +13,10 @@ _TYPES = {kind.__name__.encode(): kind for kind in get_args(wire.ToWorker)}
 _encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), check_circular=False, default=vars).encode
 
 
+def encode(message: wire.FromWorker) -> bytes:
+    return f"{type(message).__name__} {_encode(message)}\n".encode(errors="replace")
+
+
 class Channel:
     def __init__(self, connection: socket.socket) -> None:
         self._connection = connection
@@ -25,6 +29,6 @@ class Channel:
         return _TYPES[name](*json.loads(fields.decode())) if name else None
 
     def send(self, message: wire.FromWorker) -> None:
-        line = f"{type(message).__name__} {_encode(message)}\n".encode(errors="replace")
+        line = encode(message)
         with self._lock:
             self._connection.sendall(line)

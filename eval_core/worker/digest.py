@@ -8,7 +8,12 @@ import inspect
 import symtable
 import sys
 
-from eval_core.worker.references import resolve
+from eval_core.portable.validator_facts import ValidatorFacts
+from eval_core.worker.references import parameters, resolve, resolve_function
+
+
+def facts_of(reference: str) -> ValidatorFacts:
+    return ValidatorFacts(source_digest(reference), "workspace" in parameters(resolve_function(reference)))
 
 
 def source_digest(reference: str) -> str:

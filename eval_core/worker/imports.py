@@ -8,8 +8,9 @@ import time
 from importlib.machinery import SourceFileLoader
 from typing import Any
 
+from eval_core.portable.failure import Failing
 from eval_core.portable.launch import PACKAGE_FOLDER
-from eval_core.worker.processes.libraries import Libraries
+from eval_core.worker.installed import copies_of, is_library_file
 
 
 def put_on_path(root: str, modules: list[str], moved: tuple[str, str] | None) -> None:
@@ -29,10 +30,18 @@ def put_on_path(root: str, modules: list[str], moved: tuple[str, str] | None) ->
     os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [*first, os.environ.get("PYTHONPATH")]))
 
 
-def modules_from(checkout: str, libraries: Libraries) -> list[str]:
+def refuse_installed_copy(checkout: str) -> None:
+    """Once, as another commit is loaded."""
+    if copies := copies_of(checkout):
+        raise Failing("error", "it would use the installed copy of the project; install that with -e", copies[0])
+
+
+def refuse_working_tree(checkout: str) -> None:
+    """After another commit's code has run."""
     files = (getattr(module, "__dict__", {}).get("__file__") or "" for module in list(sys.modules.values()))
-    inside = (file for file in files if file.startswith(f"{checkout}/"))
-    return [file for file in inside if not (libraries.is_library_file(file) or file.startswith(PACKAGE_FOLDER))]
+    for file in files:
+        if file.startswith(f"{checkout}/") and not (is_library_file(file) or file.startswith(PACKAGE_FOLDER)):
+            raise Failing("error", "it imports code from the working tree, not from its own commit", file)
 
 
 def never_cache_fresh_sources() -> None:

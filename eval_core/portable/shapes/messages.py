@@ -51,6 +51,8 @@ def is_message(value: Any) -> bool:
 
 
 def usage_in(usage: Any) -> Usage | None:
+    if usage is None:
+        return None
     read = [get(usage, "input_tokens", "prompt_tokens")]
     read += [get(usage, "cache_creation_input_tokens"), get(usage, "cache_read_input_tokens")]
     written = [get(usage, "output_tokens", "completion_tokens")]

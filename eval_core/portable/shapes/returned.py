@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from eval_core.portable.calls import ModelCall, ToolCall, Usage
+from eval_core.portable.calls import Gaps, ModelCall, ToolCall, Usage
 from eval_core.portable.failure import Failing
 from eval_core.portable.shapes.messages import Transcript, get, is_message, read_listed_call, usage_in
 from eval_core.portable.values import parsed
@@ -19,6 +19,7 @@ class Reply(NamedTuple):
     calls: tuple[ToolCall, ...] | None = None
     usage: Usage | None = None
     model_calls: tuple[ModelCall, ...] = ()
+    gaps: Gaps | None = None
 
 
 def read_output(text: str, since_prompt: str | None) -> Reply:

@@ -33,7 +33,7 @@ class _Reader:
         self._next: Any = yaml.CBaseLoader(text).get_event
         self._problems = problems
         self._first_line = first_line
-        self._lines = text.split("\n") if _LOOKS_LIKE_TEXT.search(text) else None
+        self._lines = text.split("\n") if "#" in text and _LOOKS_LIKE_TEXT.search(text) else None
         self._anchors: dict[str, Node] = {}
         self._sizes: dict[int, tuple[int, int]] = {}
         self._aliased = 0

@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 import socket
 import sys
-import time
 from pathlib import Path
 from typing import Any, Callable
 
@@ -17,7 +16,8 @@ from eval_core.worker.agents import Adapter, adapter_for
 from eval_core.worker.agents.outages import describe
 from eval_core.worker.channel import Channel
 from eval_core.worker.processes.libraries import Libraries
-from eval_core.worker.references import call_with, parameters, resolve_function
+from eval_core.worker.references import call_with, resolve_function
+from eval_core.worker.stopwatch import Stopwatch
 from eval_core.worker.tools.stream import CallStream
 from eval_core.worker.tools.tracker import ToolCallTracker
 from eval_core.worker.workspace import Workspace
@@ -47,6 +47,7 @@ class Host:
         self._libraries = libraries
         self._workspace = workspace
         self._stream = CallStream(channel)
+        self._stopwatch = Stopwatch()
         self._agent: Adapter | None = None
         self._conversation: _Conversation | None = None
 
@@ -92,20 +93,15 @@ class Host:
         agent = None if request.case is None else self._prepare(request.case, {})
         facts = {}
         for reference in request.validators:
-            from eval_core.worker.digest import source_digest
+            from eval_core.worker.digest import facts_of
 
-            uses_workspace = "workspace" in parameters(resolve_function(reference))
-            facts[reference] = wire.ValidatorFacts(source_digest(reference), uses_workspace)
-        self._refuse_other_commit()
-        if self._briefing.moved and (copies := self._libraries.copies_of(self._briefing.moved[0])):
-            raise Failing("error", "it would use the installed copy of the project; install that with -e", copies[0])
+            facts[reference] = facts_of(reference)
+        if moved := self._briefing.moved:
+            imports.refuse_working_tree(moved[0])
+            imports.refuse_installed_copy(moved[0])
         if agent:
             agent.wait_until_ready(self._briefing.startup_sec)
-        return wire.Probed(facts)
-
-    def _refuse_other_commit(self) -> None:
-        if self._briefing.moved and (files := imports.modules_from(self._briefing.moved[0], self._libraries)):
-            raise Failing("error", "it imports code from the working tree, not from its own commit", files[0])
+        return wire.Probed(facts, list(agent.toolbox.tools) if agent and agent.toolbox else [])
 
     def _prepare(self, case: str, mocks: dict[str, list[dict[str, Any]]]) -> Adapter:
         if self._agent is not None:
@@ -113,10 +109,11 @@ class Host:
             os.chdir(self._workspace.path)
         # Before the agent's first import where it can be, since a module may open what the setup makes.
         if setup := self._briefing.agent.get("setup"):
-            try:
-                call_with(resolve_function(setup), (), {"workspace": Path(self._workspace.path), "case": case})
-            except Exception as error:
-                raise Failing("error", "the setup function raised", describe(error).detail) from error
+            with self._libraries.around_setup():
+                try:
+                    call_with(resolve_function(setup), (), {"workspace": Path(self._workspace.path), "case": case})
+                except Exception as error:
+                    raise Failing("error", "the setup function raised", describe(error).detail) from error
         if self._agent is None:
             self._agent = adapter_for(self._briefing)(self._briefing)
         if self._agent.toolbox:
@@ -134,10 +131,12 @@ class Host:
         if self._agent is None or (conversation := self._conversation) is None:
             return None  # it was sent along with a `Begin` that failed
         ToolCallTracker.observer = self._stream
-        start = self._stream.start_turn()
+        self._stream.start_turn()
+        self._stopwatch.start()
         reply = self._agent.ask(request.prompt, conversation.history, conversation.session)
-        seconds = time.perf_counter() - start
-        self._refuse_other_commit()
+        seconds = self._stopwatch.read()
+        if moved := self._briefing.moved:
+            imports.refuse_working_tree(moved[0])
         answer = plain(reply.output)
         conversation.answers.append(reply.output)
         conversation.history += [{"role": "user", "content": request.prompt}, {"role": "assistant", "content": answer}]
@@ -145,7 +144,8 @@ class Host:
             answer=answer,
             answer_is_data=is_data(reply.output),
             reported_calls=reply.calls,
-            is_tracking=ToolCallTracker.in_use,
+            tracked_tools=None if ToolCallTracker.known is None else tuple(ToolCallTracker.known),
+            gaps=reply.gaps,
             model_calls=reply.model_calls,
             usage=reply.usage,
             seconds=seconds,

@@ -7,23 +7,20 @@ the way. The server takes the same steps, and gives up at the first that leaves 
 from __future__ import annotations
 
 import contextlib
-import glob
 import importlib
 import json
 import os
 import random
-import re
-import site
 import sys
-import sysconfig
 import threading
 import weakref
 from collections.abc import Iterator
-from functools import cached_property
-from pathlib import Path, PurePath
+from pathlib import PurePath
 from typing import Any
 
+from eval_core.portable.failure import Failing
 from eval_core.portable.wire import Preloaded, Step
+from eval_core.worker.installed import is_library_file, project_packages
 from eval_core.worker.processes.forking import fork
 
 # multiprocessing and rich keep the working directory under these names, only to resolve the paths of source files.
@@ -33,40 +30,19 @@ _HARMLESS = ("ORIGINAL_DIR", "_IMPORT_CWD")
 class Libraries:
     def __init__(self, project_modules: list[str]) -> None:
         self._named = {module.partition(".")[0] for module in project_modules}
-        self._sites = (*site.getsitepackages(), site.getusersitepackages())
-        self._homes = tuple(f"{home}/" for home in (*self._sites, sysconfig.get_path("stdlib")))
         self._steps: list[Step] = []
         self._generators: weakref.WeakSet[random.Random] = weakref.WeakSet()
+        self._setup_changes: str | None = None
 
-    def is_library_file(self, path: str) -> bool:
-        return path.startswith(self._homes)
-
-    def _installed_folders(self) -> Iterator[tuple[str, dict[str, Any]]]:
-        """Each distribution that was installed from a folder, and pip's note of that."""
-        for marker in (path for home in self._sites for path in glob.glob(f"{home}/*.dist-info/direct_url.json")):
-            with contextlib.suppress(OSError, ValueError):
-                if "dir_info" in (origin := json.loads(Path(marker).read_bytes())):
-                    yield os.path.dirname(marker), origin
-
-    @cached_property
-    def _project_packages(self) -> set[str]:
-        """The project's own code, even where it has been installed among the libraries."""
-        records = filter(Path.is_file, (Path(info, "RECORD") for info, _ in self._installed_folders()))
-        return self._named | {re.split("[/.]", line)[0] for file in records for line in file.read_text().splitlines()}
-
-    def copies_of(self, checkout: str) -> list[str]:
-        """Installs of it that are not editable, and so hold whatever it held then."""
-        return [
-            info
-            for info, origin in self._installed_folders()
-            if f"{origin['url']}/".startswith(f"{Path(checkout).as_uri()}/") and not origin["dir_info"].get("editable")
-        ]
+    def _is_projects(self, module: str) -> bool:
+        package = module.partition(".")[0]
+        return package in self._named or package in project_packages()
 
     def _library_file(self, name: str) -> str | None:
         spec = getattr(sys.modules.get(name), "__spec__", None)
         file = getattr(spec, "origin", None)
-        is_library = isinstance(file, str) and self.is_library_file(file)
-        return file if is_library and name.partition(".")[0] not in self._project_packages else None
+        is_library = isinstance(file, str) and is_library_file(file)
+        return file if is_library and not self._is_projects(name) else None
 
     def start_noting(self) -> None:
         sys.meta_path.insert(0, self)
@@ -80,16 +56,30 @@ class Libraries:
             name, *value = map(os.fsdecode, arguments)
             self._steps.append(("set", name, value[0] if value else None))
 
+    @contextlib.contextmanager
+    def around_setup(self) -> Iterator[None]:
+        """What a library read from the environment, as it was preloaded after one case's setup, must hold for all."""
+        before, place = dict(os.environ), len(self._steps)
+        yield
+        changed = {name for name, _ in before.items() ^ os.environ.items()}
+        changes = json.dumps({name: os.environ.get(name) for name in sorted(changed)})
+        if self._setup_changes not in (None, changes):
+            raise Failing("stale", "the setup function sets other variables than it did for the preloaded libraries")
+        if self in sys.meta_path:
+            self._steps.insert(place, ("setup", "`agent.setup`", changes))
+
     def steps(self) -> tuple[Step, ...]:
         steps = [(k, name, self._library_file(name) if k == "import" else value) for k, name, value in self._steps[:]]
-        return tuple(step for step in steps if step[0] == "set" or step[2])
+        return tuple(step for step in steps if step[0] != "import" or step[2])
 
     def preload(self, steps: list[Step], directory: str) -> Preloaded:
         os.chdir(directory)
         overwritten: dict[str, str | None] = {}
         with self._watching_generators():
             for index, (kind, name, value) in enumerate(steps):
-                if kind == "set" and os.environ.get(name) != value:
+                if kind == "setup":
+                    self._setup_changes = value
+                elif kind == "set" and os.environ.get(name) != value:
                     overwritten.setdefault(name, os.environ.get(name))
                     _set_variable(name, value)
                 elif kind == "import" and name not in sys.modules and (why := self._import(name, value, directory)):
@@ -123,7 +113,7 @@ class Libraries:
         spec = _globals(module).get("__spec__")
         if not getattr(spec, "has_location", False):
             return False
-        return not self.is_library_file(spec.origin) or spec.name.partition(".")[0] in self._project_packages  # type: ignore[union-attr]
+        return not is_library_file(spec.origin) or self._is_projects(spec.name)  # type: ignore[union-attr]
 
     @contextlib.contextmanager
     def _watching_generators(self) -> Iterator[None]:

@@ -10,11 +10,16 @@ import socket
 from functools import partial
 
 from eval_core.portable import wire
+from eval_core.portable.shapes.returned import read_result
+from eval_core.portable.values import plain
 from eval_core.worker.agents import adapter_for
-from eval_core.worker.channel import Channel
+from eval_core.worker.channel import Channel, encode
 from eval_core.worker.processes import forking, keeper
 from eval_core.worker.processes.libraries import Libraries
+from eval_core.worker.references import parameters
 from eval_core.worker.workspace import Workspace, remove
+
+REHEARSALS = 10
 
 
 def main(descriptor: int) -> None:
@@ -36,6 +41,7 @@ def _serve(control: socket.socket, channel: Channel, briefing: wire.Briefing) ->
     libraries = Libraries(briefing.modules)
     adapter_for(briefing)  # imported here, once, for every host to inherit
     channel.send(wire.Ready())
+    _rehearse()
     for number in itertools.count():
         gc.freeze()  # or each child's first collection would copy every page of this process
         command, descriptors, _, _ = socket.recv_fds(control, 1, 1)
@@ -51,6 +57,14 @@ def _serve(control: socket.socket, channel: Channel, briefing: wire.Briefing) ->
         else:
             forking.fork(partial(_become_keeper, control, descriptors[0], directory, briefing, libraries))
             os.close(descriptors[0])
+
+
+def _rehearse() -> None:
+    """Python fills caches the first times that code runs. Done here, no host has to do it again in its copy."""
+    for _ in range(REHEARSALS):
+        reply = read_result({"output": plain({"": [""]}), "tool_calls": [{"name": "tool", "args": {"": 0}}]})
+        encode(wire.Validated(reply))
+        parameters(_become_keeper)
 
 
 def _become_keeper(

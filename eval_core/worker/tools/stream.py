@@ -20,10 +20,9 @@ class CallStream:
         self._step = 0
         self._turn_began = 0.0
 
-    def start_turn(self) -> float:
+    def start_turn(self) -> None:
         self._running.clear()
         self._turn_began = time.perf_counter()
-        return self._turn_began
 
     def began(self, name: str, alias: str, args: dict[str, Any], depth: int, direct: bool) -> int:
         number, now = next(self._numbers), time.perf_counter()

@@ -37,7 +37,7 @@ class Toolbox:
         self.mocks: dict[str, list[dict[str, Any]]] = {}
         self.tracker = ToolCallTracker(tools)
         self._redirects: dict[FunctionType, _Redirect] = {}
-        ToolCallTracker.in_use = True
+        ToolCallTracker.known = ToolCallTracker.known or {}
         for name, tool in list(tools.items()):
             if inner := _held_functions(tool):
                 for function in inner:

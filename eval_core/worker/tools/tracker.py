@@ -28,7 +28,7 @@ class ToolCallTracker:
     """
 
     observer: ClassVar[Observer | None] = None
-    in_use: ClassVar[bool] = False
+    known: ClassVar[dict[str, None] | None] = None  # the names of all tracked tools, once there is a tracker
 
     def __init__(self, tools: Mapping[str, Tool]) -> None:
         self._tools = tools
@@ -55,7 +55,7 @@ class ToolCallTracker:
 
     def track(self, name: str, tool: Tool, direct: bool = False) -> Tool:
         """A `direct` wrapper stands in for the function itself, which another tool may use as a mere helper."""
-        ToolCallTracker.in_use = True
+        ToolCallTracker.known = {**(ToolCallTracker.known or {}), name: None}
         alias = getattr(tool, "__name__", name)
         bind = argument_binder(tool)
         # A tool that is already tracked reports itself.
