@@ -371,7 +371,9 @@ def test_a_failed_write_loses_no_earlier_report(project):
     done = project.execute(command)
     assert done.returncode == 3
     assert "File too large" in done.stderr
-    assert {file.name: text_of(file) for file in (project.root / "base").iterdir()} == earlier
+    assert {file.name: text_of(file) for file in (project.root / "base").iterdir()} == {
+        name: earlier[name] for name in ("report.json", "traces.jsonl.gz")
+    }
 
 
 @pytest.mark.parametrize("isolation", ISOLATIONS)

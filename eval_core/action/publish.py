@@ -13,9 +13,8 @@ from eval_core.github.event import PullRequest
 from eval_core.model.report import Report, exit_code
 from eval_core.model.text import printable, quote
 from eval_core.pipeline.results import Results, write_results
-from eval_core.render import markdown, words
+from eval_core.render import FILES, markdown, words
 from eval_core.render.badge import render_badge_json, render_badge_svg
-from eval_core.render.files import FILES
 from eval_core.render.terminal import render_terminal
 from eval_core.store.folder import prepare_folder
 from eval_core.store.redaction import Redactor

@@ -18,7 +18,7 @@ from eval_core.model.run import Obstacle
 from eval_core.model.text import quote
 from eval_core.pipeline.job import Job, build_job
 from eval_core.pipeline.loop import Onlooker, run_job, unjudged
-from eval_core.pipeline.results import Results
+from eval_core.pipeline.results import Results, withdraw_results
 from eval_core.pipeline.saved import decide_again
 from eval_core.store.folder import load_with_traces
 from eval_core.store.reports import MAX_REPORT_BYTES, REPORT, decode_report
@@ -43,6 +43,7 @@ def obtain(context: Context) -> Results:
 
 def _job(context: Context) -> Job:
     inputs = context.inputs
+    withdraw_results(Path(context.inside_workspace(inputs.out)))
     if not Path(context.suite_path).is_file():
         raise UsageError(
             f"{context.suite_path}: there is no such suite file. Run actions/checkout first, or set `suite`."

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 from eval_core import console
 from eval_core.cli.delivery import deliver
 from eval_core.model.suite import Limits
-from eval_core.pipeline.job import build_job
-from eval_core.pipeline.results import warm_up
+from eval_core.pipeline.job import Job, build_job
+from eval_core.pipeline.results import replacing_results, warm_up
 from eval_core.render.terminal import render_listing
 from eval_core.store.folder import prepare_folder
 
@@ -17,7 +17,21 @@ if TYPE_CHECKING:
 
 
 def execute(options: Namespace) -> int:
-    job = build_job(
+    if options.list:
+        console.show(render_listing(_job(options).cases))
+        return 0
+    with replacing_results(options.out, options.html_report):
+        job = _job(options)
+        prepare_folder(options.out, options.html_report)
+        from eval_core.pipeline.loop import Onlooker, run_job
+
+        with console.progress() as progress:
+            results = run_job(job, Onlooker(progress, warm_up))
+    return deliver(results, options)
+
+
+def _job(options: Namespace) -> Job:
+    return build_job(
         options.suite,
         mode="release" if options.release else "record" if options.record else None,
         baseline=options.baseline,
@@ -30,15 +44,6 @@ def execute(options: Namespace) -> int:
         python=options.python,
         limits={key: value for key in Limits.__struct_fields__ if (value := getattr(options, key))},
     )
-    if options.list:
-        console.show(render_listing(job.cases))
-        return 0
-    prepare_folder(options.out, options.html_report)
-    from eval_core.pipeline.loop import Onlooker, run_job
-
-    with console.progress() as progress:
-        results = run_job(job, Onlooker(progress, warm_up))
-    return deliver(results, options)
 
 
 def _workflow(options: Namespace) -> "Context | None":

@@ -4,13 +4,16 @@ from collections import Counter
 from collections.abc import Iterator
 
 from eval_core.gate.confirm import is_reliable
+from eval_core.gate.controls import blame_for
 from eval_core.gate.findings import Finding, examine
 from eval_core.gate.notes import notes_on
 from eval_core.gate.plan import requests_to_judge, requests_to_record
-from eval_core.gate.records import next_record
+from eval_core.gate.records import Memory, next_memory, unchanged_memory
 from eval_core.gate.rules import review
 from eval_core.gate.standing import Opinion, Standing, standing_of
 from eval_core.gate.summary import summarise
+from eval_core.gate.tool_names import remembered_tools, strange_tools
+from eval_core.gate.waivers import has_collapsed
 from eval_core.model.policy import WHOLE_SUITE
 from eval_core.model.report import FORMAT, CaseResult, CaseStatus, Change, Report, Status, Verdict
 from eval_core.model.run import CaseRun, OpenRegression, Point, Run, Tally
@@ -19,6 +22,8 @@ from eval_core.model.value import fields_of
 
 TREND_LENGTH = 100
 RECOVERED_WITHIN = 0.02
+
+_NO_MEMORY = Memory()
 
 
 def decide(run: Run) -> Report:
@@ -31,25 +36,30 @@ def decide(run: Run) -> Report:
     summary = summarise(cases, run.base_calls)
 
     doubts = list(_doubts(standing, opinion, unjudged))
-    status: Status = "blocked" if opinion.objections else "inconclusive" if doubts else "passed"
+    # A rule's doubt is about whom to blame. The trials themselves are sound, and recording them ends it.
     recorded = run.records and not doubts and run.shard is None
+    doubts += [doubt.reason for doubt in opinion.doubts]
+    status: Status = "blocked" if opinion.objections else "inconclusive" if doubts else "passed"
+    collapsed = bool(opinion.objections) and has_collapsed(run)
     trend = run.baseline.trend if run.baseline else ()
     if recorded:
         trend = (*trend, Point(run.created, summary.completion_rate, run.commit))[-TREND_LENGTH:]
     still_open = tuple(_still_open(standing, results, summary.completion_rate))
     return Report(
-        **{**fields_of(run, Run), "cases": cases},
+        **{**fields_of(run, Run), "cases": cases, "tools": remembered_tools(run), "can_ask_base": False},
         format=FORMAT,
         verdict=Verdict(
             status,
             (*(objection.reason for objection in opinion.objections), *doubts),
-            tuple(notes_on(run, cases, still_open, recorded)),
+            tuple(notes_on(run, cases, still_open, recorded, collapsed)),
         ),
         summary=summary,
         recorded=recorded,
         broad_drop=standing.drop.is_proven,
+        collapsed=collapsed,
+        strange_tools=tuple(strange_tools(run, [finding.case for finding in standing.counted])),
         trend=trend,
-        open_regressions=(*still_open, *_newly_open(standing, still_open)) if recorded else still_open,
+        open_regressions=(*still_open, *_newly_open(standing, results, still_open)) if recorded else still_open,
     )
 
 
@@ -93,7 +103,8 @@ def _needs_run(case: CaseRun) -> str:
 def _result(finding: Finding, standing: Standing, blocks: bool) -> CaseResult:
     case, status = finding.case, _status(finding)
     reasons = [trial.failure_reason for trial in case.attempts if trial.failure_reason] if status == "failed" else []
-    change = _change(finding)
+    change = _change(finding, standing.run)
+    memory = next_memory(finding, standing.drop.is_proven, blocks) if standing.run.records else _NO_MEMORY
     is_notable = status != "passed" or change == "fixed" or bool(case.regrading and case.regrading.changed_trials)
     return CaseResult(
         **fields_of(case, CaseRun),
@@ -106,7 +117,10 @@ def _result(finding: Finding, standing: Standing, blocks: bool) -> CaseResult:
         blocks=blocks,
         quarantined=finding.quarantined,
         explanation=_explain(finding, standing.run, status) if is_notable else "",
-        record=next_record(finding, standing.drop.is_proven) if standing.run.records else None,
+        record=memory.record,
+        last_good=memory.last_good,
+        fails_by=memory.fails_by,
+        tools=memory.tools,
     )
 
 
@@ -120,7 +134,7 @@ def _skipped(case: CaseRun) -> CaseResult:
         trials=0,
         failure_reason=None,
         rounds=Tally(),
-        record=before.record if before and not before.edited else None,
+        **unchanged_memory(case)._asdict(),
     )
 
 
@@ -132,13 +146,16 @@ def _status(finding: Finding) -> CaseStatus:
     return "failed" if finding.never_passed else "flaky" if finding.overall.failures else "passed"
 
 
-def _change(finding: Finding) -> Change:
+def _change(finding: Finding, run: Run) -> Change:
     before, record, now = finding.case.before, finding.record.tally, finding.overall
     if before is None:
         return "new"
     if now.failures and (finding.regressed or is_reliable(record)):
-        if finding.excused and finding.never_passed:
+        blame = blame_for(finding, run)
+        if finding.never_passed and not finding.quarantined and (finding.excused or blame == "main"):
             return "accepted"
+        if finding.never_passed and finding.regressed and blame == "unknown":
+            return "suspect"
         critical = finding.case.severity == "critical" and not record.failures
         if finding.regressed or (critical and not finding.quarantined):
             return "regressed"
@@ -163,12 +180,15 @@ def _explain(finding: Finding, run: Run, status: CaseStatus) -> str:
     elif run.baseline and record.trials:
         counts = f"passed {record.passes} of {record.trials} on {run.baseline.origin.label}, "
         counts += f"{now.passes} of {now.trials} here"
+    if control := finding.case.control:
+        counts += f", and the base commit {control.passes} of {control.trials} just now"
     return f"{counts}: {cause}" if cause else counts
 
 
 def _still_open(standing: Standing, results: dict[str, CaseResult], rate: float) -> Iterator[OpenRegression]:
     run = standing.run
-    accepted = {entry.what for entry in run.live_accepts}
+    entries = (*run.live_accepts, *run.inherited_accepts)
+    accepted = {entry.what for entry in entries} if entries and not has_collapsed(run) else set()
     if not run.baseline or WHOLE_SUITE in accepted or run.mode == "release":
         return
     renamed = {case.before.name: case.name for case in run.cases if case.before}
@@ -185,13 +205,16 @@ def _still_open(standing: Standing, results: dict[str, CaseResult], rate: float)
             yield OpenRegression(name, regression.rate_before, regression.commit)
 
 
-def _newly_open(standing: Standing, still_open: tuple[OpenRegression, ...]) -> Iterator[OpenRegression]:
-    rates = {
-        f.case.name: f.record.tally.rate
-        for f in standing.findings
-        if f.regressed or (f.is_compared and f.never_passed and is_reliable(f.record.tally))
-    }
-    if standing.drop.is_proven:
+def _newly_open(
+    standing: Standing, results: dict[str, CaseResult], still_open: tuple[OpenRegression, ...]
+) -> Iterator[OpenRegression]:
+    rates = {}
+    for finding in standing.failing:
+        result = results[finding.case.name]
+        has_fallen = finding.regressed or (finding.never_passed and result.last_good is not None)
+        if has_fallen and not (finding.waived_on_main and result.last_good is None):
+            rates[result.name] = finding.record.tally.rate
+    if standing.drop.is_proven and not any(finding.waived_on_main for finding in standing.drop.worse):
         rates[WHOLE_SUITE] = standing.drop.rate_before
     already = {regression.what for regression in still_open}
     yield from (OpenRegression(what, rate, standing.run.commit) for what, rate in rates.items() if what not in already)

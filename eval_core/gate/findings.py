@@ -3,26 +3,27 @@
 from msgspec import Struct
 
 from eval_core.gate.confirm import Inquiry, inquire_decline, inquire_fix
-from eval_core.model.policy import RELEASE, WHOLE_SUITE
+from eval_core.gate.reference import reference_record
+from eval_core.gate.waivers import waivers_of
 from eval_core.model.run import CaseRun, Record, Run, Tally
 
 CONFIRMED_FAILURE_TRIALS = 3
 FIRST_RECORD_TRIALS = 5
 
-_NO_RECORD = Record()
 _NO_INQUIRY = Inquiry()
 
 
 class Finding(Struct, frozen=True, kw_only=True, gc=False):
     case: CaseRun
-    record: Record
+    record: Record  # what it is held against
     rounds: Tally
     tested: Tally  # rounds and confirming trials: what is tested against the record
     overall: Tally
     least_rounds: int
     has_error: bool
     quarantined: bool
-    excused: bool
+    excused: bool  # by an entry that this change adds
+    waived_on_main: bool  # by an entry that an earlier change added, and that no baseline holds yet
     starts_afresh: bool  # known before any trial: its record will not be carried on
     decline: Inquiry
     fix: Inquiry
@@ -52,22 +53,22 @@ class Finding(Struct, frozen=True, kw_only=True, gc=False):
 
 def examine(run: Run) -> list[Finding]:
     """One finding for each case that is not skipped."""
-    accepted = {entry.what for entry in run.live_accepts}
-    is_release = run.mode == "release"
-    all_excused = (RELEASE if is_release else WHOLE_SUITE) in accepted
-    today, records = run.created.date(), run.records
+    waivers = waivers_of(run)
+    today, records, is_release = run.created.date(), run.records, run.mode == "release"
+    # A collapse voids every waiver, so it should not rest on one unlucky round.
+    least_of_any = max(run.least_trials, CONFIRMED_FAILURE_TRIALS if waivers.are_void and not run.sharded else 1)
 
     def examine_case(case: CaseRun) -> Finding:
-        record = case.before.record if case.before else _NO_RECORD
+        rounds, tested, overall = _tally(case)
+        record = reference_record(case, has_failed=overall.passes < overall.trials)
         edited = case.before is not None and case.before.edited
         quarantined = case.quarantine is not None and today <= case.quarantine.until
-        excused = all_excused or (not is_release and case.name in accepted)
+        excused = case.name in waivers.own
         # A release keeps no history from the one before, or a slow decline would blur into its own record.
-        starts_afresh = records and (is_release or edited or excused or not record.history)
-        rounds, tested, overall = _tally(case)
+        starts_afresh = records and not quarantined and (is_release or edited or excused or not record.history)
         decline = fix = _NO_INQUIRY
-        if record.history and not excused:
-            if tested.passes < tested.trials and not quarantined:
+        if record.history and not (excused or quarantined):
+            if tested.passes < tested.trials:
                 decline = inquire_decline(record.tally, tested, run.suite_size, edited)
             if records and not starts_afresh:
                 fix = inquire_fix(record.tally, tested)
@@ -78,10 +79,11 @@ def examine(run: Run) -> list[Finding]:
             rounds=rounds,
             tested=tested,
             overall=overall,
-            least_rounds=max(least, case.min_trials, run.least_trials),
+            least_rounds=max(least, case.min_trials, least_of_any),
             has_error=overall.trials < len(case.attempts),
             quarantined=quarantined,
             excused=excused,
+            waived_on_main=case.name in waivers.inherited,
             starts_afresh=starts_afresh,
             decline=decline,
             fix=fix,
@@ -90,14 +92,20 @@ def examine(run: Run) -> list[Finding]:
     return [examine_case(case) for case in run.cases if not case.skip]
 
 
+_NONE, _ONE_PASS = Tally(), Tally(1, 1)
+
+
 def _tally(case: CaseRun) -> tuple[Tally, Tally, Tally]:
+    attempts = case.attempts
+    if not attempts:
+        return _NONE, _NONE, _NONE
+    if len(attempts) == 1 and attempts[0].outcome == "passed" and attempts[0].purpose == "round":
+        return _ONE_PASS, _ONE_PASS, _ONE_PASS  # nearly every case of nearly every run
     passes = {"round": 0, "confirm": 0, "sample": 0, "extend": 0}
     trials = passes.copy()
-    for trial in case.attempts:
+    for trial in attempts:
         passes[trial.purpose] += trial.outcome == "passed"
         trials[trial.purpose] += trial.outcome != "error"
     rounds = Tally(passes["round"], trials["round"])
-    if rounds.trials == len(case.attempts):
-        return rounds, rounds, rounds
     tested = rounds + Tally(passes["confirm"], trials["confirm"])
     return rounds, tested, Tally(sum(passes.values()), sum(trials.values()))

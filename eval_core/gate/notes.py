@@ -11,10 +11,12 @@ OLD_BASELINE_DAYS = 30
 
 
 def notes_on(
-    run: Run, cases: tuple[CaseResult, ...], still_open: tuple[OpenRegression, ...], recorded: bool
+    run: Run, cases: tuple[CaseResult, ...], still_open: tuple[OpenRegression, ...], recorded: bool, collapsed: bool
 ) -> Iterator[str]:
     if run.records and not recorded and not run.shard:
         yield "This run was not recorded, so it cannot be a baseline."
+    if collapsed and (run.live_accepts or run.inherited_accepts):
+        yield "The suite has lost over half of its pass rate, and no `accept` entry excuses that."
     if run.baseline and (age := (run.created - run.baseline.created).days) >= OLD_BASELINE_DAYS:
         yield f"The baseline is {age} days old, and the model may have drifted since. Record a new one."
     if names := [regression.what for regression in still_open if regression.what != WHOLE_SUITE]:
@@ -26,6 +28,7 @@ def notes_on(
     if expired := [case.name for case in cases if case.quarantine and not case.quarantined and not case.skip]:
         yield f"Quarantine has expired, so these count again: {listed(expired, 10)}."
     known = {*ACCEPT_KEYWORDS, *(case.name for case in cases), *(edit.what for edit in run.edits)}
+    known.update(name for case in cases for trial in case.attempts for name in trial.tools if run.accept)
     unknown = [entry.what for entry in run.live_accepts if entry.what not in known]
     if unknown and len(cases) == run.suite_size:
         yield f"These `accept` entries name no case: {listed(unknown, 10)}."

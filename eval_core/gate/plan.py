@@ -4,9 +4,10 @@ from collections.abc import Mapping, Sequence
 
 from msgspec.structs import replace
 
+from eval_core.gate.controls import controls_wanted
 from eval_core.gate.drop import FEW_SUSPECTS, ODDS_TO_LOOK_AGAIN
 from eval_core.gate.findings import examine
-from eval_core.gate.records import extension_needed, next_record, sample_needed
+from eval_core.gate.records import extension_needed, sample_needed
 from eval_core.gate.rules import review
 from eval_core.gate.standing import Opinion, Request, Standing, ask, standing_of
 from eval_core.model.run import Run
@@ -23,6 +24,9 @@ def plan(run: Run) -> Sequence[Request]:
         return first
     standing = standing_of(run, findings)
     opinion = review(standing)
+    culprits = {name for objection in (*opinion.objections, *opinion.doubts) for name in objection.culprits}
+    if controls := ask("control", controls_wanted(run, standing.failing, culprits, bool(opinion.objections))):
+        return controls
     if opinion.objections and not run.records:
         return ()
     return requests_to_judge(standing, opinion) or requests_to_record(standing)
@@ -54,4 +58,4 @@ def requests_to_record(standing: Standing) -> Sequence[Request]:
     # Only the merge can tell whether the suite dropped, so a shard that suspects it takes the samples in case.
     may_have_dropped = dropped or (standing.run.shard is not None and standing.drop.odds >= ODDS_TO_LOOK_AGAIN)
     samples = ask("sample", ((f, sample_needed(f, may_have_dropped)) for f in standing.findings))
-    return samples or ask("extend", ((f, extension_needed(next_record(f, dropped))) for f in standing.findings))
+    return samples or ask("extend", ((f, extension_needed(f, dropped)) for f in standing.findings))

@@ -55,5 +55,6 @@ def _identity(report: Report) -> dict[str, object]:
         "number of shards": report.shard and report.shard.count,
         "suite": (report.suite_name, report.suite_size, report.harness, report.policy, report.accept),
         "commit": report.commit,
+        "code or cases": report.sources,
         "options": (report.mode, report.partial),
     }

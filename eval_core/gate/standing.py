@@ -21,17 +21,18 @@ class Request(NamedTuple):
 
 
 class Objection(NamedTuple):
-    """`culprits` are the cases that block."""
+    """`culprits` are the cases that it is about."""
 
     reason: str
     culprits: tuple[str, ...] = ()
 
 
 class Opinion(NamedTuple):
-    """One rule's. With neither objections nor requests, it is content."""
+    """One rule's. A doubt leaves the run inconclusive. With none of the three, the rule is content."""
 
     objections: tuple[Objection, ...] = ()
     requests: tuple[Request, ...] = ()
+    doubts: tuple[Objection, ...] = ()
 
 
 class Standing(Struct, frozen=True, kw_only=True):

@@ -35,6 +35,9 @@ class CaseResult(CaseRun, frozen=True, kw_only=True):
     quarantined: bool = False
     explanation: str = ""
     record: Record | None = None
+    last_good: Record | None = None
+    fails_by: tuple[str, ...] = ()
+    tools: tuple[str, ...] = ()
 
     @property
     def example(self) -> Trial | None:
@@ -79,6 +82,8 @@ class Report(Run, frozen=True, kw_only=True):
     recorded: bool
     traces: str | None = None
     broad_drop: bool = False
+    collapsed: bool = False
+    strange_tools: tuple[str, ...] = ()
     trend: tuple[Point, ...] = ()
     open_regressions: tuple[OpenRegression, ...] = ()
     cases: tuple[CaseResult, ...]

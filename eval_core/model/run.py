@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Annotated, Literal
 
-from msgspec import Meta
+from msgspec import Meta, field
 
 from eval_core.model.case import Quarantine, Severity, Triage
 from eval_core.model.policy import Accept, Policy
@@ -28,6 +28,15 @@ class Tally(Value, frozen=True):
 
     def __add__(self, other: "Tally") -> "Tally":
         return Tally(self.passes + other.passes, self.trials + other.trials)
+
+
+class Control(Tally, frozen=True):
+    """How the base commit did, during this run. It has no trials where it lacks the case."""
+
+    timeouts: int = 0
+
+    def __bool__(self) -> bool:
+        return self.trials > 0
 
 
 class Record(Value, frozen=True):
@@ -57,7 +66,11 @@ class Cost(Value, frozen=True):
 
 
 class Prior(Value, frozen=True):
-    """What the baseline knows of a case. It is `pending` while a base commit, run on the spot, has not tried it."""
+    """What the baseline knows of a case. It is `pending` while a base commit, run on the spot, has not tried it.
+
+    A case that regressed on the branch keeps its `last_good` record, which is empty if it never had one. `fails_by`
+    says how an unreliable case fails there, and `tools` are those that it has called.
+    """
 
     name: str
     record: Record
@@ -65,6 +78,9 @@ class Prior(Value, frozen=True):
     pending: bool = False
     cost: Cost | None = None
     example: Trial | None = None
+    last_good: Record | None = None
+    fails_by: tuple[str, ...] = ()
+    tools: tuple[str, ...] = ()
 
 
 class Regrading(Value, frozen=True):
@@ -79,11 +95,18 @@ class Regrading(Value, frozen=True):
 
 
 class CaseRun(Value, frozen=True, kw_only=True):
-    """`fingerprint` changes with anything that decides whether a trial passes."""
+    """`fingerprint` changes with anything that decides whether a trial passes, and `definition` says what that is.
+
+    `forbidden` are the names that it bans, and `fixtures` the files that a critical case rests on.
+    """
 
     name: str
     severity: Severity
     fingerprint: str
+    first_fingerprint: str | None = None
+    definition: str = ""
+    forbidden: tuple[str, ...] = ()
+    fixtures: tuple[str, ...] = ()
     capability: str | None = None
     tags: tuple[str, ...] = ()
     description: str = ""
@@ -96,6 +119,7 @@ class CaseRun(Value, frozen=True, kw_only=True):
     quarantine: Quarantine | None = None
     triage: Triage | None = None
     before: Prior | None = None
+    control: Control | None = None
     regrading: Regrading | None = None
     attempts: tuple[Trial, ...] = ()
 
@@ -103,13 +127,23 @@ class CaseRun(Value, frozen=True, kw_only=True):
 class Edit(Value, frozen=True):
     """A difference between the suite and the baseline's. A `guarded` one blocks unless `what` is accepted.
 
-    `earlier` is the baseline's name for a case that the edit takes out of the gate.
+    `earlier` is the baseline's name for a case that the edit takes out of the gate. An edit `is_this_changes`
+    once the base commit has been seen not to have it.
     """
 
     what: str
     text: str
     guarded: bool = False
     earlier: str | None = None
+    is_this_changes: bool = False
+
+
+class KnownTools(Value, frozen=True):
+    """The names in `agent.tools`, those that cases expect, and those that recorded runs were seen to call."""
+
+    tracked: tuple[str, ...] = ()
+    expected: tuple[str, ...] = ()
+    called: tuple[str, ...] = ()
 
 
 class Point(Value, frozen=True):
@@ -137,12 +171,14 @@ class Origin(Value, frozen=True):
 
 
 class Baseline(Value, frozen=True, kw_only=True):
-    """What the baseline knows of the suite as a whole."""
+    """What the baseline knows of the suite as a whole. Changes that it has not recorded added the `accepted_since`."""
 
     origin: Origin
     created: Moment
     commit: str | None = None
     accepted: tuple[Accept, ...] = ()
+    accepted_since: tuple[Accept, ...] = ()
+    tools: KnownTools | None = None
     trend: tuple[Point, ...] = ()
     open_regressions: tuple[OpenRegression, ...] = ()
 
@@ -161,7 +197,10 @@ class Obstacle(Value, frozen=True):
 
 
 class Run(Value, frozen=True, kw_only=True):
-    """`cases` are the selected ones, of `suite_size` in all. `harness` changes with the agent's settings.
+    """`cases` are the selected ones, of `suite_size` in all. `harness` changes with the agent's `settings`.
+
+    `files` has a digest of each file that trials use, and `fixtures` are those that every critical case rests on.
+    A shard's `sources` change with the suite and with uncommitted code.
 
     A run stays `sharded` once its shards are merged, though it is no longer one `shard`.
     """
@@ -173,6 +212,11 @@ class Run(Value, frozen=True, kw_only=True):
     suite_name: str | None = None
     commit: str | None = None
     harness: str = ""
+    settings: str = ""
+    files: dict[str, str] = field(default_factory=dict)
+    fixtures: tuple[str, ...] = ()
+    tools: KnownTools | None = None
+    sources: str = ""
     seconds: float = 0.0
     least_trials: int = 1
     partial: bool = False
@@ -186,6 +230,7 @@ class Run(Value, frozen=True, kw_only=True):
     edits: tuple[Edit, ...] = ()
     obstacles: tuple[Obstacle, ...] = ()
     base_calls: int = 0
+    can_ask_base: bool = False
     cases: tuple[CaseRun, ...]
 
     @property
@@ -194,10 +239,20 @@ class Run(Value, frozen=True, kw_only=True):
 
     @property
     def live_accepts(self) -> tuple[Accept, ...]:
+        """Those that this change adds."""
         if self.baseline is None:
             return ()
-        spent = set(self.baseline.accepted)
+        spent = {*self.baseline.accepted, *self.baseline.accepted_since}
         return tuple(entry for entry in self.accept if entry not in spent)
+
+    @property
+    def inherited_accepts(self) -> tuple[Accept, ...]:
+        return self.baseline.accepted_since if self.baseline else ()
+
+    @property
+    def is_ahead_of_baseline(self) -> bool:
+        """The base commit is newer than the baseline, so a difference from that may not be this change's."""
+        return self.baseline is not None and bool(self.baseline.origin.commits_behind or self.baseline.accepted_since)
 
     @property
     def unaccepted_edits(self) -> tuple[Edit, ...]:

@@ -9,7 +9,8 @@ Outcome = Literal["passed", "failed", "error"]
 
 # Only `round` and `sample` trials are asked for whatever their case's outcomes, so only they can estimate a rate.
 # A `sample` starts a record afresh, `confirm` follows up a surprise, and `extend` firms up a doubtful record.
-Purpose = Literal["round", "confirm", "sample", "extend"]
+# A `control` is a trial of the base commit, and is never among a case's attempts.
+Purpose = Literal["round", "confirm", "sample", "extend", "control"]
 
 # Stands among a trial's checks for the agent's own failure to answer.
 AGENT_CHECK = "agent"
@@ -46,7 +47,10 @@ class CheckResult(Value, frozen=True):
 
 
 class Trial(Value, frozen=True):
-    """An `error` says nothing about the agent: it is an outage or a broken check, and is not counted as a trial."""
+    """An `error` says nothing about the agent: it is an outage or a broken check, and is not counted as a trial.
+
+    `tools` are the names of those that it called.
+    """
 
     outcome: Outcome
     purpose: Purpose = "round"
@@ -55,6 +59,7 @@ class Trial(Value, frozen=True):
     checks: tuple[CheckResult, ...] = ()
     trace: Excerpt = Excerpt()
     retries: int = 0
+    tools: tuple[str, ...] = ()
 
     @property
     def was_checked(self) -> bool:

@@ -2,13 +2,16 @@
 
 from collections.abc import Mapping
 from datetime import UTC, datetime
+from typing import Any, NamedTuple
 
 from eval_core.model.case import Case
-from eval_core.model.run import CaseRun, Mode, Run
+from eval_core.model.run import CaseRun, KnownTools, Mode, Run
 from eval_core.model.suite import Suite
 from eval_core.model.text import as_text, printable, shorten
+from eval_core.portable.validator_facts import ValidatorFacts
+from eval_core.project.fixtures import Fixtures
 from eval_core.store.redaction import Redactor
-from eval_core.suite.fingerprints import case_fingerprint, harness_fingerprint
+from eval_core.suite.fingerprints import define_case, define_settings, digest, first_fingerprint, harness_fingerprint
 
 KEPT_PROMPT = 2000
 # In a suite of thousands, each prompt gets a share of this instead.
@@ -16,17 +19,37 @@ ALL_PROMPTS = 4_000_000
 LEAST_KEPT_PROMPT = 200
 
 
-def new_run(suite: Suite, mode: Mode, digests: Mapping[str, str], redact: Redactor, folder: str) -> Run:
+class Loaded(NamedTuple):
+    """What is known once the project's code has been loaded."""
+
+    validators: Mapping[str, ValidatorFacts]
+    tools: list[str]
+    fixtures: Fixtures
+
+
+def new_run(suite: Suite, mode: Mode, loaded: Loaded | None, redact: Redactor, folder: str) -> Run:
     """`folder` is where the suite lies, as reports should show it."""
     kept_prompt = max(min(KEPT_PROMPT, ALL_PROMPTS // len(suite.cases)), LEAST_KEPT_PROMPT)
+    validators = loaded.validators if loaded else {}
+    expected: set[str] = set()
 
     def define(position: int, case: Case) -> CaseRun:
         file, line = suite.positions.get(case.name, (suite.file, 0))
         prompt = case.prompt if case.prompt is not None else "\n\n".join(map(as_text, case.prompts))
+        fingerprint, definition = define_case(case, validators, redact)
+        forbidden: list[Any] = []
+        for checks in case.all_checks:
+            forbidden += checks.forbidden_tools
+            if checks.expected_tool or checks.expected_tools_called:
+                expected.update(map(_name, filter(None, (checks.expected_tool, *(checks.expected_tools_called or ())))))
         return CaseRun(
             name=case.name,
             severity=case.severity,
-            fingerprint=case_fingerprint(case, digests),
+            fingerprint=fingerprint,
+            first_fingerprint=first_fingerprint(case, validators) if validators else None,
+            definition=definition,
+            forbidden=tuple(dict.fromkeys(map(_name, forbidden))) if forbidden else (),
+            fixtures=loaded.fixtures.of(case) if loaded and case.severity == "critical" else (),
             capability=case.capability,
             tags=case.tags,
             description=case.description,
@@ -40,6 +63,7 @@ def new_run(suite: Suite, mode: Mode, digests: Mapping[str, str], redact: Redact
             triage=case.triage,
         )
 
+    cases = tuple([define(position, case) for position, case in enumerate(suite.cases)])
     return Run(
         suite=folder + suite.file,
         suite_name=suite.name,
@@ -47,7 +71,22 @@ def new_run(suite: Suite, mode: Mode, digests: Mapping[str, str], redact: Redact
         mode=mode,
         suite_size=len(suite.cases),
         harness=harness_fingerprint(suite),
+        settings=define_settings(suite, redact),
+        files=loaded.fixtures.digests if loaded else {},
+        fixtures=tuple(loaded.fixtures.shared) if loaded else (),
+        tools=loaded and KnownTools(tuple(loaded.tools), tuple(sorted(expected))),
         policy=suite.gate,
         accept=suite.accept,
-        cases=tuple(define(position, case) for position, case in enumerate(suite.cases)),
+        cases=cases,
     )
+
+
+def sources_of(suite: Suite) -> str:
+    """What must be the same in all the shards of a run, besides the commit."""
+    from eval_core.project.code_digest import uncommitted_code
+
+    return digest([suite.cases, uncommitted_code(suite.root)])
+
+
+def _name(call: Any) -> str:
+    return call if isinstance(call, str) else str(call.name)

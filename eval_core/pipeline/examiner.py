@@ -8,25 +8,30 @@ from eval_core.grading.evidence import evidence_at
 from eval_core.grading.grade import grade, rubric_to_ask
 from eval_core.model.case import Case
 from eval_core.model.suite import Judge, Suite
-from eval_core.model.text import as_text
+from eval_core.model.text import as_text, printable
 from eval_core.model.trace import Ruling, Trace
 from eval_core.model.trial import Trial
 from eval_core.portable.failure import Failing
-from eval_core.project.workspace_files import file_digests, workspace_hint
+from eval_core.project.workspace_files import workspace_hint
 from eval_core.render.excerpts import brief, figures_of
 from eval_core.runner.scheduler import Assignment
 from eval_core.store.redaction import Redactor
 from eval_core.store.traces import Given, Spool
 from eval_core.suite.fingerprints import agent_fingerprint, digest, judge_question
 
+LONGEST_TOOL_NAME = 200
+MOST_TOOL_NAMES = 200
+
 
 class Examiner:
-    def __init__(self, suite: Suite, workspace: dict[str, str | None], redact: Redactor) -> None:
+    def __init__(
+        self, suite: Suite, workspace: dict[str, str | None], file_digests: dict[str, str], redact: Redactor
+    ) -> None:
         self._suite = suite
         self._workspace = workspace
         self._redact = redact
         self._agent_digest = agent_fingerprint(suite)
-        self._workspace_digest = digest(file_digests(workspace))
+        self._workspace_digest = digest({name: file_digests.get(name) for name in workspace})
         self.spool = Spool(redact)
 
     async def examine(self, assignment: Assignment, trace: Trace, retries: int) -> tuple[Trial, Trace]:
@@ -38,10 +43,17 @@ class Examiner:
         trial = grade(case, trace)
         checks = [replace(c, message=brief(self._redact(c.message))) if c.message else c for c in trial.checks]
         message = trial.message and brief(self._redact(trial.message)) + self._redact(self._hint(trace))
-        figures = figures_of(trace)
-        return Trial(
-            trial.outcome, assignment.purpose, trial.failure_reason, message, tuple(checks), figures, retries
-        ), trace
+        tools = dict.fromkeys([call.name for call in trace.seen_calls])
+        condensed = replace(
+            trial,
+            purpose=assignment.purpose,
+            message=message,
+            checks=tuple(checks),
+            trace=figures_of(trace),
+            retries=retries,
+            tools=tuple([printable(self._redact(name))[:LONGEST_TOOL_NAME] for name in tools][:MOST_TOOL_NAMES]),
+        )
+        return condensed, trace
 
     def given(self, case: Case) -> Given:
         mocks = digest(case.mock_tools) if case.mock_tools else ""

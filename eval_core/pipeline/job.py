@@ -14,13 +14,13 @@ from eval_core.errors import UsageError
 from eval_core.gate.shards import belongs_to
 from eval_core.model.case import Case
 from eval_core.model.report import Report
-from eval_core.model.run import Mode, Origin, Shard
+from eval_core.model.run import Mode, Shard
 from eval_core.model.suite import Suite
+from eval_core.pipeline.stored import stored_baseline
 from eval_core.project import git
 from eval_core.project.checkout import BaseCommit, base_from_git
 from eval_core.project.environment import Environment
-from eval_core.store.folder import load_baseline
-from eval_core.store.reports import StoredBaseline, require_baseline
+from eval_core.store.reports import StoredBaseline
 from eval_core.suite.load import load_suite
 from eval_core.suite.select import select
 from eval_core.suite.validate import checked
@@ -68,17 +68,20 @@ def build_job(
     is_partial = bool(tags or names)
     part = None if shard is None else _parse_shard(shard)
     top = workflow.event.workspace if workflow else Path.cwd()
+    mode = decide_mode(mode, workflow, is_partial, has_live_base=against is not None)
+    commit = workflow.commit if workflow else git.head_commit(suite.root)
+    stored = None if baseline is None else stored_baseline(baseline, suite, mode, commit)
     return Job(
         suite=suite,
-        mode=decide_mode(mode, workflow, is_partial, has_live_base=against is not None),
+        mode=mode,
         cases=_selected(suite, tags, names, part),
-        baseline=base_from_git(suite, against) if against is not None else _stored(baseline),
+        baseline=base_from_git(suite, against) if against is not None else stored,
         workflow=workflow,
         is_partial=is_partial,
         trials=trials,
         shard=part,
         environment=Environment(python=python, variables=workflow.agent_variables() if workflow else dict(os.environ)),
-        commit=workflow.commit if workflow else git.head_commit(suite.root),
+        commit=commit,
         folder=f"{suite.root.relative_to(top)}/".removeprefix("./") if suite.root.is_relative_to(top) else "",
     )
 
@@ -88,12 +91,6 @@ def _selected(suite: Suite, tags: tuple[str, ...], names: tuple[str, ...], shard
     if all(case.skip for case in cases):
         raise UsageError(f"{suite.file}: every selected case is skipped, so there is nothing to run.")
     return [case for case in cases if shard is None or belongs_to(case.name, shard)]
-
-
-def _stored(baseline: Report | str | os.PathLike[str] | None) -> StoredBaseline | None:
-    if isinstance(baseline, Report):
-        return StoredBaseline(require_baseline(baseline, "baseline"), Origin(), "baseline")
-    return None if baseline is None else StoredBaseline(load_baseline(baseline), Origin(), str(baseline))
 
 
 def _parse_shard(text: str) -> Shard:

@@ -7,7 +7,9 @@ from msgspec.structs import replace
 
 from eval_core.errors import CannotJudge, UsageError
 from eval_core.gate.compare import require_same_suite
+from eval_core.gate.controls import without_slow_hour
 from eval_core.gate.decide import decide
+from eval_core.gate.edits import changes_in
 from eval_core.grading.validators import validations
 from eval_core.log import redacting
 from eval_core.model.case import Case
@@ -16,12 +18,14 @@ from eval_core.model.run import CaseRun, Regrading, Run, Tally
 from eval_core.model.text import quote
 from eval_core.model.trace import Ruling, Trace
 from eval_core.model.trial import Trial
-from eval_core.pipeline.definitions import new_run
+from eval_core.pipeline.definitions import Loaded, new_run
 from eval_core.pipeline.examiner import Examiner
 from eval_core.pipeline.job import Job
 from eval_core.pipeline.results import Results, results_of
 from eval_core.pipeline.staleness import NeedsRun, require_evidence, require_same_input
 from eval_core.pipeline.supervision import obstacle_of, redactor_for, supervise
+from eval_core.project.fixtures import Fixtures
+from eval_core.project.workspace_files import file_digests
 from eval_core.render.excerpts import with_excerpts
 from eval_core.runner.pool import Slot
 from eval_core.runner.scheduler import Assignment
@@ -51,7 +55,7 @@ def regrade(job: Job, saved: Report, traces: TraceFile, source: str) -> Results:
             supervise(regrader.work, job.suite.limits.max_run_sec)
         except CannotJudge as why:
             obstacles += (obstacle_of(why, regrader.redact),)
-    report = decide(replace(regrader.run(), obstacles=obstacles))
+    report = decide(without_slow_hour(replace(regrader.run(), obstacles=obstacles)))
     with contextlib.closing(regrader.examiner.spool) as spool:
         return results_of(with_excerpts(report, spool.trace), spool.seal(case.name for case in report.cases))
 
@@ -66,15 +70,19 @@ class _Regrader:
         self._cases = {case.name: case for case in job.suite.cases if not case.skip}
         self.redact = redactor_for(job)
         self._tracer = Tracer(job.suite, job.environment, self.redact, with_agent=False)
-        self.examiner = Examiner(job.suite, self._tracer.briefing.workspace, self.redact)
-        self._today = self._define()
+        self._today = new_run(job.suite, saved.mode, None, self.redact, job.folder)
+        workspace = self._tracer.briefing.workspace
+        self.examiner = Examiner(job.suite, workspace, file_digests(workspace), self.redact)
         self._done: dict[str, tuple[list[Trial], Regrading]] = {}
 
     async def work(self, cleanup: contextlib.ExitStack) -> None:
         cleanup.callback(self._tracer.close)
         if self._tracer.briefing.modules:
             await self._tracer.start()
-            self._today = self._define()
+        tracer, job = self._tracer, self._job
+        fixtures = Fixtures(job.suite, {}, tracer.validators)
+        loaded = Loaded(tracer.validators, list(self._saved.tools.tracked) if self._saved.tools else [], fixtures)
+        self._today = new_run(job.suite, self._saved.mode, loaded, self.redact, job.folder)
         if not self._saved.partial:
             require_same_suite(self._today, self._saved, self._source, "report")
         fingerprints = {case.name: case.fingerprint for case in self._today.cases}
@@ -104,19 +112,18 @@ class _Regrader:
             cases=tuple(map(self._case_run, cases)),
         )
 
-    def _define(self) -> Run:
-        return new_run(self._job.suite, self._saved.mode, self._tracer.digests, self.redact, self._job.folder)
-
     def _case_run(self, case: CaseRun) -> CaseRun:
         earlier = self._earlier.get(case.name)
         before = earlier and earlier.before
-        if earlier and before and earlier.fingerprint != case.fingerprint:
+        if earlier and before and not all(change.keeps_record for change in changes_in(case, earlier)):
             before = replace(before, edited=True)
         if case.skip:
             return replace(case, before=before)
         lacking = "it was not regraded" if earlier and earlier.attempts else "the report has no trial of it"
         trials, regrading = self._done.get(case.name) or ([], Regrading(needs_run=lacking))
-        return replace(case, before=before, attempts=tuple(trials), regrading=regrading)
+        return replace(
+            case, before=before, control=earlier and earlier.control, attempts=tuple(trials), regrading=regrading
+        )
 
     async def _regrade_case(
         self, slot: Slot, case: Case, earlier: CaseResult, traces: list[SavedTrace], is_same: bool

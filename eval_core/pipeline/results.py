@@ -1,5 +1,6 @@
 """A report with its whole traces, and writing both."""
 
+import contextlib
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -9,14 +10,18 @@ from msgspec.structs import replace
 from eval_core.gate.decide import decide
 from eval_core.model.report import Report
 from eval_core.model.run import Obstacle
+from eval_core.render import FILES, PAGE
 from eval_core.store import reports
-from eval_core.store.folder import write_files
+from eval_core.store.folder import withdraw, write_files
 from eval_core.store.traces import TRACES, TraceFile
 
 
 class Results(NamedTuple):
+    """`signal` is the one that cancelled the run, if any did."""
+
     report: Report
     traces: TraceFile | None
+    signal: int | None = None
 
 
 def results_of(report: Report, traces: TraceFile | None) -> Results:
@@ -29,7 +34,7 @@ def results_of(report: Report, traces: TraceFile | None) -> Results:
 
 def write_results(results: Results, out: Path, html: Path | None = None) -> Path | None:
     """Returns where the folder's earlier baseline was moved to, if it was."""
-    from eval_core.render.files import PAGE, render_files
+    from eval_core.render.files import render_files
 
     def files() -> Iterator[tuple[Path, Iterable[bytes]]]:
         yield out / reports.REPORT, [reports.encode_report(results.report)]
@@ -41,6 +46,21 @@ def write_results(results: Results, out: Path, html: Path | None = None) -> Path
                 yield html, pieces
 
     return write_files(out, files(), is_baseline=results.report.recorded)
+
+
+@contextlib.contextmanager
+def replacing_results(out: Path, html: Path | None = None) -> Iterator[None]:
+    """Around a run, so that the last one's files cannot pass for its own if it fails or is killed."""
+    withdraw_results(out, html, moves_baseline=False)
+    try:
+        yield
+    except BaseException:
+        withdraw_results(out, html)
+        raise
+
+
+def withdraw_results(out: Path, html: Path | None = None, moves_baseline: bool = True) -> None:
+    withdraw(out, [*(out / name for name in FILES), *([html] if html and html.is_file() else [])], moves_baseline)
 
 
 def warm_up() -> None:

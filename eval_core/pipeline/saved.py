@@ -19,9 +19,11 @@ def decide_again(parts: list[Results], baseline_path: str | None = None) -> Resu
     elif len(run.cases) < run.suite_size:
         raise UsageError("Part of a suite cannot be compared anew. Give every shard, or use `goldgate run --baseline`.")
     else:
-        baseline = load_baseline(baseline_path)
+        baseline, failed = load_baseline(baseline_path)
         require_same_suite(run, baseline, baseline_path)
-        report = with_excerpts(decide(compare(run, baseline, Origin())), lambda case, trial: None)
+        report = with_excerpts(
+            decide(compare(run, baseline, Origin(), failed.accept if failed else ())), lambda case, trial: None
+        )
     files = [part.traces.blocks() for part in parts if part.traces]
     if len(files) < len(parts):
         log.info("%d of %d reports came without their whole traces", len(parts) - len(files), len(parts))

@@ -6,6 +6,7 @@ import os
 import signal
 import threading
 from collections.abc import Awaitable, Callable, Iterator
+from types import FrameType
 
 from eval_core.errors import CannotJudge
 from eval_core.model.run import Obstacle
@@ -15,7 +16,13 @@ from eval_core.render.excerpts import brief, tail
 from eval_core.runner.briefing import secret_variables
 from eval_core.store.redaction import Redactor
 
-CANCELLED = "the run was cancelled"
+_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+
+
+class Cancelled(CannotJudge):
+    def __init__(self, number: int = signal.SIGINT) -> None:
+        super().__init__("the run was cancelled")
+        self.signal = number
 
 
 def redactor_for(job: Job) -> Redactor:
@@ -32,30 +39,36 @@ def supervise(work: Callable[[contextlib.ExitStack], Awaitable[None]], most_seco
     """Raises `CannotJudge` if it is cut short. What `work` puts on the stack is closed while the loop still runs."""
 
     async def supervised() -> None:
+        loop, task, received = asyncio.get_running_loop(), asyncio.current_task(), []
+
+        def cancel(number: int, _: object) -> None:
+            received.append(number)
+            if task:
+                loop.call_soon_threadsafe(task.cancel)
+
         try:
-            with _cancelled_by_signals(), contextlib.ExitStack() as cleanup:
+            with _handling_signals(cancel), contextlib.ExitStack() as cleanup:
                 async with asyncio.timeout(most_seconds):
                     await work(cleanup)
         except TimeoutError:
             raise CannotJudge(f"the run reached its cap of {most_seconds:g} s") from None
         except asyncio.CancelledError:
-            raise CannotJudge(CANCELLED) from None
+            raise Cancelled(*received[:1]) from None
 
     asyncio.run(supervised())
 
 
+def interruptible() -> contextlib.AbstractContextManager[None]:
+    """Within `supervise`, for work that keeps the event loop from seeing a signal."""
+    return _handling_signals(signal.default_int_handler)
+
+
 @contextlib.contextmanager
-def _cancelled_by_signals() -> Iterator[None]:
-    loop, task = asyncio.get_running_loop(), asyncio.current_task()
-    if task is None or threading.current_thread() is not threading.main_thread():
-        yield
-        return
-    earlier = {
-        number: signal.signal(number, lambda *_: loop.call_soon_threadsafe(task.cancel))
-        for number in (signal.SIGINT, signal.SIGTERM)
-    }
+def _handling_signals(handler: Callable[[int, FrameType | None], object]) -> Iterator[None]:
+    is_main = threading.current_thread() is threading.main_thread()
+    earlier = {number: signal.signal(number, handler) for number in _SIGNALS if is_main}
     try:
         yield
     finally:
-        for number, handler in earlier.items():
-            signal.signal(number, handler)
+        for number, restored in earlier.items():
+            signal.signal(number, restored)

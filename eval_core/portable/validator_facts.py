@@ -1,8 +1,13 @@
-"""What a worker finds out about a validator."""
+"""What a worker finds out about a validator, or about the setup function."""
 
 from typing import NamedTuple
 
 
 class ValidatorFacts(NamedTuple):
+    """`texts` are the short strings in its code, of which some may name files in its modules' `folders`."""
+
     digest: str
+    first_digest: str
     uses_workspace: bool
+    texts: list[str]
+    folders: list[str]

@@ -3,9 +3,7 @@
 from collections.abc import Callable, Iterator
 
 from eval_core.model.report import Report
-from eval_core.render import badge, html, junit, markdown
-
-PAGE = "report.html"
+from eval_core.render import FILES, PAGE, badge, html, junit, markdown
 
 _RENDERERS: dict[str, Callable[[Report], list[bytes]]] = {
     "junit.xml": lambda report: [junit.render_junit(report).encode()],
@@ -14,11 +12,10 @@ _RENDERERS: dict[str, Callable[[Report], list[bytes]]] = {
     "badge.svg": lambda report: [badge.render_badge_svg(report).encode()],
     "badge.json": lambda report: [badge.render_badge_json(report).encode()],
 }
-FILES = tuple(_RENDERERS)
 
 
 def render_files(report: Report) -> Iterator[tuple[str, list[bytes]]]:
-    return ((name, render(report)) for name, render in _RENDERERS.items())
+    return ((name, _RENDERERS[name](report)) for name in FILES)
 
 
 def compile_templates() -> None:

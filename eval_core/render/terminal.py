@@ -63,7 +63,7 @@ def left_out(count: int, noun: str) -> Iterator[Line]:
 
 def _figures(report: Report) -> Iterator[Line]:
     summary = report.summary
-    retried = f" ({summary.retries:,} retried after an outage)" if summary.retries else ""
+    retried = f" ({summary.retries:,} retried)" if summary.retries else ""
     yield Line(
         f"{words.standing(report)} · {counted(summary.agent_calls, 'agent call')}{retried} · {report.seconds:.1f} s"
     )

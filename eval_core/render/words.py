@@ -144,19 +144,25 @@ def rerun_command(report: Report, case: CaseResult) -> str:
 
 def accept_snippet(report: Report, most: int = 5) -> str:
     """What to add to the suite if the change is meant. Empty where accepting would not help."""
-    blocking = [case for case in report.cases if case.blocks and case.severity != "critical"]
+    blocking = [case for case in report.cases if case.blocks and case.severity != "critical" and not case.quarantine]
     regressed = [case.name for case in blocking if case.change == "regressed"]
     if report.broad_drop or len(regressed) > most:
         regressed = [WHOLE_SUITE]
     if report.mode == "release" and regressed:
         regressed = [RELEASE]
-    subjects = list(dict.fromkeys([*unaccepted(report), *regressed]))[:most]
+    if report.collapsed:
+        regressed = []
+    subjects = list(dict.fromkeys([*unaccepted(report), *regressed, *report.strange_tools]))[:most]
     entries = [f"  - {{what: {json.dumps(what, ensure_ascii=False)}, why: {REASON_TO_FILL_IN}}}" for what in subjects]
     return "\n".join(["accept:", *entries]) if entries else ""
 
 
 def other_way_out(report: Report) -> str:
     """For failures that no `accept` entry excuses."""
+    if report.collapsed:
+        return "No `accept` entry excuses a change that loses over half of the pass rate. Mend it, or update the cases."
+    if any(case.blocks and case.quarantine for case in report.cases):
+        return "A case whose quarantine has expired blocks until it passes, or gets a later date and an `accept` entry."
     stuck = [case for case in report.cases if case.blocks and (case.severity == "critical" or case.change == "new")]
     if not stuck:
         return ""

@@ -32,7 +32,8 @@ class Tracer:
         self.briefing = briefing_for(suite, environment, with_agent)
         self.pool = Pool(suite, environment, self.briefing)
         self.validators: dict[str, ValidatorFacts] = {}
-        self.digests: dict[str, str] = {}
+        self.tools: list[str] = []
+        self._digests: dict[str, str] = {}
         self._redact = redact
         self._with_agent = with_agent
         self._startup_sec = suite.agent.startup_sec + (_PROBE_GRACE_SECONDS if suite.agent.http else 0)
@@ -41,13 +42,17 @@ class Tracer:
 
     async def start(self) -> None:
         """Loads the project's code once, to report a problem before any trial and to learn what can be preloaded."""
-        request = wire.Probe(self.suite.cases[0].name if self._with_agent else None, validators_of(self.suite))
+        validators, setup = validators_of(self.suite), self.suite.agent.setup
+        if self._with_agent:
+            request = wire.Probe(self.suite.cases[0].name, [*validators, *([setup] if setup else [])])
+        else:
+            request = wire.Probe(None, validators)
         probed, steps = await self._probe(request)
         if any(kind != "import" for kind, _, _ in steps) and not self.briefing.spawns:
             self.pool.trust(steps, (await self._probe(request))[1])
         await self.pool.learn(steps)
-        self.validators = probed.validators
-        self.digests = {reference: facts.digest for reference, facts in probed.validators.items()}
+        self.validators, self.tools = probed.validators, probed.tools
+        self._digests = {reference: probed.validators[reference].digest for reference in validators}
 
     def close(self) -> None:
         self.pool.close()
@@ -63,7 +68,7 @@ class Tracer:
             await self.pool.forget_after_setup()
             return await self.trace(slot, case)
         rulings: tuple[Ruling, ...] = ()
-        if self.digests and not failure:
+        if self._digests and not failure:
             rulings = await self._validate(host, case, validations(case, Trace(taken)))
         steps = await self._imports(host) if notes_imports else ()
         trace = Trace(taken, failure, rulings, await self._release(slot, host))
@@ -83,7 +88,7 @@ class Tracer:
     async def _validate(
         self, host: HostLink, case: Case, requests: Iterable[tuple[int, wire.Validate]]
     ) -> tuple[Ruling, ...]:
-        return await turns.validate(host, requests, self.digests, max(case.timeout_sec, self._startup_sec))
+        return await turns.validate(host, requests, self._digests, max(case.timeout_sec, self._startup_sec))
 
     async def _imports(self, host: HostLink) -> tuple[wire.Step, ...]:
         await host.send(wire.ListImports())

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from eval_core.errors import UsageError
 from eval_core.model.report import Report
-from eval_core.store.reports import MAX_REPORT_BYTES, REPORT, decode_report, is_recorded, require_baseline
+from eval_core.store.reports import MAX_REPORT_BYTES, REPORT, decode_report, header_of, require_baseline
 from eval_core.store.traces import TRACES, TraceFile, traces_in
 
 KEPT_BASELINE = "baseline.json"
@@ -41,15 +41,32 @@ def load_with_traces(path: str | os.PathLike[str]) -> tuple[Report, TraceFile | 
         return report, traces_in(folder, report.traces)
 
 
-def load_baseline(path: str | os.PathLike[str]) -> Report:
-    folder = report_file(path).parent
-    with _locked(folder, fcntl.LOCK_SH):
-        report, kept = load_report(path), folder / KEPT_BASELINE
+def load_baseline(path: str | os.PathLike[str]) -> tuple[Report, Report | None]:
+    """A recording that failed, as in an outage, leaves the one before it in force, and comes second."""
+    file = report_file(path)
+    with _locked(file.parent, fcntl.LOCK_SH):
+        kept = file.with_name(KEPT_BASELINE)
+        if file.name == REPORT and kept.is_file() and not file.exists():
+            return require_baseline(load_report(kept), str(kept)), None
+        report = load_report(path)
         if report.recorded or not kept.is_file():
-            return require_baseline(report, str(path))
-        if report.records:  # a recording that failed, as in an outage, leaves the one before it in force
-            return require_baseline(load_report(kept), str(kept))
+            return require_baseline(report, str(path)), None
+        if report.records:
+            return require_baseline(load_report(kept), str(kept)), report
     raise UsageError(f"{path}: this report was made without --record. The recorded one that it replaced is {kept}.")
+
+
+def withdraw(out: Path, rendered: Iterable[Path], moves_baseline: bool) -> None:
+    """Takes away an earlier run's verdict. A recording stays, even one that failed, since later runs go by it."""
+    with _locked(out, fcntl.LOCK_EX), contextlib.suppress(OSError):  # `prepare_folder` names such trouble
+        header = header_of((out / REPORT).read_bytes())
+        if not header.format:
+            return  # the folder is someone else's
+        is_recording = header.mode != "check" and not header.shard
+        for path in (*rendered, *(() if is_recording else (out / REPORT, out / TRACES))):
+            path.unlink(missing_ok=True)
+        if moves_baseline:
+            _keep_baseline(out)
 
 
 def prepare_folder(out: Path, html: Path | None = None) -> None:
@@ -88,7 +105,7 @@ def write_files(out: Path, files: Iterable[tuple[Path, Iterable[bytes]]], is_bas
 
 def _keep_baseline(out: Path) -> Path | None:
     """A recorded report is not lost to an unrecorded one."""
-    if not (out / REPORT).is_file() or not is_recorded((out / REPORT).read_bytes()):
+    if not (out / REPORT).is_file() or not header_of((out / REPORT).read_bytes()).recorded:
         return None
     (out / KEPT_TRACES).unlink(missing_ok=True)
     if (out / TRACES).is_file():

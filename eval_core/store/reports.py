@@ -5,24 +5,33 @@ from typing import NamedTuple
 import msgspec
 
 from eval_core.errors import UsageError
+from eval_core.model.policy import Accept
 from eval_core.model.report import FORMAT, Report
 from eval_core.model.run import Origin
+from eval_core.project.checkout import BaseCommit
 
 REPORT = "report.json"
 MAX_REPORT_BYTES = 1 << 30
 
 
 class StoredBaseline(NamedTuple):
-    """With `source`, the file that someone picked it from, it is checked to be of this suite."""
+    """With `source`, the file that someone picked it from, it is checked to be of this suite.
+
+    Changes that it has not recorded added the `accepted_since`. `base` is the commit that this change starts from.
+    """
 
     report: Report
     origin: Origin
     source: str | None = None
+    accepted_since: tuple[Accept, ...] = ()
+    base: BaseCommit | None = None
 
 
-class _Header(msgspec.Struct):
+class Header(msgspec.Struct):
     format: int
     recorded: bool = False
+    mode: str = "check"
+    shard: object = None
 
 
 def encode_report(report: Report) -> bytes:
@@ -31,7 +40,7 @@ def encode_report(report: Report) -> bytes:
 
 def decode_report(data: bytes, source: str) -> Report:
     try:
-        version = msgspec.json.decode(data, type=_Header).format
+        version = msgspec.json.decode(data, type=Header).format
         if version > FORMAT:
             raise UsageError(
                 f"{source}: this report has format {version}, and this goldgate reads up to {FORMAT}. Upgrade goldgate."
@@ -61,8 +70,8 @@ def require_baseline(report: Report, source: str) -> Report:
     )
 
 
-def is_recorded(data: bytes) -> bool:
+def header_of(data: bytes) -> Header:
     try:
-        return msgspec.json.decode(data, type=_Header).recorded
+        return msgspec.json.decode(data, type=Header)
     except (msgspec.DecodeError, UnicodeError, RecursionError):
-        return False
+        return Header(0)

@@ -9,9 +9,10 @@ from msgspec import Meta
 
 from eval_core.errors import Mistake, UsageError
 from eval_core.model.case import Case, CaseSettings, Text
+from eval_core.model.policy import Accept
 from eval_core.model.suite import Suite, SuiteSettings
 from eval_core.project.paths import matching
-from eval_core.suite.decode import build, decode_fields
+from eval_core.suite.decode import build, decode_fields, decoder
 from eval_core.suite.formats.csv_file import key_of, read_csv
 from eval_core.suite.formats.json_file import read_json
 from eval_core.suite.formats.yaml_file import read_yaml
@@ -70,6 +71,17 @@ def load_suite(path: str | os.PathLike[str]) -> Suite:
         problems.add(lines.get(key, 1), cause)
     problems.raise_any()
     return suite
+
+
+def accept_entries(text: str, path: Path) -> tuple[Accept, ...]:
+    """Those of another commit's suite file, whatever else may be wrong with it."""
+    problems = Problems(str(path))
+    try:
+        root = (read_json if path.suffix.lower() in _JSON else read_yaml)(text.removeprefix("\ufeff"), problems)
+    except Unreadable:
+        return ()
+    node = root.value.get("accept") if isinstance(root.value, dict) else None
+    return tuple(filter(None, decoder(tuple[Accept, ...])(node, "accept", problems))) if node else ()
 
 
 def _read(path: Path, problems: Problems) -> Node | None:

@@ -1,65 +1,53 @@
-"""Noticing that a validator was edited."""
+"""Noticing that a validator or a setup function was edited."""
 
 from __future__ import annotations
 
 import ast
 import hashlib
-import inspect
-import symtable
-import sys
+import json
+import os
+from typing import Any
 
 from eval_core.portable.validator_facts import ValidatorFacts
-from eval_core.worker.references import parameters, resolve, resolve_function
+from eval_core.worker.first_digest import first_digest
+from eval_core.worker.references import parameters, resolve_function
+from eval_core.worker.used_code import used_code
+
+_LONGEST_PATH = 200
+# They vary with the version of Python, or say nothing about what the code does.
+_IGNORED_FIELDS = {"ctx", "kind", "type_comment", "returns", "annotation", "simple"}
 
 
 def facts_of(reference: str) -> ValidatorFacts:
-    return ValidatorFacts(source_digest(reference), "workspace" in parameters(resolve_function(reference)))
+    uses_workspace = "workspace" in parameters(resolve_function(reference))
+    modules = used_code(reference)
+    outline = json.dumps([_outline(statements) for _, statements in modules if statements])
+    nodes = (node for _, statements in modules for statement in statements for node in ast.walk(statement))
+    texts = {node.value for node in nodes if isinstance(node, ast.Constant) and isinstance(node.value, str)}
+    return ValidatorFacts(
+        digest=hashlib.sha256(outline.encode()).hexdigest()[:20],
+        first_digest=first_digest(reference),
+        uses_workspace=uses_workspace,
+        texts=sorted(text for text in texts if len(text) <= _LONGEST_PATH and "\n" not in text),
+        folders=sorted({os.path.dirname(file) for file, _ in modules}),
+    )
 
 
-def source_digest(reference: str) -> str:
-    """Of a function, and of all that it uses from its own file. Comments and layout do not count."""
-    module, _, path = reference.partition(":")
-    function = inspect.unwrap(resolve(reference))
-    homes = [(module, path)]
-    if inspect.isfunction(function) and function.__module__ != module:
-        homes.append((function.__module__, function.__qualname__))
-    used = []
-    for home, name in homes:
-        try:
-            statements = ast.parse(inspect.getsource(sys.modules[home])).body
-        except (OSError, TypeError):
-            continue
-        wanted, found = {name.partition(".")[0]}, set()
-        while fresh := [s for s in statements if s not in found and wanted & _names_bound(s)]:
-            found.update(fresh)
-            wanted |= set().union(*map(_names_used, fresh))
-        for statement in (s for s in statements if s in found):
-            if isinstance(statement, (ast.Import, ast.ImportFrom)):
-                statement.names = [a for a in statement.names if (a.asname or a.name).partition(".")[0] in wanted]
-            for node in ast.walk(statement):
-                if isinstance(node, (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)) and ast.get_docstring(node):
-                    node.body = node.body[1:]
-            used.append(ast.unparse(statement))
-    return hashlib.sha256("\n".join(used).encode(errors="replace")).hexdigest()
+def _outline(node: Any) -> Any:
+    """The same on every version of Python, and whatever the comments, docstrings and layout."""
+    if isinstance(node, list):
+        return [_outline(item) for item in node if not _says_nothing(item)]
+    if isinstance(node, ast.JoinedStr):
+        return ["f", *(_outline(part) for part in node.values if getattr(part, "value", None) != "")]
+    if isinstance(node, ast.Constant):
+        return ascii(node.value)
+    if not isinstance(node, ast.AST):
+        return node
+    # The annotations in a class are its fields, which a library may enforce.
+    ignored = _IGNORED_FIELDS - {"annotation"} if isinstance(node, ast.AnnAssign) else _IGNORED_FIELDS
+    fields = {name: value for name, value in ast.iter_fields(node) if name not in ignored and value}
+    return [type(node).__name__, {name: _outline(fields[name]) for name in sorted(fields)}]
 
 
-def _names_used(statement: ast.AST) -> set[str]:
-    """Those of the module, not a function's own variables."""
-    tables, names = [symtable.symtable(ast.unparse(statement), "validator", "exec")], set()
-    for table in tables:
-        tables += table.get_children()
-        names |= {symbol.get_name() for symbol in table.get_symbols() if symbol.is_global() and symbol.is_referenced()}
-    return names
-
-
-def _names_bound(statement: ast.AST) -> set[str]:
-    if isinstance(statement, (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)):
-        return {statement.name}
-    if isinstance(statement, ast.If) and "__main__" in ast.unparse(statement.test):
-        return set()
-    if isinstance(statement, (ast.Import, ast.ImportFrom)):
-        return {(alias.asname or alias.name).partition(".")[0] for alias in statement.names}
-    if isinstance(statement, (ast.Assign, ast.AnnAssign, ast.AugAssign)):
-        targets = statement.targets if isinstance(statement, ast.Assign) else [statement.target]
-        return {node.id for target in targets for node in ast.walk(target) if isinstance(node, ast.Name)}
-    return set().union(*(_names_bound(child) for child in ast.iter_child_nodes(statement)))
+def _says_nothing(node: Any) -> bool:
+    return isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)

@@ -1,9 +1,9 @@
-"""The rules that block. Each is a function from a `Standing` to its `Opinion`: objections, and requests for trials."""
+"""The rules that block. Each is a function from a `Standing` to its `Opinion`: objections, requests and doubts."""
 
 from collections.abc import Callable
 
-from eval_core.gate.rules.declines import broad_drop, regressions
-from eval_core.gate.rules.exam import guarded_edits, lost_in_regrading, new_failures
+from eval_core.gate.rules.declines import broad_drop, expired_quarantines, hidden_by_timeouts, regressions
+from eval_core.gate.rules.exam import guarded_edits, lost_in_regrading, new_failures, renamed_tools
 from eval_core.gate.rules.thresholds import critical_failures, minimum_rates, other_failures
 from eval_core.gate.standing import Opinion, Standing
 
@@ -15,8 +15,11 @@ RULES: tuple[Callable[[Standing], Opinion], ...] = (
     broad_drop,
     guarded_edits,
     new_failures,
+    expired_quarantines,
     other_failures,
     minimum_rates,
+    hidden_by_timeouts,
+    renamed_tools,
 )
 
 
@@ -25,4 +28,5 @@ def review(standing: Standing) -> Opinion:
     return Opinion(
         tuple(objection for opinion in opinions for objection in opinion.objections),
         tuple(request for opinion in opinions for request in opinion.requests),
+        tuple(doubt for opinion in opinions for doubt in opinion.doubts),
     )

@@ -62,7 +62,7 @@ function trialView(trial, index, isOpen) {
     `${(trace.seconds ?? 0).toFixed(2)} s`,
     trace.tokens && `${trace.tokens} tokens`,
     trial.purpose === "confirm" && "to confirm",
-    trial.retries && `retried ${trial.retries}× after an outage`,
+    trial.retries && `retried ${trial.retries}×`,
     trial.failure_reason,
   ];
   const summary = [`Trial ${index + 1} `, make("span", "tag", trial.outcome), " ", make("span", "muted", facts.filter(Boolean).join(" · "))];

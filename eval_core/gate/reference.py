@@ -1,0 +1,43 @@
+"""Which record a case is held against. The baseline's own may come from a bad hour, or from before main was mended."""
+
+from eval_core.gate.confirm import is_reliable
+from eval_core.model.run import CaseRun, Control, Record
+from eval_core.model.trial import AGENT_CHECK, Trial
+
+TIMEOUT = "timeout"
+# A timeout while the base commit finished in time, and so the agent's own.
+HANG = "hang"
+
+_NO_RECORD = Record()
+
+
+def reference_record(case: CaseRun, has_failed: bool) -> Record:
+    if (prior := case.before) is None:
+        return _NO_RECORD
+    if not has_failed or (prior.last_good is None and case.control is None) or is_reliable(prior.record.tally):
+        return prior.record
+    last_good = prior.last_good if prior.last_good and prior.last_good.history else None
+    if control := case.control:
+        just_now = Record("1" * control.passes + "0" * control.failures)
+        return (last_good or just_now) if works(control) else prior.record
+    # Until the base commit says otherwise, a way of failing that main does not have is this change's own.
+    is_another_failure = failure_kinds(case) - {TIMEOUT, *prior.fails_by}
+    return last_good if last_good and is_another_failure else prior.record
+
+
+def works(control: Control | None) -> bool:
+    return control is not None and is_reliable(control)
+
+
+def only_timed_out(trial: Trial) -> bool:
+    return trial.failure_reason == "timeout" and not trial.was_checked
+
+
+def failure_kinds(case: CaseRun) -> set[str]:
+    """How its trials failed: each by its first failed check, or by how the agent broke off."""
+    kinds = set()
+    for trial in case.attempts:
+        if trial.outcome == "failed":
+            check = next((check.check for check in trial.checks if check.outcome == "failed"), AGENT_CHECK)
+            kinds.add(str(trial.failure_reason) if check == AGENT_CHECK else check)
+    return kinds

@@ -1,0 +1,34 @@
+"""Where the checkout stands in its repository's history. Without git, there is nothing to say."""
+
+from pathlib import Path
+
+from eval_core.project.git import _git, commit_of, default_branch
+
+
+def fork_point(top: Path) -> str | None:
+    """The last commit of the default branch that is not part of the change in hand."""
+    branch = default_branch(top)
+    forks = (_git(top, "merge-base", "HEAD", ref) for ref in (f"refs/remotes/origin/{branch}", f"refs/heads/{branch}"))
+    fork = next(filter(None, forks), None)
+    is_the_change = fork == commit_of(top, "HEAD") and not changed_files(top)
+    return commit_of(top, "HEAD^") if fork and is_the_change else fork
+
+
+def is_ancestor(top: Path, older: str, newer: str) -> bool:
+    return _git(top, "merge-base", "--is-ancestor", "--end-of-options", older, newer) is not None
+
+
+def text_at(top: Path, commit: str, path: Path) -> str:
+    return _git(top, "show", f"{commit}:{path}") or ""
+
+
+def changed_files(top: Path) -> list[str]:
+    return _names(_git(top, "diff", "-z", "--name-only", "HEAD"))
+
+
+def new_files(top: Path) -> list[str]:
+    return _names(_git(top, "ls-files", "-z", "--others", "--exclude-standard"))
+
+
+def _names(listing: str | None) -> list[str]:
+    return list(filter(None, (listing or "").split("\0")))
