@@ -67,3 +67,92 @@ def test_a_frameworks_own_tool_objects_are_tracked_and_mocked(project, name, imp
     with serving() as variables:
         result = project.run(f"{name}.yaml", "--python", os.environ["FRAMEWORKS_ENV"], env=variables)
     assert result.statuses["looks_up_stock"] == result.statuses["orders_through_a_mock"] == "passed", result
+
+
+# Each makes `TOOLS`, a list of the framework's own objects, and `fresh()`, which makes others like them.
+OWN_TOOLS = {
+    "langgraph": """
+from langchain_core.tools import BaseTool
+class Stock(BaseTool):
+    name: str = "stock"
+    description: str = "Count."
+    def _run(self, item: str, run_manager=None): return 10 * len(item)
+class Order(BaseTool):
+    name: str = "order"
+    description: str = "Order."
+    def _run(self, item: str): raise RuntimeError("real")
+    async def _arun(self, item: str): raise RuntimeError("real")
+def fresh(): return [Stock(), Order()]
+""",
+    "smolagents": """
+from smolagents import Tool
+class Base(Tool):
+    description, inputs, output_type = "A tool.", {"item": {"type": "string", "description": "It."}}, "any"
+class Stock(Base):
+    name = "stock"
+    def forward(self, item): return 10 * len(item)
+class Order(Base):
+    name = "order"
+    def forward(self, item): raise RuntimeError("real")
+def fresh(): return [Stock(), Order()]
+""",
+    "pydantic_ai": """
+from pydantic_ai import Tool
+def fresh(): return [Tool(stock), Tool(order)]
+""",
+    "openai_agents": """
+from agents import FunctionTool, function_tool
+async def invoke(context, arguments): raise RuntimeError("real")
+def fresh():
+    schema = {"type": "object", "properties": {"item": {"type": "string"}}}
+    return [function_tool(stock), FunctionTool("order", "Order.", schema, invoke)]
+""",
+}
+
+
+@pytest.mark.parametrize("name", OWN_TOOLS)
+def test_a_list_of_tool_objects_covers_others_like_them(project, name):
+    shutil.copytree(ROOT / "examples/frameworks", project.root, dirs_exist_ok=True)
+    with (project.root / "shop.py").open("a") as shop:
+        shop.write(f"{OWN_TOOLS[name]}\nTOOLS = fresh()\n")
+    agent = project.root / f"with_{name}.py"
+    source = agent.read_text().replace("import TOOLS", "import fresh").replace("TOOLS.values()", "fresh()")
+    agent.write_text(source.replace("function_tool(tool)", "tool").replace("tool(function)", "function"))
+    with serving() as variables:
+        result = project.run(f"{name}.yaml", "--python", os.environ["FRAMEWORKS_ENV"], env=variables)
+    assert result.code == 0, result
+    for case in ("looks_up_stock", "orders_through_a_mock"):
+        call = result.whole_traces(case)[0]["turns"][0]["tool_calls"][0]
+        assert (call["args"], call["seen_by"]) == ({"item": "tea"}, ["tracker", "result"])
+
+
+def test_langchain_tools_count_once_however_they_are_invoked(project):
+    project.agent("""
+        from langchain_core.runnables import RunnableConfig
+        from langchain_core.tools import BaseTool, tool
+
+        class Refund(BaseTool):
+            name: str = "refund"
+            description: str = "Refund."
+            def _run(self, order: int, config: RunnableConfig): return "real"
+        class Other(BaseTool):
+            name: str = "other"
+            description: str = "Not in the list."
+            def _run(self, order: int): return "other"
+        @tool
+        async def cancel(order: int):
+            "Cancel."
+            return "real"
+        TOOLS = [Refund(), cancel]
+
+        async def run(prompt):
+            class Late(Refund):
+                async def _arun(self, order: int): return "real"
+            return [await each.ainvoke({"order": 7}) for each in (Refund(), Late(), cancel, Other())]
+    """)
+    calls = {"expected_tools_called": ["refund", "refund", "cancel"]}
+    mocks = {"mock_tools": {"refund": "x", "cancel": "x"}, "expected_output": ["x", "x", "x", "other"]}
+    project.suite({"real": calls, "mocked": calls | mocks}, {"tools": "agent:TOOLS"})
+    result = project.run("--python", os.environ["FRAMEWORKS_ENV"])
+    assert result.code == 0, result
+    assert [call["args"] for call in result.whole_traces("real")[0]["turns"][0]["tool_calls"]] == [{"order": 7}] * 3

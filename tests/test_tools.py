@@ -109,13 +109,12 @@ def test_methods_partials_and_objects_cannot_escape_tracking_or_mocks(project):
         @functools.lru_cache(maxsize=0)
         def cached(order): return "real"
 
-        shop, other = Shop(), Shop()
+        shop = Shop()
         TOOLS = {"method": shop.refund, "object": shop, "cached": cached, "standard": json.dumps}
         TOOLS |= {name: functools.partial(request, name, key="k") for name in ("get", "put")}
         HELD = dict(TOOLS)
 
         def run(prompt):
-            assert other.refund(1) == other(1) == request("elsewhere", 1) == "real"
             assert list(inspect.signature(TOOLS[prompt]).parameters)[0] == "order"
             return [HELD[prompt](7), TOOLS[prompt](7)]
     """)

@@ -29,7 +29,7 @@ class Agent(Strict, frozen=True):
     python: Reference | None = None
     command: Text | tuple[Text, ...] | None = None
     http: Http | None = None
-    tools: Annotated[Reference | None, Meta(description="A name-to-function map to track.")] = None
+    tools: Annotated[Reference | None, Meta(description="A dict or a list of tools to track.")] = None
     setup: Annotated[Reference | None, Meta(description="A function that prepares each trial's workspace.")] = None
     isolation: Literal["fresh", "reuse", "spawn"] = "fresh"
     interpreter: Annotated[Text | None, Meta(description="The Python that runs the project's code.")] = None

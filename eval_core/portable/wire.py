@@ -9,6 +9,7 @@ from eval_core.portable.failure import Failure
 from eval_core.portable.validator_facts import ValidatorFacts
 
 MAX_TRIAL_BYTES = 32 << 20
+LINGER_SECONDS = 2
 PLACEHOLDERS = ("prompt", "input", "history", "messages", "session")
 
 # Sent alone, with file descriptors: to the server, to preload or make a keeper; to a keeper, to start or end a host.
@@ -51,10 +52,11 @@ class Probed(NamedTuple):
 
 
 class Begin(NamedTuple):
-    """Start a trial: a clean directory, the setup function, the agent loaded, and these mocks."""
+    """Start a trial: a clean directory, the setup function, the agent loaded, and these mocks and bans."""
 
     case: str
     mocks: dict[str, list[dict[str, Any]]]
+    forbidden: list[str]
 
 
 class Begun(NamedTuple):
@@ -127,10 +129,25 @@ class CallBegan(NamedTuple):
 
 
 class CallEnded(NamedTuple):
+    """A generator sends one at its first item too, which a later one replaces."""
+
     number: int
     result: Any
     failed: bool
     seconds: float
+
+
+class Refused(NamedTuple):
+    """The agent was stopped from running what could not be tracked or mocked, so the trial cannot be judged."""
+
+    summary: str
+    detail: str
+
+
+class Lingering(NamedTuple):
+    """The agent has answered but left work running, which gets `LINGER_SECONDS`. Or that work stays `for_good`."""
+
+    for_good: bool
 
 
 class VariableSet(NamedTuple):
@@ -167,6 +184,6 @@ class HostEnded(NamedTuple):
 
 HostRequest = Union[Probe, Begin, TakeTurn, Validate, NoteImports, ListImports]
 Answer = Union[Probed, Begun, TurnTaken, Validated, Imports, Failed]
-Happening = Union[CallBegan, CallEnded, VariableSet]
+Happening = Union[CallBegan, CallEnded, Refused, Lingering, VariableSet]
 ToWorker = Union[Briefing, Preload, HostRequest]
 FromWorker = Union[Answer, Happening, Born, Ready, Preloaded, HostEnded]

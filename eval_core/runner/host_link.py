@@ -32,6 +32,8 @@ class HostLink:
         self._answers: deque[wire.Answer] = deque()
         self._waiter: asyncio.Future[None] | None = None
         self._breakdown: Failure | None = None
+        self._timer: asyncio.TimerHandle | None = None
+        self._is_lingering = self._has_stragglers = False
         self._ended: asyncio.Future[None] = self._loop.create_future()
         self.calls: list[wire.CallBegan | wire.CallEnded] = []
         self.variables: list[wire.VariableSet] = []
@@ -51,7 +53,8 @@ class HostLink:
 
     @property
     def is_usable(self) -> bool:
-        return self._breakdown is None
+        """For another trial. Work that an earlier one left running would call tools under the wrong mocks."""
+        return self._breakdown is None and not self._has_stragglers
 
     async def send(self, *requests: wire.HostRequest) -> None:
         """In one write, which saves a trial of one turn a round trip."""
@@ -63,11 +66,11 @@ class HostLink:
         """To the oldest request that has none yet. `seconds` may be what is left of a longer `limit`."""
         if not self._answers and self._breakdown is None:
             self._waiter = self._loop.create_future()
-            timer = self._loop.call_later(seconds, self._time_out, limit or seconds)
+            self._timer = self._loop.call_later(seconds, self._time_out, limit or seconds)
             try:
                 await self._waiter
             finally:
-                timer.cancel()
+                self._timer.cancel()
         return self._answers.popleft() if self._answers else wire.Failed(self._breakdown or GARBLED)
 
     def discard(self) -> None:
@@ -106,7 +109,10 @@ class HostLink:
         # We may have been busy while the answer waited.
         while not self._answers and self._read_channel():
             pass
-        if not self._answers:
+        if self._is_lingering:  # the agent has answered, and the wait is ours
+            self._is_lingering = False
+            self._timer = self._loop.call_later(2 * wire.LINGER_SECONDS, self._time_out, seconds)
+        elif not self._answers:
             self._break_down(Failure("timeout", f"did not finish within {seconds:g} s"))
 
     def _break_down(self, failure: Failure) -> None:
@@ -145,13 +151,19 @@ class HostLink:
         match message:
             case wire.CallBegan() | wire.CallEnded():
                 self.calls.append(message)
+            case wire.Refused():
+                self._break_down(Failure("error", message.summary, message.detail))
+            case wire.Lingering():
+                self._is_lingering = True
+                self._has_stragglers |= message.for_good
             case wire.VariableSet():
                 self.variables.append(message)
             case wire.Born():
                 self._pid = self._pid or message.pid
             case wire.Ready() | wire.Preloaded() | wire.HostEnded():
                 self._break_down(GARBLED)
-            case _:
+            case _ if self._breakdown is None:
+                self._is_lingering = False
                 if isinstance(message, wire.Begun):
                     self.calls.clear()  # those of threads that an earlier trial left running
                 self._answers.append(message)

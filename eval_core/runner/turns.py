@@ -17,7 +17,8 @@ async def converse(host: HostLink, case: Case, startup_sec: float) -> tuple[tupl
     """The turns, and why they broke off if they did."""
     files = [name for checks in case.all_checks for name in checks.expected_files or ()]
     requests = [wire.TakeTurn(prompt, files) for prompt in case.prompts]
-    await host.send(wire.Begin(case.name, _mocks(case)), requests[0])
+    bans = [ban if isinstance(ban, str) else ban.name for checks in case.all_checks for ban in checks.forbidden_tools]
+    await host.send(wire.Begin(case.name, _mocks(case), bans), requests[0])
     if not isinstance(begun := await host.answer(startup_sec), wire.Begun):
         failure = failure_of(host, begun)
         host.discard()  # it is half loaded

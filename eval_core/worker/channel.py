@@ -21,7 +21,7 @@ class Channel:
     def __init__(self, connection: socket.socket) -> None:
         self._connection = connection
         self._lines = connection.makefile("rb")
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()  # a tool's generator may be collected, and report, in mid-send
 
     def receive(self) -> Any:
         """None once goldgate has closed its end."""

@@ -47,7 +47,7 @@ def settle(result: Any) -> Any:
     if isinstance(result, AsyncIterator):
         result = _drain(result)
     if inspect.isawaitable(result):
-        return settle(_event_loop().run_until_complete(result))
+        return settle(event_loop().run_until_complete(result))
     if isinstance(result, Iterator):
         pieces = list(result)
         return "".join(pieces) if all(isinstance(piece, str) for piece in pieces) else pieces
@@ -59,7 +59,7 @@ async def _drain(stream: AsyncIterator[Any]) -> Iterator[Any]:
 
 
 @cache
-def _event_loop() -> Any:
+def event_loop() -> Any:
     """One for the host's whole life, since clients stay bound to the loop that first used them."""
     import asyncio
 

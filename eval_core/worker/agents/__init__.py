@@ -29,6 +29,8 @@ def adapter_for(briefing: Briefing) -> type[Adapter]:
     if "python" in briefing.agent:
         from eval_core.worker.agents.python_agent import PythonAgent
 
+        if briefing.agent.get("tools"):
+            import eval_core.worker.tools.watch  # noqa: F401
         return PythonAgent
     if "command" in briefing.agent:
         from eval_core.worker.agents.command_agent import CommandAgent

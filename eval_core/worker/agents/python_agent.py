@@ -3,25 +3,25 @@
 from __future__ import annotations
 
 import inspect
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from eval_core.portable.failure import Failing
 from eval_core.portable.shapes.returned import Reply, read_result
 from eval_core.portable.wire import Briefing
 from eval_core.worker.agents import Adapter
 from eval_core.worker.references import parameters, resolve, resolve_function, settle
-from eval_core.worker.tools.toolbox import Toolbox
+
+if TYPE_CHECKING:
+    from eval_core.worker.tools.toolbox import Toolbox
 
 
 class PythonAgent(Adapter):
     def __init__(self, briefing: Briefing) -> None:
         settings = briefing.agent
-        # The function comes first, so that modules are imported in the order that the project expects.
+        if settings.get("tools"):
+            self.toolbox = _load_with_tools(briefing)
         self._function = resolve_function(settings["python"])
         self._parameters = parameters(self._function)
-        self.toolbox = Toolbox(settings["tools"], resolve(settings["tools"])) if settings.get("tools") else None
-        if self.toolbox:
-            _check_names(briefing, list(self.toolbox.tools))
         if not self.toolbox and "tools" in self._parameters:
             if inspect.signature(self._function).parameters["tools"].default is inspect.Parameter.empty:
                 raise Failing(
@@ -33,6 +33,26 @@ class PythonAgent(Adapter):
         offered = {"tools": self.toolbox and self.toolbox.tools, "history": list(history), "session": session}
         result = settle(self._function(prompt, **{k: v for k, v in offered.items() if k in self._parameters}))
         return read_result(result, prompt if history else None)
+
+
+def _load_with_tools(briefing: Briefing) -> Toolbox:
+    from eval_core.worker.tools import children
+    from eval_core.worker.tools.toolbox import Orders, Toolbox
+
+    reference, processes = briefing.agent["tools"], children.started()
+    # The function comes first, so that modules are imported in the order that the project expects.
+    resolve_function(briefing.agent["python"])
+    toolbox = Toolbox(reference, resolve(reference))
+    children.refuse_early_starters(processes)
+    _check_names(briefing, toolbox.names)
+    for name in toolbox.opaque:
+        if name in briefing.mocked or Orders(forbidden=tuple(briefing.forbidden)).bans(name):
+            raise Failing(
+                "mistake",
+                f"agent.tools: {name} is mocked or forbidden, but it is a class, is written in C or belongs to the "
+                "standard library, so a direct call of it would go unseen. Make the tool a function that calls it.",
+            )
+    return toolbox
 
 
 def _check_names(briefing: Briefing, tools: list[str]) -> None:

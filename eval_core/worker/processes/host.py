@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import socket
 import sys
 from pathlib import Path
-from typing import Any, Callable
+from typing import TYPE_CHECKING, Any, Callable
 
 from eval_core.portable import wire
 from eval_core.portable.failure import Failing
@@ -21,6 +22,9 @@ from eval_core.worker.stopwatch import Stopwatch
 from eval_core.worker.tools.stream import CallStream
 from eval_core.worker.tools.tracker import ToolCallTracker
 from eval_core.worker.workspace import Workspace
+
+if TYPE_CHECKING:
+    from eval_core.worker.tools.watch import Watch
 
 
 def main(descriptor: int) -> None:
@@ -49,6 +53,7 @@ class Host:
         self._stream = CallStream(channel)
         self._stopwatch = Stopwatch()
         self._agent: Adapter | None = None
+        self._watch: Watch | None = None
         self._conversation: _Conversation | None = None
 
     def serve(self) -> None:
@@ -56,6 +61,10 @@ class Host:
         self._channel.send(wire.Born(pid))
         imports.put_on_path(briefing.root, briefing.modules, briefing.moved)
         imports.never_cache_fresh_sources()
+        if briefing.agent.get("tools"):
+            from eval_core.worker.tools.watch import Watch
+
+            self._watch = Watch(briefing, self._channel, self._stream)
         self._report_variables()
         handlers: dict[type, Callable[[Any], wire.Answer | None]] = {
             wire.Probe: self._probe,
@@ -90,7 +99,7 @@ class Host:
         os.putenv = reporting
 
     def _probe(self, request: wire.Probe) -> wire.Probed:
-        agent = None if request.case is None else self._prepare(request.case, {})
+        agent = None if request.case is None else self._prepare(request.case)
         facts = {}
         for reference in request.validators:
             from eval_core.worker.digest import facts_of
@@ -101,9 +110,9 @@ class Host:
             imports.refuse_installed_copy(moved[0])
         if agent:
             agent.wait_until_ready(self._briefing.startup_sec)
-        return wire.Probed(facts, list(agent.toolbox.tools) if agent and agent.toolbox else [])
+        return wire.Probed(facts, agent.toolbox.names if agent and agent.toolbox else [])
 
-    def _prepare(self, case: str, mocks: dict[str, list[dict[str, Any]]]) -> Adapter:
+    def _prepare(self, case: str) -> Adapter:
         if self._agent is not None:
             self._workspace.reset()
             os.chdir(self._workspace.path)
@@ -116,14 +125,15 @@ class Host:
                     raise Failing("error", "the setup function raised", describe(error).detail) from error
         if self._agent is None:
             self._agent = adapter_for(self._briefing)(self._briefing)
-        if self._agent.toolbox:
-            self._agent.toolbox.mocks = mocks
-            self._agent.toolbox.tracker.reset()
+            if self._watch and self._agent.toolbox:
+                self._watch.attach(self._agent.toolbox)
         return self._agent
 
     def _begin(self, request: wire.Begin) -> wire.Begun:
         ToolCallTracker.observer = self._conversation = None
-        self._prepare(request.case, request.mocks)
+        self._prepare(request.case)
+        if self._watch:
+            self._watch.begin_trial(request.mocks, request.forbidden)
         self._conversation = _Conversation()
         return wire.Begun()
 
@@ -132,9 +142,10 @@ class Host:
             return None  # it was sent along with a `Begin` that failed
         ToolCallTracker.observer = self._stream
         self._stream.start_turn()
-        self._stopwatch.start()
-        reply = self._agent.ask(request.prompt, conversation.history, conversation.session)
-        seconds = self._stopwatch.read()
+        with self._watch.turn() if self._watch else contextlib.nullcontext():
+            self._stopwatch.start()
+            reply = self._agent.ask(request.prompt, conversation.history, conversation.session)
+            seconds = self._stopwatch.read()
         if moved := self._briefing.moved:
             imports.refuse_working_tree(moved[0])
         answer = plain(reply.output)

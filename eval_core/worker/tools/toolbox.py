@@ -1,149 +1,200 @@
-"""Tracking and mocking a project's tools in place.
-
-Frameworks take hold of the functions when the agent's module is imported, before we can touch the map. So each
-function has its own code redirected: whoever holds it is tracked, and cannot get round a mock.
-"""
+"""Tracking and mocking a project's tools in place."""
 
 from __future__ import annotations
 
-import copy
 import functools
 import inspect
-import operator
-import os
-from collections.abc import MutableMapping
-from types import FunctionType
-from typing import Any, cast
+import sys
+from collections.abc import Mapping, MutableMapping
+from fnmatch import fnmatchcase
+from types import SimpleNamespace
+from typing import Any, Callable, NamedTuple, NoReturn
 
 from eval_core.portable.failure import Failing
-from eval_core.portable.values import first_difference, plain
-from eval_core.worker.tools.tracker import Tool, ToolCallTracker, argument_binder, is_async
+from eval_core.worker.tools import mocks
+from eval_core.worker.tools.arguments import Binder, binder_of
+from eval_core.worker.tools.attribution import attribute
+from eval_core.worker.tools.following import OpenCall, Place, follow, passing_through
+from eval_core.worker.tools.layers import Anatomy, Binding, Layer, closure_of, override_in
+from eval_core.worker.tools.redirects import Origin, Redirects, on_subclass, replace_everywhere
+from eval_core.worker.tools.tracker import ToolCallTracker
+from eval_core.worker.tools.trampolines import in_front_of, kind_of
 
-# Where LangChain's, Pydantic AI's and smolagents' tool objects, and functools' caches, keep their function.
-_WRAPPED = ("func", "coroutine", "function", "forward", "__wrapped__")
 
+class Orders(NamedTuple):
+    """What a case says of the tools. The `forbidden` are globs."""
 
-class MockedError(Exception):
-    """What a mock with `error` raises."""
+    mocks: Mapping[str, list[dict[str, Any]]] = {}
+    forbidden: tuple[str, ...] = ()
+
+    def bans(self, name: str) -> bool:
+        return any(name == glob or fnmatchcase(name, glob) for glob in self.forbidden)
+
+    def guards(self, name: str) -> bool:
+        return name in self.mocks or self.bans(name)
 
 
 class Toolbox:
+    """`tools` is the project's own map or list. The `opaque` ones are seen only when they are called through it."""
+
     def __init__(self, reference: str, tools: Any) -> None:
-        if not isinstance(tools, MutableMapping):
+        entries = _by_name(reference, tools)
+        self.names = list(entries)
+        self.opaque: list[str] = []
+        self.orders: Callable[[], Orders] = Orders
+        self.aliases = {name: _own_name(tool) or name for name, tool in entries.items()}
+        self.redirects = Redirects(self._enter)
+        self._caches: dict[Any, Origin] = {}
+        ToolCallTracker.known = {**(ToolCallTracker.known or {}), **dict.fromkeys(entries)}
+        # All are taken apart before any is changed, since they may share code.
+        anatomies = [Anatomy(name, tool) for name, tool in entries.items()]
+        fronts = {anatomy.name: self._install(anatomy, entries[anatomy.name]) for anatomy in anatomies}
+        self.redirects.cover_copies(refuse)
+        if isinstance(tools, MutableMapping):
+            tools.update(fronts)
+        elif isinstance(tools, list):
+            tools[:] = fronts.values()
+        self.tools = tuple(fronts.values()) if isinstance(tools, tuple) else tools
+
+    def obey(self, orders: Orders) -> None:
+        # Where a cache is held out of our reach, what it has stored would get past a mock, or outlive one.
+        for cache, origin in self._caches.items():
+            if any(orders.guards(layer.name) or layer.name in self.orders().mocks for layer in origin.layers):
+                cache.cache_clear()
+        self.orders = lambda: orders
+
+    def _install(self, anatomy: Anatomy, tool: Any) -> Any:
+        """Returns what belongs in the map. A framework's object stays there, since its other parts are needed."""
+        name, layers = anatomy.name, anatomy.layers
+        if not (layers or callable(tool)):
             raise Failing(
-                "mistake", f"agent.tools: {reference} must be a dict of names to functions, not {type(tools).__name__}."
+                "mistake",
+                f"agent.tools: {name} is a {type(tool).__name__}, which cannot be tracked or mocked. "
+                "Put the plain function in the map, and make the framework's tool from it.",
             )
-        self.tools = tools
-        self.mocks: dict[str, list[dict[str, Any]]] = {}
-        self.tracker = ToolCallTracker(tools)
-        self._redirects: dict[FunctionType, _Redirect] = {}
-        ToolCallTracker.known = ToolCallTracker.known or {}
-        for name, tool in list(tools.items()):
-            if inner := _held_functions(tool):
-                for function in inner:
-                    self._intercept(name, function)
-            elif callable(tool):
-                tools[name] = self.tracker.track(name, self._intercept(name, tool))
-            else:
-                raise Failing(
-                    "mistake",
-                    f"agent.tools: {name} is a {type(tool).__name__}, which cannot be tracked or mocked. "
-                    "Put the plain function in the map, and make the framework's tool from it.",
-                )
+        self.opaque += [] if layers else [name]
+        for layer in layers:
+            self.redirects.add(layer)
+        for owner, key, binding in anatomy.methods if layers else ():
+            on_subclass(owner, functools.partial(self._add_override, name, owner, key, binding))
+        for cache, inner in anatomy.caches:
+            if cache not in self._caches:
+                origin = self._caches[cache] = Origin()
+                replace_everywhere(cache, in_front_of(cache, functools.partial(self._enter_cache, origin, cache)))
+            self._caches[cache].layers.append(inner)
+        if layers and not (inspect.isroutine(tool) or isinstance(tool, functools.partial)):
+            return tool
+        binder = binder_of(tool)
+        if layers and not binder.names:
+            binder = layers[0].binder._replace(names=tuple(_unbound(layers[0], layers[0].binder.names)))
+        kind = layers[0].kind if layers else kind_of(tool)
+        return _picklable(in_front_of(tool, functools.partial(self._enter_by_map, name, tool, binder, kind)), tool)
 
-    def _intercept(self, name: str, tool: Any) -> Tool:
-        """Track the tool wherever it is called from. Returns a form of it that is mockable but not tracked."""
-        tool = inspect.unwrap(tool, stop=lambda wrapper: not getattr(wrapper, "__tracked__", False))
-        function, args, kwargs = _underlying(tool)
-        if function is None:
-            return self._mockable(name, tool)
-        redirect = self._redirects.get(function) or self._redirects.setdefault(function, _Redirect(function))
-        untracked = functools.partial(redirect.original, *args, **kwargs) if args or kwargs else redirect.original
-        if isinstance(untracked, functools.partial):
-            vars(untracked).update(__name__=getattr(tool, "__name__", name), __doc__=tool.__doc__)
-        mockable = self._mockable(name, untracked)
-        redirect.routes.append((args, kwargs, self.tracker.track(name, mockable, direct=True)))
-        return mockable
+    def _add_override(self, name: str, owner: type, key: str, binding: Binding, subclass: type) -> None:
+        for layer in Anatomy(name, override_in(subclass, owner, key), binding).layers:
+            self.redirects.add(layer)
 
-    def _mockable(self, name: str, tool: Tool) -> Tool:
-        bind = argument_binder(tool)
+    def _enter_by_map(self, name: str, tool: Any, binder: Binder, kind: int, _: object, args: Any, kwargs: Any) -> Any:
+        shown = binder.shown(binder.named(args, kwargs))
+        place = Place(OpenCall(name, self.aliases[name], shown))
+        return follow(place, self, self._action(name, shown, kind, functools.partial(tool, *args, **kwargs)))
 
-        def canned(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-            named = plain(bind(args, kwargs))
-            for mock in self.mocks[name]:
-                if first_difference(named, mock.get("when") or {}) is None:
-                    if mock.get("error"):
-                        raise MockedError(mock["error"])
-                    return copy.deepcopy(mock["result"])
-            raise MockedError(f"no mock of {name} matches the arguments {named}")
+    def _enter_cache(self, origin: Origin, cache: Any, _: object, args: Any, kwargs: Any) -> Any:
+        return self._enter(origin, origin.layers[0].function, cache, args, kwargs)
 
-        def mockable(*args: Any, **kwargs: Any) -> Any:
-            return canned(args, kwargs) if name in self.mocks else tool(*args, **kwargs)
+    def _enter(self, origin: Origin, function: Any, real: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        closure = closure_of(real) if inspect.isfunction(real) else {}
+        layers, is_sure = attribute(origin.layers, function, closure, args, kwargs)
+        place = passing_through(origin)
+        layer = next((layer for layer in layers if place and layer.name == place.call.name), None)
+        if layer is None:
+            place, layer = None, self._choose(layers, is_sure)
+        if layer is None:
+            return real(*args, **kwargs)
+        named = layer.binder.named(args, kwargs)
+        shown = layer.binder.shown({key: named[key] for key in _unbound(layer, named, named)})
+        place = place or _handed_over(layer, origin, shown)
+        place = place or Place(OpenCall(layer.name, self.aliases[layer.name], shown, direct=True))
+        run = self._action(layer.name, shown, layer.kind, functools.partial(real, *args, **kwargs))
+        return follow(place, origin, run)
 
-        async def mockable_async(*args: Any, **kwargs: Any) -> Any:
-            return canned(args, kwargs) if name in self.mocks else await tool(*args, **kwargs)
+    def _choose(self, layers: list[Layer], is_sure: bool) -> Layer | None:
+        """Among tools that are one and the same, the name that the case cares about wins."""
+        orders = self.orders()
+        if is_sure:
+            chosen = max(layers, key=lambda it: (orders.bans(it.name), it.name in orders.mocks))
+            if chosen.name in orders.mocks or not any(layer.name in orders.mocks for layer in layers):
+                return chosen
+        if guarded := sorted({layer.name for layer in layers if orders.guards(layer.name)}):
+            refuse(
+                "the agent called code that a mocked or forbidden tool shares, in a way that fits no one entry of "
+                "agent.tools; add an entry for that use, or give the tool a function of its own",
+                f"{layers[0].function.__qualname__}, shared by {', '.join(guarded)}",
+            )
+        return None
 
-        return functools.wraps(tool)(mockable_async if is_async(tool) else mockable)
-
-
-def _held_functions(tool: Any) -> list[Any]:
-    """What a tool object calls. The object itself stays in the map, since a framework may need its other parts."""
-    if (inspect.isroutine(tool) and not hasattr(tool, "cache_info")) or isinstance(tool, functools.partial):
-        return []
-    held = [function for key in _WRAPPED if inspect.isroutine(function := getattr(tool, key, None))]
-    return held or ([tool] if callable(tool) and _underlying(tool)[0] else [])
-
-
-def _underlying(tool: Any) -> tuple[FunctionType | None, tuple[Any, ...], dict[str, Any]]:
-    """The Python function that a call ends in, and the arguments that the tool has bound to it."""
-    if isinstance(tool, functools.partial):
-        function, args, kwargs = _underlying(tool.func)
-        return function, (*args, *tool.args), {**kwargs, **tool.keywords}
-    if inspect.ismethod(tool):
-        return _underlying(functools.partial(tool.__func__, tool.__self__))
-    if not inspect.isfunction(tool):
-        call = type(tool).__call__
-        return _underlying(functools.partial(call, tool)) if inspect.isfunction(call) else (None, (), {})
-    # We use the standard library ourselves, so its functions are left alone.
-    file = tool.__code__.co_filename
-    is_standard = file.startswith(("<frozen", os.path.dirname(os.__file__))) and "-packages" not in file
-    return None if is_standard else tool, (), {}
+    def _action(self, name: str, shown: dict[str, Any], kind: int, real: Callable[[], Any]) -> Callable[[], Any]:
+        canned = self.orders().mocks.get(name)
+        return real if canned is None else functools.partial(mocks.answer, name, canned, shown, kind)
 
 
-class _Redirect:
-    """Takes over a function. A call goes to the first route whose bound arguments it has, or else on as before."""
-
-    def __init__(self, function: Any) -> None:
-        self.routes: list[tuple[tuple[Any, ...], dict[str, Any], Tool]] = []
-        code, scope = function.__code__, function.__globals__
-        self.original = cast(Any, FunctionType(code, scope, None, function.__defaults__, function.__closure__))
-        self.original.__kwdefaults__ = function.__kwdefaults__
-        functools.update_wrapper(self.original, function)
-        del self.original.__wrapped__
-        self.original.__signature__ = function.__signature__ = inspect.signature(function)
-        function.__code__ = _forwarding_code(len(function.__closure__ or ()), is_async(self.original))
-        function.__defaults__, function.__kwdefaults__ = None, {"_goldgate_target": self._dispatch}
-        function.__wrapped__ = self.original  # so that inspect.getsource finds what the project wrote
-
-    def _dispatch(self, /, *args: Any, **kwargs: Any) -> Any:
-        for bound, named, target in self.routes:
-            has_bound = len(args) >= len(bound) and all(map(operator.is_, args, bound))
-            if has_bound and all(key in kwargs and kwargs[key] is value for key, value in named.items()):
-                return target(*args[len(bound) :], **{k: v for k, v in kwargs.items() if k not in named})
-        return self.original(*args, **kwargs)
+def refuse(summary: str, detail: str) -> NoReturn:
+    """Leaves the trial unjudged, even if the agent catches the exception."""
+    if ToolCallTracker.observer:
+        ToolCallTracker.observer.refused(summary, detail)
+    raise Failing("error", summary, detail)
 
 
-@functools.cache
-def _forwarding_code(free_variables: int, awaits: bool) -> Any:
-    """A function's code can only be replaced by code with as many free variables."""
-    names = ", ".join(f"_{index}" for index in range(free_variables))
-    source = f"""
-def outer({names}):
-    {"async " * awaits}def forward(*args, _goldgate_target, **kwargs):
-        [{names}] if not _goldgate_target else None
-        return {"await " * awaits}_goldgate_target(*args, **kwargs)
-    return forward
-"""
-    scope: dict[str, Any] = {}
-    exec(compile(source, __file__, "exec"), scope)
-    return scope["outer"](*[None] * free_variables).__code__
+def _unbound(layer: Layer, keys: Any, named: dict[str, Any] | None = None) -> list[str]:
+    """What the tool has bound is no argument of the model's, unless this call gives other data there."""
+
+    def is_changed(key: str) -> bool:
+        value, mark = (named or layer.marks)[key], layer.marks[key]
+        if isinstance(value, (str, int, float)) and type(value) is type(mark):
+            return bool(value != mark)
+        return value is not mark and isinstance(value, (str, int, float, list, dict, type(None)))
+
+    return [key for key in keys if key not in layer.marks or is_changed(key)]
+
+
+def _handed_over(layer: Layer, origin: Origin, shown: dict[str, Any]) -> Place | None:
+    """A decorator may run what it wraps in another thread, where the context does not follow."""
+    for call in list(OpenCall.running) if layer.is_inner else ():
+        is_waiting = call.name == layer.name and origin not in call.layers and call.args.keys() == shown.keys()
+        if is_waiting and all(call.args[key] is value for key, value in shown.items()):
+            return Place(call, (None,))
+    return None
+
+
+def _by_name(reference: str, tools: Any) -> dict[str, Any]:
+    if isinstance(tools, MutableMapping):
+        return dict(tools)
+    if not isinstance(tools, (list, tuple)):
+        found = type(tools).__name__
+        raise Failing("mistake", f"agent.tools: {reference} must be a dict or a list of tools, not {found}.")
+    entries: dict[str, Any] = {}
+    for number, tool in enumerate(tools, 1):
+        if (name := _own_name(tool)) is None or name in entries:
+            trouble = f"is a second tool called {name}" if name else "has no name"
+            raise Failing("mistake", f"agent.tools: item {number} of {reference} {trouble}. Use a dict to name them.")
+        entries[name] = tool
+    return entries
+
+
+def _own_name(tool: Any) -> str | None:
+    names = (getattr(tool, key, None) for key in ("name", "__name__"))
+    name = next((name for name in names if isinstance(name, str) and name != "<lambda>"), None)
+    return _own_name(tool.func) if name is None and isinstance(tool, functools.partial) else name
+
+
+def _picklable(front: Any, tool: Any) -> Any:
+    """A function is pickled as its module and qualified name, which must lead back to it."""
+    front.__tracked__ = True
+    if not hasattr(tool, "__name__"):
+        front.__name__ = _own_name(tool) or front.__name__
+    if front.__module__ not in sys.modules:
+        front.__module__ = __name__
+    shelf = vars(vars(sys.modules[front.__module__]).setdefault("__tools__", SimpleNamespace()))
+    front.__qualname__ = f"__tools__._{len(shelf)}.{front.__name__}"
+    shelf[f"_{len(shelf)}"] = SimpleNamespace(**{front.__name__: front})
+    return front

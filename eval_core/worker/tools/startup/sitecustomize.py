@@ -1,0 +1,51 @@
+"""Run by each Python that an agent with `agent.tools` starts. If it imports a tool's file, it joins the trial."""
+
+import os
+import sys
+from importlib import import_module, machinery, util
+
+_HERE = os.path.dirname(__file__)
+_PATH = os.environ.get("GOLDGATE_TOOLS", "")
+_run_module = machinery.SourceFileLoader.exec_module
+_importing: "list[bool]" = []  # for each import under way, whether it is of a tool's file
+_is_due = _has_joined = False
+
+
+def _exec_module(loader: machinery.SourceFileLoader, module: "object") -> None:
+    global _is_due, _has_joined
+    is_tools = not _has_joined and os.path.realpath(loader.path) in _facts.get("files", ())
+    _importing.append(is_tools)
+    try:
+        _run_module(loader, module)  # type: ignore[arg-type]
+    finally:
+        _importing.pop()
+    _is_due = _is_due or is_tools
+    if _is_due and not _has_joined and not any(_importing) and (is_tools or not _importing):
+        _has_joined = True  # the imports that joining makes come here too
+        _has_joined = _join(is_last_chance=not _importing)
+
+
+def _join(is_last_chance: bool) -> bool:
+    if "eval_core" not in sys.modules:
+        spec = util.spec_from_file_location("eval_core", os.path.abspath(_HERE + "/../../../__init__.py"))
+        assert spec and spec.loader
+        sys.modules["eval_core"] = package = util.module_from_spec(spec)
+        spec.loader.exec_module(package)
+    children = import_module("eval_core.worker.tools.children")
+    return bool(children.join_trial(_PATH, _facts["reference"], is_last_chance))
+
+
+def _run_the_one_we_hide() -> None:
+    spec = machinery.PathFinder.find_spec("sitecustomize", [folder for folder in sys.path if folder != _HERE])
+    if spec and spec.loader:
+        sys.modules["sitecustomize"] = module = util.module_from_spec(spec)
+        spec.loader.exec_module(module)
+
+
+if os.path.exists(_PATH):
+    import json
+
+    with open(_PATH) as _file:
+        _facts = json.load(_file)
+    machinery.SourceFileLoader.exec_module = _exec_module  # type: ignore[assignment, method-assign]
+_run_the_one_we_hide()
