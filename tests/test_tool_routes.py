@@ -27,6 +27,16 @@ SHOP = """
         def wrapper(*args, **kwargs): return f(*args, **kwargs)
         return wrapper
 
+    def retried(times, log):
+        def decorate(f):
+            def wrapper(*args, **kwargs):
+                for _ in range(times): log(args); result = f(*args, **kwargs)
+                return result
+            return wrapper
+        return decorate
+    def log(args): pass
+    def attempt(order): return real(order)
+
     def threaded(f):
         @functools.wraps(f)
         def wrapper(*args):
@@ -91,6 +101,7 @@ SHOP = """
         "unwrapped": bare(do_unwrapped), "pay": functools.partial(charge, Bank(), currency="EUR"), "plain": plain,
         "memo": MEMO, "adapted": lambda order: adapted(None, order), "in_thread": in_thread, "blocks": blocks,
         "awaits": awaits, "cached": cached, "items": items, "stream": stream, "void": make_void("ann"),
+        "retried": retried(2, log)(attempt),
     }
 """
 
@@ -125,6 +136,8 @@ ROUTES = {
     "Polite().refund(n)": "refund",
     "Mixed().refund(n)": "refund",
     "make_void('bob')(n)": "void",
+    "attempt(n)": "retried",
+    "log(n) or TOOLS['retried'](n)": "retried",
     "late().refund(n)": "refund",
     "Override.static(n)": "static",
     "Bank().quote(n)": "quote",
@@ -217,6 +230,7 @@ def test_shared_code_keeps_its_names_and_gets_past_no_mock_or_ban(project):
         "quietly(request, 'health', n) # 2": {"mock_tools": {"get": "x"}, **OK},
         "quietly(Bank('uk').refund, n) # 2": {"forbidden_tools": ["u*"]},
         "quietly(pooled, 'fork', Bank('uk').refund, n) # 2": {"forbidden_tools": ["us"]},
+        "subprocess.call([sys.executable, shop.__file__]) and 'ok' # 2": OK,
         "quietly(runpy.run_path, shop.__file__) # 2": OK,
     }
     result, ran = run(project, passed | refused)

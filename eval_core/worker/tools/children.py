@@ -18,6 +18,7 @@ from typing import Any
 from eval_core.portable.failure import Failing
 from eval_core.worker.installed import is_library_file
 from eval_core.worker.references import resolve
+from eval_core.worker.tools.redirects import NOT_IMPORTED
 from eval_core.worker.tools.stream import outcome, recorded
 from eval_core.worker.tools.toolbox import Orders, Toolbox, refuse
 from eval_core.worker.tools.tracker import ToolCallTracker
@@ -109,6 +110,11 @@ def _report_home(path: str, toolbox: Toolbox) -> None:
             return Orders(*json.load(file)["orders"])
 
     ToolCallTracker.observer, toolbox.orders = _Courier(path), orders
+
+
+def refuse_script(path: str, file: str) -> None:
+    ToolCallTracker.observer = _Courier(path)
+    refuse(NOT_IMPORTED, file)
 
 
 def join_trial(path: str, reference: str, is_last_chance: bool) -> bool:

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import contextlib
+import dis
 import functools
 import inspect
 import os
 from collections.abc import Iterator
-from types import FunctionType
+from types import CodeType, FunctionType
 from typing import Any, Literal, NamedTuple
 
 from eval_core.portable.launch import PACKAGE_FOLDER
@@ -104,7 +105,8 @@ class Anatomy:
         """What it surely wraps, and what it might."""
         if wrapped := vars(function).get("__wrapped__"):
             return [wrapped, *getattr(function, "registry", {}).values()], []  # singledispatch has a registry
-        code, cells = function.__code__, list(closure_of(function).values())
+        code, closure = function.__code__, closure_of(function)
+        cells = list(closure.values())
         used = [*cells, function.__globals__.get(self.name) if self.name in code.co_names else None]
         if named := [held for held in used if _is_code(held) and _name(held) == self.name and held is not function]:
             return named, []
@@ -116,6 +118,9 @@ class Anatomy:
             held = [cell for cell in held if inspect.isfunction(cell) and parameter_names(cell.__code__) == own]
         if len(cells) == 1:
             return held, []
+        forwarded = [closure.get(name) for name in _forwarded_to(code)]
+        if surely := [cell for cell in held if any(cell is each for each in forwarded)]:
+            return surely, []
         functions = [cell for cell in held if inspect.isfunction(cell)]
         return [], [cell for cell in functions if not is_library_file(cell.__code__.co_filename)]
 
@@ -194,6 +199,18 @@ def closure_of(function: Any, names: tuple[str, ...] | None = None) -> dict[str,
         with contextlib.suppress(ValueError):  # it is empty
             values[name] = cell.cell_contents
     return values
+
+
+def _forwarded_to(code: CodeType) -> list[str]:
+    """The free variables that it calls as `f(*args, ...)`, with nothing of its own put first."""
+    steps = [step for step in dis.get_instructions(code) if step.opname != "PUSH_NULL"]
+    return [
+        function.argval
+        for function, args, after in zip(steps, steps[1:], steps[2:])
+        if function.argval in code.co_freevars
+        and args.argval in parameter_names(code)
+        and after.opname in ("BUILD_MAP", "CALL_FUNCTION_EX")
+    ]
 
 
 def _is_code(value: Any) -> bool:

@@ -11,6 +11,7 @@ import gc
 import inspect
 import os
 import sys
+from collections.abc import Iterator
 from importlib.machinery import SourceFileLoader
 from types import CellType, CodeType, FunctionType
 from typing import Any, Callable
@@ -18,6 +19,7 @@ from typing import Any, Callable
 from eval_core.worker.tools import trampolines
 from eval_core.worker.tools.layers import Layer
 
+NOT_IMPORTED = "the agent ran a tool's file without importing it, where it cannot be tracked"
 _real_path = functools.cache(os.path.realpath)
 
 
@@ -70,7 +72,7 @@ class Redirects:
 
         def audit(event: str, arguments: tuple[Any, ...]) -> None:
             if event == "exec" and type(code := arguments[0]) is CodeType and self._rewritten(code) is not code:
-                refuse("the agent ran a tool's file without importing it, where it cannot be tracked", code.co_filename)
+                refuse(NOT_IMPORTED, code.co_filename)
 
         SourceFileLoader.get_code = rewriting  # type: ignore[assignment, method-assign]
         sys.addaudithook(audit)
@@ -90,7 +92,7 @@ class Redirects:
             return self._enter(origin, function, twin, args, kwargs)
 
         try:
-            _keep_signature(function, enter)
+            _keep_signature(function)
         except NameError:  # an annotation that only type checkers can resolve
             function.__code__ = trampolines.with_same_parameters(code, enter)
         else:
@@ -116,20 +118,19 @@ class Redirects:
         return trampolines.with_same_parameters(code, enter)
 
 
-def _keep_signature(function: Any, enter: Callable[..., Any]) -> None:
-    code = function.__code__
-    if hasattr(function, "__wrapped__"):
-        return
-    if code.co_varnames[:1] not in (("self",), ("cls",)) or code.co_name == "__call__":
-        function.__signature__ = inspect.signature(function)
-        return
-    # Not for a method: `functools.wraps` would copy that, `self` and all, to a wrapper of its bound form.
-    model = FunctionType(
-        trampolines.with_same_parameters(code, enter), function.__globals__, closure=function.__closure__
-    )
-    model.__defaults__, model.__kwdefaults__ = function.__defaults__, function.__kwdefaults__
-    model.__annotations__, model.__doc__ = function.__annotations__, function.__doc__
-    function.__wrapped__ = model
+class _Attributes(dict[str, Any]):
+    """Hides our `__signature__` from `functools.wraps`, which would give a bound method's wrapper a `self`."""
+
+    def __iter__(self) -> Iterator[str]:
+        return (key for key in super().__iter__() if key != "__signature__")
+
+    def keys(self) -> Any:
+        return list(self)
+
+
+def _keep_signature(function: Any) -> None:
+    if not (hasattr(function, "__wrapped__") or hasattr(function, "__signature__")):
+        function.__dict__ = _Attributes(vars(function), __signature__=inspect.signature(function))
 
 
 def on_subclass(owner: Any, notice: Callable[[type], None]) -> None:

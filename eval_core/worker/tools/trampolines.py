@@ -59,7 +59,6 @@ def in_front_of(tool: Any, enter: Callable[..., Any]) -> Any:
     """A new function that looks like the tool."""
     code = _hooked(_template(kind_of(tool), *_ANY, 0, ""), enter)
     front = functools.wraps(tool)(FunctionType(code, globals()))
-    vars(front).pop("__signature__", None)  # a bound method's would have `self`
     # What a cache offers is on its type, where `wraps` does not look.
     vars(front).update({key: getattr(tool, key) for key in ("cache_info", "cache_clear") if hasattr(tool, key)})
     return front

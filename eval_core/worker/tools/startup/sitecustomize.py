@@ -4,6 +4,10 @@ import os
 import sys
 from importlib import import_module, machinery, util
 
+TYPE_CHECKING = False  # importing typing would slow every program's start
+if TYPE_CHECKING:
+    from typing import Any
+
 _HERE = os.path.dirname(__file__)
 _PATH = os.environ.get("GOLDGATE_TOOLS", "")
 _run_module = machinery.SourceFileLoader.exec_module
@@ -11,28 +15,33 @@ _importing: "list[bool]" = []  # for each import under way, whether it is of a t
 _is_due = _has_joined = False
 
 
-def _exec_module(loader: machinery.SourceFileLoader, module: "object") -> None:
+def _exec_module(loader: machinery.SourceFileLoader, module: "Any") -> None:
     global _is_due, _has_joined
-    is_tools = not _has_joined and os.path.realpath(loader.path) in _facts.get("files", ())
+    is_tools = not _has_joined and os.path.realpath(loader.path) in _facts["files"]
     _importing.append(is_tools)
     try:
-        _run_module(loader, module)  # type: ignore[arg-type]
+        _run_module(loader, module)
     finally:
         _importing.pop()
     _is_due = _is_due or is_tools
     if _is_due and not _has_joined and not any(_importing) and (is_tools or not _importing):
         _has_joined = True  # the imports that joining makes come here too
-        _has_joined = _join(is_last_chance=not _importing)
+        _has_joined = _children().join_trial(_PATH, _facts["reference"], is_last_chance=not _importing)
 
 
-def _join(is_last_chance: bool) -> bool:
+def _audit(event: str, arguments: "tuple[Any, ...]") -> None:
+    file = getattr(arguments[0], "co_filename", "") if event == "exec" and not (_has_joined or any(_importing)) else ""
+    if file and os.path.realpath(file) in _facts["files"]:
+        _children().refuse_script(_PATH, file)
+
+
+def _children() -> "Any":
     if "eval_core" not in sys.modules:
         spec = util.spec_from_file_location("eval_core", os.path.abspath(_HERE + "/../../../__init__.py"))
         assert spec and spec.loader
         sys.modules["eval_core"] = package = util.module_from_spec(spec)
         spec.loader.exec_module(package)
-    children = import_module("eval_core.worker.tools.children")
-    return bool(children.join_trial(_PATH, _facts["reference"], is_last_chance))
+    return import_module("eval_core.worker.tools.children")
 
 
 def _run_the_one_we_hide() -> None:
@@ -48,4 +57,5 @@ if os.path.exists(_PATH):
     with open(_PATH) as _file:
         _facts = json.load(_file)
     machinery.SourceFileLoader.exec_module = _exec_module  # type: ignore[assignment, method-assign]
+    sys.addaudithook(_audit)
 _run_the_one_we_hide()
