@@ -262,7 +262,7 @@ def test_tracking_does_not_change_the_agent(project):
         async def wait(): pass
         @functools.lru_cache(None)
         def cached(x): return object()
-        WARM = cached(1)
+        WARM, OUT_OF_REACH = cached(1), (cached,)
         class Bank:
             def refund(self, order: int = 1): pass
         TOOLS = [Bank().refund, make(1), usual, deep, endless, echo, stream, wait, cached]
@@ -278,7 +278,7 @@ def test_tracking_does_not_change_the_agent(project):
 
         async def run(prompt):
             if prompt == "mocked":
-                return [cached(1), list(echo())]
+                return [cached(1), OUT_OF_REACH[0](1), list(echo())]
             if prompt == "deep":
                 try: endless()
                 except RecursionError: return deep(900)
@@ -299,7 +299,7 @@ def test_tracking_does_not_change_the_agent(project):
     cases = {
         "real": {"expected_tools_called": ["made", "cached", "usual", "echo", "stream"]},
         "deep": {"expected_output": 0},
-        "mocked": {"mock_tools": {"cached": "x", "echo": {"result": [1, 2]}}, "expected_output": ["x", [1, 2]]},
+        "mocked": {"mock_tools": {"cached": "x", "echo": {"result": [1, 2]}}, "expected_output": ["x", "x", [1, 2]]},
     }
     result, _ = run(project, cases)
     assert result.code == 0, result
