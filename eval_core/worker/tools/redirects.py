@@ -23,7 +23,7 @@ NOT_IMPORTED = "the agent ran a tool's file without importing it, where it canno
 _real_path = functools.cache(os.path.realpath)
 
 
-class Origin:
+class CodeSite:
     """One `def` in the source, and the tools' layers that run it."""
 
     def __init__(self) -> None:
@@ -35,16 +35,16 @@ class Origin:
 
 
 class Redirects:
-    """`enter` gets the origin, the function that was called if we know it, its untouched twin, and the arguments."""
+    """`enter` gets the site, the function that was called if we know it, its untouched twin, and the arguments."""
 
     def __init__(self, enter: Callable[..., Any]) -> None:
         self._enter = enter
-        self._origins: dict[str, dict[CodeType, Origin]] = {}
-        self._taken: dict[FunctionType, Origin] = {}
+        self._sites: dict[str, dict[CodeType, CodeSite]] = {}
+        self._taken: dict[FunctionType, CodeSite] = {}
 
     @property
     def files(self) -> list[str]:
-        return list(self._origins)
+        return list(self._sites)
 
     def add(self, layer: Layer) -> None:
         function: Any = layer.function
@@ -52,16 +52,16 @@ class Redirects:
         if function not in self._taken:
             if any(isinstance(constant, trampolines.Hook) for constant in code.co_consts):
                 return  # it was made from code that is already ours
-            self._take(function, self._origins.setdefault(_real_path(code.co_filename), {}).setdefault(code, Origin()))
+            self._take(function, self._sites.setdefault(_real_path(code.co_filename), {}).setdefault(code, CodeSite()))
         self._taken[function].layers.append(layer)
 
     def cover_copies(self, refuse: Callable[[str, str], None]) -> None:
         """Other closures, and what a module makes when it is loaded again."""
         for function in [each for each in gc.get_objects() if type(each) is FunctionType]:
             code = function.__code__
-            if function not in self._taken and _real_path(code.co_filename) in self._origins:
-                if origin := self._origin_of(code):
-                    self._take(function, origin)
+            if function not in self._taken and _real_path(code.co_filename) in self._sites:
+                if site := self._site_of(code):
+                    self._take(function, site)
                 else:
                     function.__code__ = self._rewritten(code)
         get_code = SourceFileLoader.get_code
@@ -77,19 +77,19 @@ class Redirects:
         SourceFileLoader.get_code = rewriting  # type: ignore[assignment, method-assign]
         sys.addaudithook(audit)
 
-    def _origin_of(self, code: CodeType) -> Origin | None:
-        origin = self._origins.get(_real_path(code.co_filename), {}).get(code)
-        return origin if origin and origin.covers_copies else None
+    def _site_of(self, code: CodeType) -> CodeSite | None:
+        site = self._sites.get(_real_path(code.co_filename), {}).get(code)
+        return site if site and site.covers_copies else None
 
-    def _take(self, function: Any, origin: Origin) -> None:
-        self._taken[function] = origin
+    def _take(self, function: Any, site: CodeSite) -> None:
+        self._taken[function] = site
         code = function.__code__
 
         def enter(_: object, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
             twin = FunctionType(self._rewritten(code), function.__globals__, None, None, function.__closure__)
             twin.__defaults__, twin.__kwdefaults__ = function.__defaults__, function.__kwdefaults__
             twin.__name__, twin.__qualname__ = function.__name__, function.__qualname__
-            return self._enter(origin, function, twin, args, kwargs)
+            return self._enter(site, function, twin, args, kwargs)
 
         try:
             _keep_signature(function)
@@ -100,7 +100,7 @@ class Redirects:
 
     def _rewritten(self, code: CodeType) -> CodeType:
         """With the tools that are defined in it taken over. The very same object, if there are none."""
-        if _real_path(code.co_filename) not in self._origins:
+        if _real_path(code.co_filename) not in self._sites:
             return code
         constants = tuple(self._stand_in(each) if type(each) is CodeType else each for each in code.co_consts)
         is_same = all(new is old for new, old in zip(constants, code.co_consts))
@@ -108,12 +108,12 @@ class Redirects:
 
     def _stand_in(self, code: CodeType) -> CodeType:
         inner = self._rewritten(code)
-        if not (origin := self._origin_of(code)):
+        if not (site := self._site_of(code)):
             return inner
 
         def enter(scope: FunctionType, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
             twin = FunctionType(inner, scope.__globals__, None, None, scope.__closure__)
-            return self._enter(origin, None, twin, args, kwargs)
+            return self._enter(site, None, twin, args, kwargs)
 
         return trampolines.with_same_parameters(code, enter)
 

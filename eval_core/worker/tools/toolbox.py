@@ -16,7 +16,7 @@ from eval_core.worker.tools.arguments import Binder, binder_of
 from eval_core.worker.tools.attribution import attribute
 from eval_core.worker.tools.following import OpenCall, Place, follow, passing_through
 from eval_core.worker.tools.layers import Anatomy, Binding, Layer, closure_of, override_in
-from eval_core.worker.tools.redirects import Origin, Redirects, on_subclass, replace_everywhere
+from eval_core.worker.tools.redirects import CodeSite, Redirects, on_subclass, replace_everywhere
 from eval_core.worker.tools.tracker import ToolCallTracker
 from eval_core.worker.tools.trampolines import in_front_of, kind_of
 
@@ -44,7 +44,7 @@ class Toolbox:
         self.orders: Callable[[], Orders] = Orders
         self.aliases = {name: _own_name(tool) or name for name, tool in entries.items()}
         self.redirects = Redirects(self._enter)
-        self._caches: dict[Any, Origin] = {}
+        self._caches: dict[Any, CodeSite] = {}
         ToolCallTracker.known = {**(ToolCallTracker.known or {}), **dict.fromkeys(entries)}
         # All are taken apart before any is changed, since they may share code.
         anatomies = [Anatomy(name, tool) for name, tool in entries.items()]
@@ -58,8 +58,8 @@ class Toolbox:
 
     def obey(self, orders: Orders) -> None:
         # Where a cache is held out of our reach, what it has stored would get past a mock, or outlive one.
-        for cache, origin in self._caches.items():
-            if any(orders.guards(layer.name) or layer.name in self.orders().mocks for layer in origin.layers):
+        for cache, site in self._caches.items():
+            if any(orders.guards(layer.name) or layer.name in self.orders().mocks for layer in site.layers):
                 cache.cache_clear()
         self.orders = lambda: orders
 
@@ -79,8 +79,8 @@ class Toolbox:
             on_subclass(owner, functools.partial(self._add_override, name, owner, key, binding))
         for cache, inner in anatomy.caches:
             if cache not in self._caches:
-                origin = self._caches[cache] = Origin()
-                replace_everywhere(cache, in_front_of(cache, functools.partial(self._enter_cache, origin, cache)))
+                site = self._caches[cache] = CodeSite()
+                replace_everywhere(cache, in_front_of(cache, functools.partial(self._enter_cache, site, cache)))
             self._caches[cache].layers.append(inner)
         if layers and not (inspect.isroutine(tool) or isinstance(tool, functools.partial)):
             return tool
@@ -99,13 +99,13 @@ class Toolbox:
         place = Place(OpenCall(name, self.aliases[name], shown))
         return follow(place, self, self._action(name, shown, kind, functools.partial(tool, *args, **kwargs)))
 
-    def _enter_cache(self, origin: Origin, cache: Any, _: object, args: Any, kwargs: Any) -> Any:
-        return self._enter(origin, origin.layers[0].function, cache, args, kwargs)
+    def _enter_cache(self, site: CodeSite, cache: Any, _: object, args: Any, kwargs: Any) -> Any:
+        return self._enter(site, site.layers[0].function, cache, args, kwargs)
 
-    def _enter(self, origin: Origin, function: Any, real: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    def _enter(self, site: CodeSite, function: Any, real: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         closure = closure_of(real) if inspect.isfunction(real) else {}
-        layers, is_sure = attribute(origin.layers, function, closure, args, kwargs)
-        place = passing_through(origin)
+        layers, is_sure = attribute(site.layers, function, closure, args, kwargs)
+        place = passing_through(site)
         layer = next((layer for layer in layers if place and layer.name == place.call.name), None)
         if layer is None:
             place, layer = None, self._choose(layers, is_sure)
@@ -113,10 +113,10 @@ class Toolbox:
             return real(*args, **kwargs)
         named = layer.binder.named(args, kwargs)
         shown = layer.binder.shown({key: named[key] for key in _unbound(layer, named, named)})
-        place = place or _handed_over(layer, origin, shown)
+        place = place or _handed_over(layer, site, shown)
         place = place or Place(OpenCall(layer.name, self.aliases[layer.name], shown, direct=True))
         run = self._action(layer.name, shown, layer.kind, functools.partial(real, *args, **kwargs))
-        return follow(place, origin, run)
+        return follow(place, site, run)
 
     def _choose(self, layers: list[Layer], is_sure: bool) -> Layer | None:
         """Among tools that are one and the same, the name that the case cares about wins."""
@@ -157,10 +157,10 @@ def _unbound(layer: Layer, keys: Any, named: dict[str, Any] | None = None) -> li
     return [key for key in keys if key not in layer.marks or is_changed(key)]
 
 
-def _handed_over(layer: Layer, origin: Origin, shown: dict[str, Any]) -> Place | None:
+def _handed_over(layer: Layer, site: CodeSite, shown: dict[str, Any]) -> Place | None:
     """A decorator may run what it wraps in another thread, where the context does not follow."""
     for call in list(OpenCall.running) if layer.is_inner else ():
-        is_waiting = call.name == layer.name and origin not in call.layers and call.args.keys() == shown.keys()
+        is_waiting = call.name == layer.name and site not in call.layers and call.args.keys() == shown.keys()
         if is_waiting and all(call.args[key] is value for key, value in shown.items()):
             return Place(call, (None,))
     return None
