@@ -46,25 +46,25 @@ class OpenCall:
         self.report(result, error)
 
 
-class Place(NamedTuple):
+class WithinCall(NamedTuple):
     """The innermost call, and those of its tool's layers that we are in. To enter one of them again is to recurse."""
 
     call: OpenCall
     layers: tuple[object, ...] = ()
 
 
-_place: contextvars.ContextVar[Place | None] = contextvars.ContextVar("place", default=None)
+_place: contextvars.ContextVar[WithinCall | None] = contextvars.ContextVar("place", default=None)
 
 
-def passing_through(layer: object) -> Place | None:
+def passing_through(layer: object) -> WithinCall | None:
     """The call in hand, if entering this layer may be just a further step of it."""
     place = _place.get()
     return place if place and place.call in OpenCall.running and layer not in place.layers else None
 
 
-def follow(place: Place, layer: object, run: Callable[[], Any], also: End | None = None) -> Any:
+def follow(place: WithinCall, layer: object, run: Callable[[], Any], also: End | None = None) -> Any:
     """The first layer of a call ends it."""
-    call, within = place.call, Place(place.call, (*place.layers, layer))
+    call, within = place.call, WithinCall(place.call, (*place.layers, layer))
     call.layers.add(layer)
 
     def end(result: Any, error: BaseException | None) -> None:
@@ -89,7 +89,7 @@ def follow(place: Place, layer: object, run: Callable[[], Any], also: End | None
     return result
 
 
-async def _awaited(awaitable: Any, place: Place, end: End) -> Any:
+async def _awaited(awaitable: Any, place: WithinCall, end: End) -> Any:
     outer = _place.get()
     _place.set(place)
     try:
@@ -103,14 +103,14 @@ async def _awaited(awaitable: Any, place: Place, end: End) -> Any:
     return result
 
 
-def _note(item: Any, items: list[Any], place: Place) -> None:
+def _note(item: Any, items: list[Any], place: WithinCall) -> None:
     """The caller may never ask for more, and what it does next comes after this call."""
     items.append(item)
     if len(items) == 1:
         place.call.report(items, None)
 
 
-def _iterated(generator: Any, place: Place, end: End) -> Generator[Any, Any, Any]:
+def _iterated(generator: Any, place: WithinCall, end: End) -> Generator[Any, Any, Any]:
     items: list[Any] = []
     step, value = generator.send, None
     while True:
@@ -132,7 +132,7 @@ def _iterated(generator: Any, place: Place, end: End) -> Generator[Any, Any, Any
             step, value = generator.throw, error
 
 
-async def _streamed(stream: Any, place: Place, end: End) -> AsyncGenerator[Any, Any]:
+async def _streamed(stream: Any, place: WithinCall, end: End) -> AsyncGenerator[Any, Any]:
     items: list[Any] = []
     step = stream.asend(None)
     while True:
@@ -155,7 +155,7 @@ async def _streamed(stream: Any, place: Place, end: End) -> AsyncGenerator[Any, 
             step = stream.athrow(error)
 
 
-_LAZY: dict[type, Callable[[Any, Place, End], Any]] = {
+_LAZY: dict[type, Callable[[Any, WithinCall, End], Any]] = {
     CoroutineType: _awaited,
     GeneratorType: _iterated,
     AsyncGeneratorType: _streamed,

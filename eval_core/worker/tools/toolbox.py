@@ -14,7 +14,7 @@ from eval_core.portable.failure import Failing
 from eval_core.worker.tools import mocks
 from eval_core.worker.tools.arguments import Binder, binder_of
 from eval_core.worker.tools.attribution import attribute
-from eval_core.worker.tools.following import OpenCall, Place, follow, passing_through
+from eval_core.worker.tools.following import OpenCall, WithinCall, follow, passing_through
 from eval_core.worker.tools.layers import Anatomy, Binding, Layer, closure_of, override_in
 from eval_core.worker.tools.redirects import CodeSite, Redirects, on_subclass, replace_everywhere
 from eval_core.worker.tools.tracker import ToolCallTracker
@@ -96,7 +96,7 @@ class Toolbox:
 
     def _enter_by_map(self, name: str, tool: Any, binder: Binder, kind: int, _: object, args: Any, kwargs: Any) -> Any:
         shown = binder.shown(binder.named(args, kwargs))
-        place = Place(OpenCall(name, self.aliases[name], shown))
+        place = WithinCall(OpenCall(name, self.aliases[name], shown))
         return follow(place, self, self._action(name, shown, kind, functools.partial(tool, *args, **kwargs)))
 
     def _enter_cache(self, site: CodeSite, cache: Any, _: object, args: Any, kwargs: Any) -> Any:
@@ -114,7 +114,7 @@ class Toolbox:
         named = layer.binder.named(args, kwargs)
         shown = layer.binder.shown({key: named[key] for key in _unbound(layer, named, named)})
         place = place or _handed_over(layer, site, shown)
-        place = place or Place(OpenCall(layer.name, self.aliases[layer.name], shown, direct=True))
+        place = place or WithinCall(OpenCall(layer.name, self.aliases[layer.name], shown, direct=True))
         run = self._action(layer.name, shown, layer.kind, functools.partial(real, *args, **kwargs))
         return follow(place, site, run)
 
@@ -157,12 +157,12 @@ def _unbound(layer: Layer, keys: Any, named: dict[str, Any] | None = None) -> li
     return [key for key in keys if key not in layer.marks or is_changed(key)]
 
 
-def _handed_over(layer: Layer, site: CodeSite, shown: dict[str, Any]) -> Place | None:
+def _handed_over(layer: Layer, site: CodeSite, shown: dict[str, Any]) -> WithinCall | None:
     """A decorator may run what it wraps in another thread, where the context does not follow."""
     for call in list(OpenCall.running) if layer.is_inner else ():
         is_waiting = call.name == layer.name and site not in call.layers and call.args.keys() == shown.keys()
         if is_waiting and all(call.args[key] is value for key, value in shown.items()):
-            return Place(call, (None,))
+            return WithinCall(call, (None,))
     return None
 
 

@@ -51,7 +51,7 @@ class ToolCallTracker:
     def track(self, name: str, tool: Tool) -> Tool:
         # Imported here, since most agents track nothing.
         from eval_core.worker.tools.arguments import binder_of
-        from eval_core.worker.tools.following import OpenCall, Place, follow, passing_through
+        from eval_core.worker.tools.following import OpenCall, WithinCall, follow, passing_through
         from eval_core.worker.tools.trampolines import in_front_of
 
         ToolCallTracker.known = {**(ToolCallTracker.known or {}), name: None}
@@ -67,7 +67,7 @@ class ToolCallTracker:
             place = passing_through(enter)
             if not (place and place.call.name == name):
                 # A tool that is already tracked reports itself.
-                place = Place(OpenCall(name, alias, named, is_reported=not hasattr(tool, "__tracked__")))
+                place = WithinCall(OpenCall(name, alias, named, is_reported=not hasattr(tool, "__tracked__")))
             return follow(place, enter, functools.partial(tool, *args, **kwargs), note)
 
         tracked = in_front_of(tool, enter)
