@@ -8,13 +8,28 @@ import time
 from pathlib import Path
 
 from benchmarks.speed import GOLDGATE, measure, write_canned_work
-from tests.conftest import Project, echo, listening, ok_cases
+from tests.conftest import OK, Project, echo, listening, ok_cases
 from tests.fake_runner import Runner
 
 LONG_TRACE = """
 def run(prompt):
     calls = [{"name": "step", "args": {"n": n}, "result": "data " * 200} for n in range(1000)]
     return {"output": "ok", "tool_calls": calls}
+"""
+
+
+ORDINARY = """
+import random
+WORDS = ["".join(random.Random(n).choices("etaoinshrdlucmfw", k=3 + n % 6)) for n in range(3000)]
+TEXT = " ".join(random.Random(0).choices(WORDS, k=300_000))
+
+def text(length):
+    start = random.randrange(len(TEXT) - length)
+    return TEXT[start : start + length]
+
+def run(task):
+    calls = [{"name": "look", "args": {"q": text(40)}, "result": text(600)} for _ in range(task["calls"])]
+    return {"output": "ok " + text(1500), "tool_calls": calls}
 """
 
 
@@ -34,6 +49,7 @@ def large_suites(project):
         row(f"first `--record`, {cases:,} cases", project, "run", "--record", "--out", "base")
         row(f"against that baseline, {cases:,} cases", project, "run", "--baseline", "base")
         row(f"`report`, {cases:,} cases", project, "report", "goldgate-out", "--out", "again")
+        row(f"`regrade`, {cases:,} cases", project, "regrade", "goldgate-out")
         for shard in "1234":
             measure([GOLDGATE, "run", "--shard", f"{shard}/4", "--out", shard], project.root)
         row(f"merging 4 shards, {cases:,} cases", project, "report", *"1234")
@@ -60,6 +76,24 @@ def other_agents(project):
     row("100 cases, each with 1,000 calls and 1 MB of results", project, "run")
 
 
+def long_traces(project):
+    """The text is random words, since a report that repeats itself would flatter the compression."""
+    project.agent(ORDINARY)
+    for cases, calls in ((5000, 15), (1100, 150)):
+        project.suite({f"c{n}": {"input": {"calls": calls}, **OK} for n in range(cases)}, {"isolation": "reuse"})
+        work, base = f"{cases:,} cases of {calls} calls", f"base{cases}"
+        row(f"first `--record`, {work}", project, "run", "--record", "--out", base)
+        sizes(project.root / base)
+        row(f"the next `--record`, {work}", project, "run", "--record", "--baseline", base)
+        sizes(project.root / "goldgate-out")
+        row(f"`regrade` of the first, {work}", project, "regrade", base)
+
+
+def sizes(folder):
+    files = ("report.json", "report.html", "traces.jsonl.gz")
+    print("|", ", ".join(f"{name} {(folder / name).stat().st_size / 1e6:.1f} MB" for name in files), "| | |")
+
+
 def large_workspace(project):
     project.agent(echo())
     for number in range(2000):
@@ -82,7 +116,7 @@ def action(project):
 
 if __name__ == "__main__":
     print("| Work | Seconds | Peak, MB |")
-    for part in (large_suites, tables, other_agents, large_workspace, action):
+    for part in (large_suites, tables, other_agents, long_traces, large_workspace, action):
         if part.__name__ in sys.argv or len(sys.argv) == 1:
             with tempfile.TemporaryDirectory() as scratch:
                 part(Project(Path(scratch)))

@@ -65,6 +65,11 @@ def test_checks_see_what_the_report_left_out(project):
     assert "passed 1 of 1 as saved, 0 of 1 with today's checks: called `look`" in result.stdout
 
 
+def test_a_misspelt_ban_is_a_mistake_here_too(project):
+    result = Saved(project, ok_cases(1)).regrade(c0={"forbidden_tools": ["Look"]})
+    assert (result.code, "Did you mean look?" in result.stderr) == (2, True)
+
+
 def test_a_looser_check_passes_what_was_blocked(project):
     saved = Saved(project, {"a": {"expected_contains": ["OK"]}, "b": OK})
     result = saved.regrade(a={"ignore_case": True})

@@ -395,3 +395,34 @@ def test_a_trace_holds_each_call_whole(project):
     assert (first["args"], first["result"]) == ({"text": "long " * 5000}, "long " * 10000)
     assert (first["seen_by"], second["seen_by"]) == (["tracker"], ["tracker", "result"])
     assert all(isinstance(call[key], float) for call in (first, second) for key in ("started", "seconds"))
+
+
+def test_a_child_with_an_environment_of_its_own_joins_the_trial(project):
+    project.write("shop.py", "def refund(order): return 'real'\nTOOLS = [refund]")
+    project.agent("""
+        import os, subprocess, sys
+        def run(prompt):
+            own = {"PYTHONPATH": os.path.dirname(__file__)}
+            return subprocess.check_output([sys.executable, "-c", "import shop; print(shop.refund(7))"], env=own)
+    """)
+    case = {"mock_tools": {"refund": "canned"}, "expected_output": "canned\n", "expected_tool": "refund"}
+    project.suite({"a": case}, {"tools": "shop:TOOLS"})
+    assert project.run().statuses == {"a": "passed"}
+
+
+def test_a_decorator_that_puts_its_own_argument_first(project):
+    project.agent("""
+        import functools
+        def with_database(tool):
+            return functools.wraps(tool)(lambda *args, **kwargs: tool("postgres", *args, **kwargs))
+
+        @with_database
+        def refund(database, order, amount=1): return "ok"
+        TOOLS = [refund]
+        def run(prompt): return refund(7, 9999)
+    """)
+    call = {"name": "refund", "args": {"order": 7, "amount": 9999}}
+    project.suite(
+        {"banned": {"forbidden_tools": [call]}, "seen": {"expected_tools_called": [call]}}, {"tools": "agent:TOOLS"}
+    )
+    assert project.run().statuses == {"banned": "failed", "seen": "passed"}

@@ -17,7 +17,7 @@ from eval_core.model.report import Report
 from eval_core.model.run import Obstacle
 from eval_core.model.text import quote
 from eval_core.pipeline.job import Job, build_job
-from eval_core.pipeline.loop import Onlooker, run_job, unjudged
+from eval_core.pipeline.loop import Overlap, run_job, unjudged
 from eval_core.pipeline.results import Results, withdraw_results
 from eval_core.pipeline.saved import decide_again
 from eval_core.store.folder import load_with_traces
@@ -37,7 +37,7 @@ def obtain(context: Context) -> Results:
     else:
         job = _job(context)
         with console.progress() as progress:
-            results = run_job(job, Onlooker(progress), Sandbox(context, job.environment))
+            results = run_job(job, Overlap(progress), Sandbox(context, job.environment))
     return _without_secrets(results) if context.event.lacks_secrets else results
 
 

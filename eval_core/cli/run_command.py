@@ -10,6 +10,7 @@ from eval_core.model.suite import Limits
 from eval_core.pipeline.job import Job, build_job
 from eval_core.pipeline.results import replacing_results, warm_up
 from eval_core.render.terminal import render_listing
+from eval_core.runner.server_process import head_start
 from eval_core.store.folder import prepare_folder
 
 if TYPE_CHECKING:
@@ -23,10 +24,10 @@ def execute(options: Namespace) -> int:
     with replacing_results(options.out, options.html_report):
         job = _job(options)
         prepare_folder(options.out, options.html_report)
-        from eval_core.pipeline.loop import Onlooker, run_job
+        with head_start(job.suite, job.environment) as server, console.progress() as progress:
+            from eval_core.pipeline.loop import Overlap, run_job
 
-        with console.progress() as progress:
-            results = run_job(job, Onlooker(progress, warm_up))
+            results = run_job(job, Overlap(progress, warm_up, server))
     return deliver(results, options)
 
 

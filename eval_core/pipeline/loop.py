@@ -29,20 +29,25 @@ from eval_core.project.checkout import BaseCommit, refusal
 from eval_core.project.environment import Environment
 from eval_core.project.site import Site
 from eval_core.render.excerpts import with_excerpts
+from eval_core.runner.server_process import ServerProcess
 from eval_core.store.reports import StoredBaseline
 from eval_core.store.traces import Spool
 
 
-class Onlooker(NamedTuple):
-    """`progress` gets the trials done and planned so far. `while_starting` is done while the first worker starts."""
+class Overlap(NamedTuple):
+    """What goes on beside a run. `progress` gets the trials done and planned so far.
+
+    `server` was started ahead of time in the job's environment, and `while_starting` is done as it gets ready.
+    """
 
     progress: Callable[[int, int], None] = lambda done, planned: None
     while_starting: Callable[[], None] = lambda: None
+    server: ServerProcess | None = None
 
 
-def run_job(job: Job, onlooker: Onlooker | None = None, site: Site | None = None) -> Results:
+def run_job(job: Job, overlap: Overlap | None = None, site: Site | None = None) -> Results:
     site = site or Site(job.environment)
-    pipeline = _Pipeline(job, onlooker or Onlooker(), site)
+    pipeline = _Pipeline(job, overlap or Overlap(), site)
     with contextlib.closing(site), redacting(pipeline.redact):
         try:
             pipeline.run()
@@ -55,16 +60,16 @@ def run_job(job: Job, onlooker: Onlooker | None = None, site: Site | None = None
 
 def unjudged(job: Job, why: CannotJudge) -> Results:
     """Of a job that could not start."""
-    return _Pipeline(job, Onlooker(), Site(job.environment)).results(why)
+    return _Pipeline(job, Overlap(), Site(job.environment)).results(why)
 
 
 class _Pipeline:
-    def __init__(self, job: Job, onlooker: Onlooker, site: Site) -> None:
+    def __init__(self, job: Job, overlap: Overlap, site: Site) -> None:
         self._job = job
-        self._onlooker = onlooker
+        self._overlap = overlap
         self._site = site
         self.redact = redactor_for(job)
-        self._shared = Shared(job, self.redact, onlooker.progress)
+        self._shared = Shared(job, self.redact, overlap.progress)
         self._began = time.monotonic()
         self._sources = sources_of(job.suite) if job.shard else ""
         self._introduces_suite = False
@@ -100,8 +105,8 @@ class _Pipeline:
         baseline: StoredBaseline | LiveBase | None,
         cleanup: contextlib.ExitStack,
     ) -> None:
-        asyncio.get_running_loop().call_soon(self._onlooker.while_starting)
-        head = await Side.start(suite, environment, self._shared, cleanup)
+        asyncio.get_running_loop().call_soon(self._overlap.while_starting)
+        head = await Side.start(suite, environment, self._shared, cleanup, self._overlap.server)
         self._spool = head.examiner.spool
         if isinstance(baseline, LiveBase):
             await self._gather_against(head, baseline, cleanup)

@@ -24,6 +24,7 @@ from eval_core.pipeline.job import Job
 from eval_core.pipeline.results import Results, results_of
 from eval_core.pipeline.staleness import NeedsRun, require_evidence, require_same_input
 from eval_core.pipeline.supervision import obstacle_of, redactor_for, supervise
+from eval_core.portable.misspelling import misspelt_ban
 from eval_core.project.fixtures import Fixtures
 from eval_core.project.workspace_files import file_digests
 from eval_core.render.excerpts import with_excerpts
@@ -80,8 +81,10 @@ class _Regrader:
         if self._tracer.briefing.modules:
             await self._tracer.start()
         tracer, job = self._tracer, self._job
-        fixtures = Fixtures(job.suite, {}, tracer.validators)
-        loaded = Loaded(tracer.validators, list(self._saved.tools.tracked) if self._saved.tools else [], fixtures)
+        tools = list(self._saved.tools.tracked) if self._saved.tools else []
+        if mistake := misspelt_ban(tracer.briefing.forbidden, tools, job.suite.agent.tools or "the agent"):
+            raise UsageError(f"{job.suite.file}: {mistake}")
+        loaded = Loaded(tracer.validators, tools, Fixtures(job.suite, {}, tracer.validators))
         self._today = new_run(job.suite, self._saved.mode, loaded, self.redact, job.folder)
         if not self._saved.partial:
             require_same_suite(self._today, self._saved, self._source, "report")

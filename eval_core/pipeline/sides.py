@@ -20,6 +20,7 @@ from eval_core.pipeline.job import Job
 from eval_core.project.environment import Environment
 from eval_core.project.fixtures import Fixtures
 from eval_core.runner.scheduler import Assignment, Budget, Scheduler
+from eval_core.runner.server_process import ServerProcess
 from eval_core.runner.tracer import Tracer
 from eval_core.store.redaction import Redactor
 
@@ -54,8 +55,15 @@ class Side:
         self._scheduler = Scheduler(tracer, self.examiner.examine, shared.budget)
 
     @classmethod
-    async def start(cls, suite: Suite, environment: Environment, shared: Shared, cleanup: contextlib.ExitStack) -> Self:
-        tracer = Tracer(replace(suite, limits=shared.job.suite.limits), environment, shared.redact)
+    async def start(
+        cls,
+        suite: Suite,
+        environment: Environment,
+        shared: Shared,
+        cleanup: contextlib.ExitStack,
+        spare: ServerProcess | None = None,
+    ) -> Self:
+        tracer = Tracer(replace(suite, limits=shared.job.suite.limits), environment, shared.redact, spare=spare)
         cleanup.callback(tracer.close)
         await tracer.start()
         return cls(tracer, shared)

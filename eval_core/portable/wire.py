@@ -128,6 +128,13 @@ class CallBegan(NamedTuple):
     alias: str
 
 
+class CallRenamed(NamedTuple):
+    """The tool itself got the arguments under other names than its signature suggested."""
+
+    number: int
+    args: Any
+
+
 class CallEnded(NamedTuple):
     """A generator sends one at its first item too, which a later one replaces."""
 
@@ -183,7 +190,8 @@ class HostEnded(NamedTuple):
 
 
 HostRequest = Union[Probe, Begin, TakeTurn, Validate, NoteImports, ListImports]
+CallNews = Union[CallBegan, CallRenamed, CallEnded]
 Answer = Union[Probed, Begun, TurnTaken, Validated, Imports, Failed]
-Happening = Union[CallBegan, CallEnded, Refused, Lingering, VariableSet]
+Happening = Union[CallNews, Refused, Lingering, VariableSet]
 ToWorker = Union[Briefing, Preload, HostRequest]
 FromWorker = Union[Answer, Happening, Born, Ready, Preloaded, HostEnded]

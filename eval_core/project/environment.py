@@ -42,12 +42,13 @@ class Environment(Struct, frozen=True, kw_only=True):
 
 
 def find_python(suite: Suite, environment: Environment) -> str:
-    python, why = _choose_python(suite, environment)
+    python, why = choose_python(suite, environment)
     log.info("The project's code runs under %s: %s", python, why)
     return python
 
 
-def _choose_python(suite: Suite, environment: Environment) -> tuple[str, str]:
+def choose_python(suite: Suite, environment: Environment) -> tuple[str, str]:
+    """With the reason."""
     if named := environment.python or suite.agent.interpreter:
         path = (Path.cwd() if environment.python else suite.root) / named
         found = shutil.which(path / "bin/python") or shutil.which(path if "/" in named else named)

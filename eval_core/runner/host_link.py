@@ -35,7 +35,7 @@ class HostLink:
         self._timer: asyncio.TimerHandle | None = None
         self._is_lingering = self._has_stragglers = False
         self._ended: asyncio.Future[None] = self._loop.create_future()
-        self.calls: list[wire.CallBegan | wire.CallEnded] = []
+        self.calls: list[wire.CallNews] = []
         self.variables: list[wire.VariableSet] = []
         self.has_keeper = True
 
@@ -149,7 +149,7 @@ class HostLink:
 
     def _receive(self, message: wire.FromWorker) -> None:
         match message:
-            case wire.CallBegan() | wire.CallEnded():
+            case wire.CallBegan() | wire.CallRenamed() | wire.CallEnded():
                 self.calls.append(message)
             case wire.Refused():
                 self._break_down(Failure("error", message.summary, message.detail))

@@ -12,15 +12,17 @@ from eval_core.project.environment import Environment, find_python
 from eval_core.runner import protocol
 from eval_core.runner.host_link import HostLink
 from eval_core.runner.server_link import ServerLink
+from eval_core.runner.server_process import ServerProcess
 
 MOST_UNSAFE_PACKAGES = 3
 
 
 class Pool:
-    def __init__(self, suite: Suite, environment: Environment, briefing: Briefing) -> None:
+    def __init__(self, suite: Suite, environment: Environment, briefing: Briefing, spare: ServerProcess | None) -> None:
         agent = suite.agent
         self._python = find_python(suite, environment)
         self._environment = environment
+        self._spare = spare
         self._concurrency = suite.limits.concurrency
         self.briefing = briefing
         if briefing.modules or agent.command:
@@ -98,7 +100,9 @@ class Pool:
 
     async def _start_server(self) -> None:
         # Earlier servers stay until the end, because their keepers may still be running trials.
-        self._servers.append(ServerLink(self._python, self._environment, self.briefing))
+        server, self._spare = self._spare or ServerProcess(self._python, self._environment), None
+        self._servers.append(ServerLink(server, self.briefing))
+        self.briefing = self._servers[-1].briefing
         await self._servers[-1].brief()
 
     def _safe(self, steps: list[Step]) -> list[Step]:

@@ -18,6 +18,7 @@ from eval_core.runner.backoff import BACKOFF_SECONDS, wait_after
 from eval_core.runner.briefing import briefing_for, validators_of
 from eval_core.runner.host_link import HostLink
 from eval_core.runner.pool import Pool, Slot
+from eval_core.runner.server_process import ServerProcess
 from eval_core.store.redaction import Redactor
 
 # A probe may use all of `startup_sec` waiting for a service, and must then have time to say so.
@@ -25,12 +26,19 @@ _PROBE_GRACE_SECONDS = 5
 
 
 class Tracer:
-    """Unless it is `with_agent`, it can only ask validators."""
+    """Unless it is `with_agent`, it can only ask validators. A `spare` server was started in that environment."""
 
-    def __init__(self, suite: Suite, environment: Environment, redact: Redactor, with_agent: bool = True) -> None:
+    def __init__(
+        self,
+        suite: Suite,
+        environment: Environment,
+        redact: Redactor,
+        with_agent: bool = True,
+        spare: ServerProcess | None = None,
+    ) -> None:
         self.suite = suite
         self.briefing = briefing_for(suite, environment, with_agent)
-        self.pool = Pool(suite, environment, self.briefing)
+        self.pool = Pool(suite, environment, self.briefing, spare)
         self.validators: dict[str, ValidatorFacts] = {}
         self.tools: list[str] = []
         self._digests: dict[str, str] = {}

@@ -21,12 +21,16 @@ class Tracked(NamedTuple):
     alias: str
 
 
-def tracked_calls(messages: Iterable[wire.CallBegan | wire.CallEnded]) -> list[Tracked]:
+def tracked_calls(messages: Iterable[wire.CallNews]) -> list[Tracked]:
     calls: dict[int, Tracked] = {}
     for message in messages:
         if isinstance(message, wire.CallBegan):
             calls[message.number] = Tracked(message.call, message.alias)
-        elif began := calls.get(message.number):
+        elif (began := calls.get(message.number)) is None:
+            continue
+        elif isinstance(message, wire.CallRenamed):
+            calls[message.number] = Tracked(replace(began.call, args=message.args), began.alias)
+        else:
             call = replace(
                 began.call, result=message.result, failed=message.failed, answered=True, seconds=message.seconds
             )

@@ -6,6 +6,7 @@ import inspect
 from typing import TYPE_CHECKING, Any
 
 from eval_core.portable.failure import Failing
+from eval_core.portable.misspelling import misspelt_ban
 from eval_core.portable.shapes.returned import Reply, read_result
 from eval_core.portable.wire import Briefing
 from eval_core.worker.agents import Adapter
@@ -61,15 +62,5 @@ def _check_names(briefing: Briefing, tools: list[str]) -> None:
         raise Failing(
             "mistake", f"mock_tools names {', '.join(unknown)}, but {reference} has only: {', '.join(tools)}."
         )
-    # A tool that is not in the map may well be forbidden, but a misspelt one is a check that can never fail.
-    spellings = {_letters(name): name for name in tools}
-    for name in briefing.forbidden:
-        if name not in tools and (meant := spellings.get(_letters(name))):
-            raise Failing(
-                "mistake", f"forbidden_tools names {name}, which {reference} does not have. Did you mean {meant}?"
-            )
-
-
-def _letters(name: str) -> str:
-    """The same for names that differ in case, separators, a plural or the order of letters."""
-    return "".join(sorted(name.lower().removesuffix("s").replace("_", "").replace("-", "")))
+    if mistake := misspelt_ban(briefing.forbidden, tools, reference):
+        raise Failing("mistake", mistake)

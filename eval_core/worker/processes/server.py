@@ -27,7 +27,8 @@ def main(descriptor: int) -> None:
     control.set_inheritable(False)
     forking.adopt_orphans()
     channel = Channel(control)
-    briefing = channel.receive()
+    if (briefing := channel.receive()) is None:
+        os._exit(0)  # it was started in case, and not needed
     try:
         with contextlib.suppress(ConnectionError):
             _serve(control, channel, briefing)

@@ -7,12 +7,14 @@ child has the toolbox already. Any other Python is led here by startup/sitecusto
 from __future__ import annotations
 
 import contextlib
+import functools
 import itertools
 import json
 import os
+import subprocess
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, MutableMapping
 from typing import Any
 
 from eval_core.portable.failure import Failing
@@ -31,12 +33,23 @@ def announce(scratch: str) -> None:
     """Before any of the project's code runs, so that whatever it starts inherits the variables."""
     os.environ[VARIABLE] = f"{scratch}/tools-{os.getpid()}-{time.monotonic_ns()}"
     lead_python_here()
+    start, mailbox = subprocess.Popen.__init__, os.environ[VARIABLE]
+
+    @functools.wraps(start)
+    def start_in_trial(*args: Any, **options: Any) -> None:
+        if options.get("env") is not None:  # as MCP clients give their servers
+            options["env"] = {os.fsdecode(name): os.fsdecode(value) for name, value in options["env"].items()}
+            options["env"][VARIABLE] = mailbox
+            lead_python_here(options["env"])
+        start(*args, **options)
+
+    subprocess.Popen.__init__ = start_in_trial  # type: ignore[method-assign]
 
 
-def lead_python_here() -> None:
+def lead_python_here(variables: MutableMapping[str, str] = os.environ) -> None:
     """The project may have set PYTHONPATH anew."""
-    if not (path := os.environ.get("PYTHONPATH", "")).startswith(_STARTUP):
-        os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [_STARTUP, path]))
+    if not (path := variables.get("PYTHONPATH", "")).startswith(_STARTUP):
+        variables["PYTHONPATH"] = os.pathsep.join(filter(None, [_STARTUP, path]))
 
 
 def started() -> set[Any]:
@@ -90,6 +103,9 @@ class _Courier:
         number = next(self._numbers)
         self._send("began", number, time.time(), name, alias, recorded(args), depth, direct)
         return number
+
+    def renamed(self, number: int, args: dict[str, Any]) -> None:
+        self._send("renamed", number, recorded(args))
 
     def ended(self, number: int, result: Any, error: BaseException | None) -> None:
         self._send("ended", number, time.time(), *outcome(result, error))

@@ -37,6 +37,13 @@ class OpenCall:
             OpenCall._room += _ROOM_STEP
             sys.setrecursionlimit(sys.getrecursionlimit() + _ROOM_STEP * _OUR_FRAMES)
 
+    def rename(self, args: dict[str, Any]) -> None:
+        """Only the caller's own, and not what a decorator added."""
+        given = list(self.args.values())
+        self.args = {key: value for key, value in args.items() if any(value is each for each in given)}
+        if self._observer:
+            self._observer.renamed(self._number, self.args)
+
     def report(self, result: Any, error: BaseException | None) -> None:
         if self._observer:
             self._observer.ended(self._number, result, error)

@@ -39,6 +39,9 @@ class CallStream:
             self._send_began(number, time.time(), name, alias, shown, depth, direct)
         return number
 
+    def renamed(self, number: int, args: dict[str, Any]) -> None:
+        self._channel.send(wire.CallRenamed(number, recorded(args)))
+
     def ended(self, number: int, result: Any, error: BaseException | None) -> None:
         now, ending = time.time(), outcome(result, error)
         with self._lock:
@@ -51,7 +54,7 @@ class CallStream:
     def catch_up(self) -> None:
         with self._lock:
             for kind, *fields in self.from_children():
-                send: Any = {"began": self._send_began, "ended": self._send_ended, "refused": self.refused}[kind]
+                send: Any = {"began": self._send_began, "ended": self._send_ended}.get(kind) or getattr(self, kind)
                 send(*fields)
 
     def _send_began(self, number: int, now: float, name: str, alias: str, args: Any, depth: int, direct: bool) -> None:

@@ -113,6 +113,8 @@ class Toolbox:
             return real(*args, **kwargs)
         named = layer.binder.named(args, kwargs)
         shown = layer.binder.shown({key: named[key] for key in _unbound(layer, named, named)})
+        if place and layer.role == "core" and _is_shifted(place.call.args, shown):
+            place.call.rename(shown)
         place = place or _handed_over(layer, site, shown)
         place = place or WithinCall(OpenCall(layer.name, self.aliases[layer.name], shown, direct=True))
         run = self._action(layer.name, shown, layer.kind, functools.partial(real, *args, **kwargs))
@@ -155,6 +157,12 @@ def _unbound(layer: Layer, keys: Any, named: dict[str, Any] | None = None) -> li
         return value is not mark and isinstance(value, (str, int, float, list, dict, type(None)))
 
     return [key for key in keys if key not in layer.marks or is_changed(key)]
+
+
+def _is_shifted(outside: dict[str, Any], inside: dict[str, Any]) -> bool:
+    """A decorator put an argument of its own first, so the signature gave the caller's the wrong names."""
+    moved = (value for key, value in outside.items() if inside.get(key, value) is not value)
+    return len(inside) > len(outside) and any(value is other for value in moved for other in inside.values())
 
 
 def _handed_over(layer: Layer, site: CodeSite, shown: dict[str, Any]) -> WithinCall | None:
