@@ -2,9 +2,10 @@ PYTHON ?= python3
 BIN := .venv/bin
 # A network namespace with loopback alone, for programs that would call home. It needs root and iproute2.
 OFFLINE := unshare -n sh -c 'ip link set lo up && exec "$$@"' sh
+WORKER_PYTHONS ?= 3.9 3
 RIG := $(BIN)/pytest -m rig
 
-.PHONY: demo test test-frameworks test-stress test-workflows test-act test-image bench-verdict bench-speed bench-scale
+.PHONY: demo test test-frameworks test-editable test-stress test-pythons test-workflows test-act test-image bench-verdict bench-speed bench-scale
 
 demo: .venv/installed
 	$(BIN)/python examples/demo.py
@@ -19,8 +20,15 @@ test: .venv/installed-dev
 test-frameworks: .venv/installed-dev build/frameworks
 	FRAMEWORKS_ENV=$(CURDIR)/build/frameworks $(RIG) -n auto tests/test_frameworks.py
 
+test-editable: .venv/installed-dev
+	$(RIG) -n auto tests/test_editable.py
+
 test-stress: .venv/installed-dev
 	$(RIG) tests/test_running.py
+
+# WORKER_PYTHONS names interpreters or versions, apart by spaces. uv finds or fetches each version.
+test-pythons: .venv/installed-dev
+	WORKER_PYTHONS="$(WORKER_PYTHONS)" $(RIG) -n auto tests/test_pythons.py
 
 test-workflows: .venv/installed-rigs
 	$(RIG) tests/test_workflows.py
@@ -29,6 +37,7 @@ test-act: .venv/installed-rigs
 	$(OFFLINE) $(RIG) tests/test_act.py
 
 test-image: .venv/installed-dev
+	mkdir -p build
 	sh tests/rigs/standin.sh build/standin
 	STANDIN_ROOT=$(CURDIR)/build/standin BUILDAH_ISOLATION=chroot $(OFFLINE) $(RIG) -s tests/test_image.py
 

@@ -9,7 +9,7 @@ import subprocess
 import sys
 import textwrap
 import threading
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
@@ -18,6 +18,8 @@ from hypothesis import settings
 
 ROOT = Path(__file__).parents[1]
 GOLDGATE = [sys.executable, "-m", "eval_core"]
+ON_LINUX = sys.platform == "linux"
+preloads = pytest.mark.skipif(not ON_LINUX, reason="only Linux forks trials, and so preloads libraries")
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -141,13 +143,19 @@ class Project:
 
     def leftovers(self):
         """Processes that were started for this project, and temporary files."""
-        found = [path.name for path in self.temp.iterdir()]
-        for environ in Path("/proc").glob("[0-9]*/environ"):
-            try:
-                found += [environ.parent.name] if f"TMPDIR={self.temp}\0".encode() in environ.read_bytes() else []
-            except OSError:
-                continue
-        return found
+        return [path.name for path in self.temp.iterdir()] + processes_with(f"TMPDIR={self.temp}")
+
+
+def processes_with(variable):
+    """The ids of those that have this NAME=VALUE in their environment."""
+    if not ON_LINUX:
+        rows = subprocess.check_output(["ps", "-axEww", "-o", "pid=,command="], text=True, errors="replace")
+        return [words[0] for words in map(str.split, rows.splitlines()) if variable in words]
+    found = []
+    for environ in Path("/proc").glob("[0-9]*/environ"):
+        with suppress(OSError):
+            found += [environ.parent.name] if f"{variable}\0".encode() in environ.read_bytes() else []
+    return found
 
 
 @pytest.fixture

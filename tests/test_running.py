@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.conftest import GOLDGATE, OK, echo, ok_cases, text_of
+from tests.conftest import GOLDGATE, OK, ON_LINUX, echo, ok_cases, preloads, text_of
 
 ISOLATIONS = ["fresh", "reuse", "spawn"]
 
@@ -39,6 +39,7 @@ def test_the_four_failure_reasons(project):
     assert list(result.cases) == ["right", "slow", "raises", "wrong", "half"]
 
 
+# Only Linux lets a worker adopt, and so end, a process that has left for a session of its own.
 UNRULY = """
     import asyncio, ctypes, os, subprocess, sys, time
 
@@ -57,7 +58,7 @@ UNRULY = """
         if kind == "segfault": ctypes.string_at(0)
         if kind == "stdin": input()
         if kind == "junk": os.write(1, b'\\xff{"type": "Done"}\\n' * 100_000)
-        if kind == "daemon": subprocess.Popen(["sleep", "600"], start_new_session=True)
+        if kind == "daemon": subprocess.Popen(["sleep", "600"], start_new_session=sys.platform == "linux")
         if kind == "locked":
             os.makedirs("a/b"); os.chmod("a", 0)
         if kind == "huge": return "ok" * 17_000_000
@@ -233,6 +234,7 @@ def test_the_projects_own_environment(project, library):
 ANY = {f"c{n}": {"expected_min_len": 1} for n in range(6)}
 
 
+@preloads
 def test_libraries_are_imported_once_and_the_project_each_time(project, library):
     library("slow.py", "import os\nPID = os.getpid()")
     library("lazy.py", "import os\nPID = os.getpid()")
@@ -266,6 +268,7 @@ def test_nothing_is_shared_through_a_library(project, library, source):
     assert len(set(outputs(project.run()))) == 6
 
 
+@preloads
 def test_variables_set_before_a_library_is_imported(project, library):
     for name in ("early", "steady", "varying"):
         library(f"{name}.py", "import os\nSEEN = os.environ.get('SETTING')\nPID = os.getpid()")
@@ -300,7 +303,7 @@ def start_and_wait_for_the_hang(project):
         import os, subprocess, time
         def run(prompt):
             if prompt == "c2" and not os.path.exists({str(project.root)!r} + "/hanging"):
-                subprocess.Popen(["sleep", "600"], start_new_session=True)
+                subprocess.Popen(["sleep", "600"], start_new_session={ON_LINUX})
                 os.symlink(str(os.getppid()), {str(project.root)!r} + "/hanging")
                 open({str(project.root)!r} + "/" + str(os.getppid()), "w").close()
                 time.sleep(600)
@@ -336,6 +339,7 @@ def test_workers_clean_up_after_goldgate_is_killed(project):
     assert project.leftovers() == []
 
 
+@pytest.mark.skipif(not ON_LINUX, reason="only Linux lets a worker adopt the processes of one that was killed")
 @pytest.mark.parametrize("victims", ["keeper", "server and keeper"])
 def test_a_killed_worker_parent_is_replaced(project, victims):
     process, keeper = start_and_wait_for_the_hang(project)

@@ -19,6 +19,24 @@ jobs:
         with:
           python-version: ${{ matrix.python }}
       - run: .ci/run
+  macos:
+    runs-on: macos-latest
+    permissions: {contents: read}
+    steps:
+      - uses: actions/checkout@v5
+        with: {persist-credentials: false}
+      - uses: actions/setup-python@v6
+        with: {python-version: "3.13"}
+      - run: .ci/run
+  worker-pythons:
+    runs-on: ubuntu-latest
+    permissions: {contents: read}
+    steps:
+      - uses: actions/checkout@v5
+        with: {persist-credentials: false}
+      - uses: actions/setup-python@v6
+        with: {python-version: "3.13"}
+      - run: make test-pythons
   example:
     runs-on: ubuntu-latest
     permissions: {contents: read, actions: read, pull-requests: write}
