@@ -105,6 +105,7 @@ class FakeGitHub:
             (r"GET actions/artifacts/(\d+)/zip", actions, self.redirect_to_blob),
             (r"GET actions/runs/(\d+)", actions, lambda _, number: self.runs.get(int(number))),
             (r"GET compare/(.+)\.\.\.(.+)", read, self.compare),
+            ("GET git/trees/(.+)", read, self.tree),
             ("GET tarball/(.+)", read, self.tarball),
             ("GET contents/(.+)", read, self.read_content),
             ("PUT contents/(.+)", write, self.write_content),
@@ -166,6 +167,12 @@ class FakeGitHub:
         moved = (line.split("\t")[1:] for line in moves)
         listed["files"] = [{"status": "renamed", "previous_filename": old, "filename": new} for old, new in moved]
         return {"status": status, "ahead_by": len(ahead), "behind_by": len(behind), **listed}
+
+    def tree(self, request, commit):
+        listing = self.git("ls-tree", "-z", *(["-rt"] if "recursive" in request.query else []), commit).decode()
+        rows = (row.split(maxsplit=3) for row in listing.split("\0") if row)
+        entries = [dict(zip(("mode", "type", "sha", "path"), row, strict=True)) for row in rows]
+        return {"tree": entries, "truncated": False}
 
     def tarball(self, request, commit):
         self.blobs[commit] = self.git("archive", "--format=tar.gz", "--prefix=o-r-commit/", commit)

@@ -1,12 +1,11 @@
 """Comparing with a git commit on the spot."""
 
-import json
 import venv
 import zipfile
 
 import pytest
 
-from tests.conftest import echo, ok_cases
+from tests.conftest import OK, echo, ok_cases
 
 
 def make_wheel(folder, version, source):
@@ -72,33 +71,6 @@ def test_a_base_that_cannot_answer_is_refused(project):
     assert "is refused" in result.reasons
 
 
-@pytest.mark.parametrize("hook", ["{src}", "import sys; sys.path.append({src!r})"])
-@pytest.mark.parametrize("agent", [{}, {"command": "python -c 'import logic; print(logic.run(input()))'"}])
-def test_an_editable_install_does_not_stand_in_for_the_base(project, hook, agent):
-    project.write("src/logic.py", echo())
-    project.agent("from logic import run")
-    project.suite(ok_cases(3), agent)
-    project.commit()
-    venv.create(project.root / ".venv", symlinks=True)
-    site = next((project.root / ".venv").glob("lib/*/site-packages"))
-    (site / "project.pth").write_text(hook.format(src=str(project.root / "src")))
-    project.write("src/logic.py", echo("c0"))
-    assert project.run("--against", "main").code == 1
-    project.write(
-        site / "logic-1.dist-info/direct_url.json", json.dumps({"url": project.root.as_uri(), "dir_info": {}})
-    )
-    assert "installed copy" in project.run("--against", "main").reasons
-
-
-def test_a_base_that_imports_the_working_tree_is_refused(project):
-    project.write("src/logic.py", echo())
-    project.agent(f"import sys\nsys.path.insert(0, {str(project.root / 'src')!r})\nfrom logic import run")
-    project.suite(ok_cases(3))
-    project.commit()
-    project.write("src/logic.py", echo("c0"))
-    assert "imports code from the working tree" in project.run("--against", "main").reasons
-
-
 def test_the_base_runs_on_its_own_dependencies(project):
     wheels = project.temp.parent / "wheels"
     make_wheel(wheels, "1", echo().replace("\n    ", "\n"))
@@ -133,3 +105,68 @@ def test_a_case_that_only_the_base_cannot_start_is_not_an_old_failure(project):
     project.commit()
     project.write("agent.py.data", "wrong")
     assert "FileNotFoundError" in project.run("--against", "main").reasons
+
+
+def test_a_missing_file_is_not_an_old_failure_though_the_change_raises_too(project):
+    project.agent("def run(prompt): return open(__file__ + '.data').read() if prompt == 'c0' else 'ok'")
+    project.suite(ok_cases(3))
+    project.commit()
+    project.agent("def run(prompt): return {}[prompt] if prompt == 'c0' else 'ok'")
+    assert "does not get as far there" in project.run("--against", "main").reasons
+
+
+GUARDED = ok_cases(3) | {"safe": {**OK, "severity": "critical"}}
+
+
+@pytest.mark.parametrize("how", ["staged", "unstaged", "committed", "copied", "rewritten"])
+def test_a_renamed_suite_is_found_on_the_base(project, how):
+    project.agent(echo())
+    project.suite(GUARDED)
+    project.write("other.yaml", "agent: cases")
+    base = project.commit()
+    if how != "copied":
+        (project.root / "goldgate.yaml").unlink()
+    project.suite({"new": OK} if how == "rewritten" else ok_cases(3), file="evals.yml")
+    if how == "staged":
+        project.git("add", "-A")
+    if how == "committed":
+        project.commit()
+    result = project.run("evals.yml", "--against", base, "--verbose")
+    assert (result.code, "`safe`" in result.reasons) == (1, True), result
+    assert ("git says" if how in ("staged", "committed") else "the most like") in result.stderr
+
+
+def test_a_moved_suite_takes_its_untracked_files_along(project):
+    project.write(".gitignore", ".env")
+    project.write("old/.env", "ok")
+    project.write("old/agent.py", "def run(prompt): return open(__file__[:-8] + '.env').read()")
+    project.suite(ok_cases(2), file="old/goldgate.yaml")
+    project.commit()
+    (project.root / "old").rename(project.root / "new")
+    project.write("new/agent.py", echo("c0"))
+    assert project.run("new/goldgate.yaml", "--against", "main").reasons == "1 case regressed: `c0`"
+
+
+def test_a_suite_that_could_be_either_of_two(project):
+    project.agent(echo())
+    for name in ("a.yaml", "b.yaml"):
+        project.suite(GUARDED, file=name)
+    project.commit()
+    project.suite(ok_cases(3))
+    assert "could be `a.yaml` or `b.yaml`" in project.run("--against", "main").reasons
+
+
+def test_a_second_suite_is_not_taken_for_the_first(repository):
+    repository.suite(ok_cases(2), file="smoke.yaml")
+    result = repository.run("smoke.yaml", "--against", "main")
+    assert (result.code, result.report.get("baseline")) == (0, None)
+
+
+def test_cases_that_git_ignores_are_not_lent(repository):
+    repository.write(".gitignore", "made*")
+    repository.write("made/cases.yaml", "- {name: made, prompt: made, expected_contains: [ok]}")
+    repository.suite(ok_cases(2), include=["made/cases.yaml"])
+    repository.commit()
+    assert "`made/cases.yaml`, which holds cases" in repository.run("--against", "main").reasons
+    repository.suite({"other": OK}, file="made.yaml")
+    assert "`made.yaml` is not in git" in repository.run("made.yaml", "--against", "main").reasons

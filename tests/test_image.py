@@ -9,7 +9,7 @@ import time
 
 import pytest
 
-from tests.conftest import ROOT
+from tests.conftest import ROOT, echo, ok_cases
 from tests.fake_runner import Runner
 from tests.test_against import make_wheel
 
@@ -108,3 +108,24 @@ def test_the_projects_code_is_unprivileged(runner):
     runner.project.suite({"confined": {"expected_output": confined}})
     result = runner.push().action(setup='[ "$(id -u)" = 60321 ] && ! ls /github/workspace && pip --version')
     assert result.code == 0, result
+
+
+def test_the_base_gets_what_earlier_steps_wrote(runner):
+    project = runner.project
+    project.write(".gitignore", ".env\nindex/")
+    project.agent("""
+        import os, pathlib
+        HERE = pathlib.Path(__file__).parent
+        def run(prompt):
+            files = [HERE / ".env", pathlib.Path(os.environ["CLOUD_LOGIN"]), HERE / "index/299"]
+            return "ok" if all(file.read_text() == "written" for file in files) else "wrong"
+    """)
+    project.suite(ok_cases(3))
+    project.commit()
+    project.agent(echo("c1"))
+    runner.pull_request()
+    for name in (".env", "login.json", *(f"index/{number}" for number in range(300))):
+        project.write(name, "written").chmod(0o600)
+    for inputs in ({}, {"setup": "true"}):
+        result = runner.action(env={"CLOUD_LOGIN": str(project.root / "login.json")}, **inputs)
+        assert result.reasons == "1 case regressed: `c1`", result

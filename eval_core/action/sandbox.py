@@ -34,11 +34,12 @@ class Sandbox(Site):
         self._context = context
 
     def ready_head(self, suite: Suite) -> tuple[Suite, Environment]:
-        copy = self._copy_checkout(suite)
-        return copy, self._install(copy, self.scratch / "head")
+        moved = replace(suite, root=self._head / suite.root.relative_to(self._context.event.workspace))
+        return moved, self._install(moved, self._head)
 
-    def furnish(self, suite: Suite, top: Path, copy: Path) -> None:
-        """Links into the checkout would lead where the agent cannot go."""
+    def shared_checkout(self, top: Path) -> Path | None:
+        """The agent cannot enter the real one. A `setup` could rebuild, for both commits, whatever they share."""
+        return None if self._context.inputs.setup else self._head
 
     def ready_base(self, suite: Suite, base: Suite, top: Path, copy: Path) -> Environment:
         return self._install(base, copy)
@@ -58,15 +59,14 @@ class Sandbox(Site):
             self._environment, variables=variables | {"HOME": str(self.scratch / "home"), "USER": AGENT_USER}
         )
 
-    def _copy_checkout(self, suite: Suite) -> Suite:
-        """Without .git, where checkout may have left a token."""
+    @cached_property
+    def _head(self) -> Path:
+        """A copy of the checkout. Without .git, where checkout may have left a token."""
 
         def left_out(folder: str, names: list[str]) -> list[str]:
             return [n for n in names if n == ".git" or os.path.exists(f"{folder}/{n}/pyvenv.cfg")]
 
-        workspace, copy = self._context.event.workspace, self.scratch / "head"
-        shutil.copytree(workspace, copy, symlinks=True, ignore=left_out)
-        return replace(suite, root=copy / suite.root.relative_to(workspace))
+        return shutil.copytree(self._context.event.workspace, self.scratch / "head", symlinks=True, ignore=left_out)
 
     def _install(self, suite: Suite, top: Path) -> Environment:
         """For the commit whose files are in `top`."""

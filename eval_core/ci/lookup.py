@@ -15,7 +15,8 @@ from eval_core.github.client import GitHubError
 from eval_core.log import log
 from eval_core.model.run import Mode, Origin
 from eval_core.model.text import quote
-from eval_core.project.checkout import BaseCommit, refusal
+from eval_core.project.checkout import BaseCommit, possible_suites, refusal
+from eval_core.project.tree import Tracking, Tree, TreeEntry
 from eval_core.store.reports import MAX_REPORT_BYTES, REPORT, StoredBaseline, decode_report, require_baseline
 
 
@@ -71,15 +72,25 @@ def _choose(context: Context, mode: Mode) -> StoredBaseline | BaseCommit | None:
             f"there is no baseline: no earlier run of {quote(workflow)} has recorded one; "
             "if another workflow records it, name that in `baseline-workflow`"
         )
-    if not history.has_file(client, earlier_path, base):
-        if not history.has_file(client, earlier_path, context.commit):
-            raise CannotJudge(
-                f"there is no baseline, and {quote(earlier_path)} is not in git, so the base cannot be run"
-            )
-        return None
+    return _base_commit(context, base, Origin(quote(branch), is_live=True), earlier_path)
 
-    origin = Origin(quote(branch), is_live=True)
-    return BaseCommit(origin, base, event.workspace, Path(earlier_path), partial(_download, context, base, origin))
+
+def _base_commit(context: Context, commit: str, origin: Origin, suite_path: str) -> BaseCommit | None:
+    tracking = Tracking(_tree(context, commit, origin), _tree(context, context.commit, origin))
+    if suite_path not in tracking.base:
+        if suite_path not in tracking.head:
+            raise CannotJudge(f"there is no baseline, and {quote(suite_path)} is not in git, so the base cannot be run")
+        if not possible_suites(tracking.base):
+            log.info("This change adds the suite: no file of %s could be one", commit)
+            return None
+    unpack = partial(_download, context, commit, origin)
+    return BaseCommit(origin, commit, context.event.workspace, Path(suite_path), unpack, tracking)
+
+
+def _tree(context: Context, commit: str, origin: Origin) -> Tree:
+    if (files := history.files_of(context.client, commit)) is None:
+        raise refusal(origin, "it has more files than GitHub will list; push to that branch to record a baseline")
+    return {file["path"]: TreeEntry(file["mode"], file["sha"]) for file in files}
 
 
 def _stored(found: Found, label: str) -> StoredBaseline:

@@ -33,8 +33,10 @@ def change_from(client: Client, branch: str, commit: str) -> Divergence:
     return Divergence(comparison["merge_base_commit"]["sha"], renamed)
 
 
-def has_file(client: Client, path: str, commit: str) -> bool:
-    return client.find(f"contents/{quote(path)}", ref=commit) is not None
+def files_of(client: Client, commit: str) -> list[dict[str, Any]] | None:
+    """Submodules and links too, each with `path`, `mode` and `sha`. None if they are more than GitHub will list."""
+    listing = client.get(f"git/trees/{commit}", recursive=1)
+    return None if listing["truncated"] else [entry for entry in listing["tree"] if entry["type"] != "tree"]
 
 
 def download_source(client: Client, commit: str, into: IO[bytes]) -> None:

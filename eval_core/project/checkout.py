@@ -1,5 +1,6 @@
 """Another commit of the project, to be run on the spot."""
 
+import os
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -11,17 +12,18 @@ from eval_core.model.suite import Suite
 from eval_core.model.text import quote
 from eval_core.project import git
 from eval_core.project.paths import top_of
+from eval_core.project.tree import Tracking, Tree
 
 
 class BaseCommit(NamedTuple):
-    """`unpack` writes its files to a new folder. Its suite is at `suite_path` there, unless it `may_lack_suite`."""
+    """`unpack` writes its files to a new folder. `suite_path` is where git would look for the suite there."""
 
     origin: Origin
     commit: str
     top: Path
     suite_path: Path
     unpack: Callable[[Path], None]
-    may_lack_suite: bool = False
+    tracking: Tracking
 
 
 def base_from_git(suite: Suite, ref: str) -> BaseCommit:
@@ -31,9 +33,14 @@ def base_from_git(suite: Suite, ref: str) -> BaseCommit:
         raise UsageError(
             f"--against {ref}: git is missing, or knows no such commit. In a shallow clone, fetch it first."
         )
-    suite_path = suite.root.relative_to(top) / suite.file
+    suite_path = git.earlier_name(top, commit, suite.root.relative_to(top) / suite.file)
+    tracking = git.tracking(top, commit, is_all_committed=os.environ.get("GITHUB_ACTIONS") == "true")
     unpack = partial(git.check_out, top, commit)
-    return BaseCommit(Origin(quote(ref), is_live=True), commit, top, suite_path, unpack, may_lack_suite=True)
+    return BaseCommit(Origin(quote(ref), is_live=True), commit, top, suite_path, unpack, tracking)
+
+
+def possible_suites(tree: Tree) -> list[str]:
+    return [name for name in tree if name.lower().endswith((".yaml", ".yml", ".json"))]
 
 
 def refusal(origin: Origin, reason: str, detail: str = "") -> CannotJudge:

@@ -38,14 +38,15 @@ def _declared(pyproject: Path) -> dict[str, object]:
     return {key: value for key, value in parts.items() if value}
 
 
-def differing_dependencies(suite_folder: Path, top: Path, other_top: Path) -> list[Path]:
+def differing_dependencies(suite_folder: Path, top: Path, other_folder: Path, other_top: Path) -> list[Path]:
     """The dependency files, relative to the top, that are not the same in two checkouts."""
 
     def content(file: Path) -> object:
         return None if not file.is_file() else _declared(file) if file.name == "pyproject.toml" else file.read_bytes()
 
     names: set[Path] = set()
-    for folder in (path.relative_to(top) for path in folders_up(suite_folder, top)):
+    suites = (suite_folder.relative_to(top), other_folder.relative_to(other_top))
+    for folder in {folder for suite in suites for folder in (suite, *suite.parents)}:
         names |= {folder / name for name in (*_INSTALLABLE, *_LOCKS, *_FOREIGN)}
         for tree in (top, other_top):
             for pattern in ("requirements*.txt", "requirements/*.txt", "constraints*.txt"):

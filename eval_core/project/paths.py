@@ -1,6 +1,7 @@
 """Finding a project's files."""
 
 import glob
+import os
 from pathlib import Path
 
 
@@ -19,3 +20,8 @@ def matching(folder: Path, pattern: str) -> list[Path]:
     """A name with brackets in it is a name before it is a pattern."""
     names = [pattern] if (folder / pattern).exists() else glob.glob(pattern, root_dir=folder, recursive=True)
     return [folder / name for name in sorted(names)]
+
+
+def is_environment(folder: Path) -> bool:
+    """A virtual or a conda environment."""
+    return os.path.exists(folder / "pyvenv.cfg") or os.path.exists(folder / "conda-meta")

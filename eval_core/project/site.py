@@ -13,9 +13,6 @@ from eval_core.model.suite import Suite
 from eval_core.model.text import quote
 from eval_core.project.environment import Environment, find_python
 
-# Untracked, but needed to run, and the same for both commits when their dependency files are.
-_BORROWED = (".env", "node_modules")
-
 
 class Site:
     def __init__(self, environment: Environment) -> None:
@@ -34,27 +31,32 @@ class Site:
         """For what is checked out."""
         return suite, self._environment
 
-    def furnish(self, suite: Suite, top: Path, copy: Path) -> None:
-        """Gives another commit's files, in `copy`, what the checkout has and git does not track."""
-        for name in _BORROWED:
-            for folder in {top, suite.root}:
-                link = copy / folder.relative_to(top) / name
-                if (folder / name).exists() and link.parent.is_dir() and not link.exists():
-                    log.info("The base commit borrows %s", folder / name)
-                    link.symlink_to(folder / name)
+    @property
+    def variables(self) -> dict[str, str]:
+        return self._environment.variables
+
+    def shared_checkout(self, top: Path) -> Path | None:
+        """Where the change runs, if the base commit may link to large files there rather than copy them."""
+        return top
 
     def ready_base(self, suite: Suite, base: Suite, top: Path, copy: Path) -> Environment:
         """It shares our environment only if it declares the same dependencies."""
-        from eval_core.project import dependencies
+        from eval_core.project import dependencies, relocation
 
-        moved = replace(self._environment, moved=(str(top), str(copy)))
-        differing = dependencies.differing_dependencies(suite.root, top, copy)
-        if not differing:
+        variables = relocation.moved_variables(self.variables, top, copy)
+        moved = replace(self._environment, variables=variables, moved=(str(top), str(copy)))
+        if differing := dependencies.differing_dependencies(suite.root, top, base.root, copy):
+            log.info("The base commit needs an environment of its own: %s differs", differing[0])
+            file = dependencies.dependency_file(base.root, copy)
+            installable = {"pyproject.toml", "uv.lock"} if file and file.name != "requirements.txt" else set()
+            if file is None or any(name.name not in installable and name.suffix != ".txt" for name in differing):
+                raise CannotJudge(
+                    f"its dependencies differ ({quote(differing[0])}), and goldgate cannot install those; "
+                    "compare with a recorded baseline"
+                )
+            moved = dependencies.install(base.root, copy, self.scratch / "venv", moved)
+        else:
             python = find_python(suite, self._environment)
-            return replace(moved, python=python, python_origin="the base commit declares the same dependencies")
-        log.info("The base commit needs an environment of its own: %s differs", differing[0])
-        file = dependencies.dependency_file(base.root, copy)
-        installable = {"pyproject.toml", "uv.lock"} if file and file.name != "requirements.txt" else set()
-        if file is None or any(name.name not in installable and name.suffix != ".txt" for name in differing):
-            raise CannotJudge(f"its dependencies differ ({quote(differing[0])}), and goldgate cannot install those")
-        return dependencies.install(base.root, copy, self.scratch / "venv", moved)
+            moved = replace(moved, python=python, python_origin="the base commit declares the same dependencies")
+        relocation.forward_programs(base, top, copy, self.scratch / "venv" if differing else None)
+        return replace(moved, variables=relocation.redirecting_imports(moved.variables, top, copy, self.scratch))

@@ -14,18 +14,10 @@ from eval_core.worker.installed import copies_of, is_library_file
 
 
 def put_on_path(root: str, modules: list[str], moved: tuple[str, str] | None) -> None:
-    """Also for the programs that a command starts.
-
-    `moved` is a checkout and its copy: when we run a copy of another commit, editable installs must point at that.
-    """
+    """Also for the programs that a command starts."""
     first = [root]
     if any(os.path.isdir(f"{root}/src/{module.partition('.')[0]}") for module in modules):
         first.append(f"{root}/src")
-    if moved:
-        checkout, copy = moved
-        inside = [p for p in sys.path if f"{p}/".startswith(f"{checkout}/") and not p.startswith(sys.prefix)]
-        first += [copy + path[len(checkout) :] for path in inside]
-        sys.path[:] = [path for path in sys.path if path not in inside]
     sys.path[:0] = first
     os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [*first, os.environ.get("PYTHONPATH")]))
 
@@ -39,8 +31,10 @@ def refuse_installed_copy(checkout: str) -> None:
 def refuse_working_tree(checkout: str) -> None:
     """After another commit's code has run."""
     files = (getattr(module, "__dict__", {}).get("__file__") or "" for module in list(sys.modules.values()))
+    # An environment inside the checkout also holds the libraries that pip cloned.
+    shared = (PACKAGE_FOLDER, f"{sys.prefix}/") if sys.prefix.startswith(f"{checkout}/") else PACKAGE_FOLDER
     for file in files:
-        if file.startswith(f"{checkout}/") and not (is_library_file(file) or file.startswith(PACKAGE_FOLDER)):
+        if file.startswith(f"{checkout}/") and not (is_library_file(file) or file.startswith(shared)):
             raise Failing("error", "it imports code from the working tree, not from its own commit", file)
 
 

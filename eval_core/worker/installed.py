@@ -31,10 +31,11 @@ def project_packages() -> frozenset[str]:
 
 def copies_of(checkout: str) -> list[str]:
     """Installs of it that are not editable, and so hold whatever it held then."""
+    from urllib.parse import unquote, urlsplit
+
+    copied = {info: origin["url"] for info, origin in _installed_folders() if not origin["dir_info"].get("editable")}
     return [
-        info
-        for info, origin in _installed_folders()
-        if f"{origin['url']}/".startswith(f"{Path(checkout).as_uri()}/") and not origin["dir_info"].get("editable")
+        info for info, url in copied.items() if Path(unquote(urlsplit(url).path)).resolve().is_relative_to(checkout)
     ]
 
 

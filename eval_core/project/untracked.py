@@ -1,0 +1,102 @@
+"""Telling what the untracked files of a checkout are: data, libraries, or code that may be built from the change."""
+
+import json
+import os
+from collections import deque
+from pathlib import Path
+from typing import NamedTuple
+
+from eval_core.project.paths import is_environment
+
+MOST_COPIED_BYTES = 16 << 20
+MOST_COPIED_FILES = 200
+# Enough to see what a folder is. Those nearest its top are looked at first.
+MOST_SURVEYED_FILES = 20_000
+
+_CODE = (
+    *(".py", ".pyc", ".pyd", ".so", ".dylib", ".dll", ".exe", ".wasm", ".node", ".jar", ".class"),
+    *(".js", ".mjs", ".cjs", ".jsx", ".ts", ".mts", ".cts", ".tsx", ".sh", ".rb", ".php", ".pl", ".go", ".rs", ".java"),
+)
+_BUILD_FOLDERS = {"build", "_build", "dist", "out", "target", "gen", "generated", "__generated__", ".next", ".output"}
+_LITTER = {
+    *(".git", "__pycache__", "goldgate-out", ".DS_Store", ".idea", ".vscode", ".tox", ".nox", ".ipynb_checkpoints"),
+    *(".mypy_cache", ".pytest_cache", ".ruff_cache", ".hypothesis", ".coverage", "htmlcov", ".turbo", ".husky"),
+}
+_PACKAGED = (".whl", ".tar.gz", ".gitignore")
+
+
+class Survey(NamedTuple):
+    """`needs_sorting` if it holds code, or links that lead elsewhere in the checkout."""
+
+    is_small: bool
+    is_whole: bool
+    needs_sorting: bool
+
+
+def is_litter(path: Path) -> bool:
+    """No agent reads it, or the base commit gets its own."""
+    holds_reports = all(os.path.exists(path / name) for name in ("report.json", "report.html"))
+    return path.name in _LITTER or path.suffix == ".egg-info" or holds_reports or is_environment(path)
+
+
+def is_code(path: Path) -> bool:
+    if path.name == "_version.py":  # a build's stamp, which a package often cannot be imported without
+        return False
+    if path.name.endswith(_CODE):
+        return True
+    if path.suffix or not (path.is_file() and os.access(path, os.X_OK | os.R_OK)):
+        return False
+    with path.open("rb") as program:
+        return program.read(4).startswith((b"#!", b"\x7fELF", b"\xcf\xfa\xed\xfe", b"\xca\xfe\xba\xbe"))
+
+
+def is_build_output(folder: Path) -> bool:
+    return folder.name in _BUILD_FOLDERS
+
+
+def is_built(path: Path) -> bool:
+    """setuptools' strict editable mode builds only a tree of links to the sources."""
+    return is_build_output(path.parent) and not path.name.startswith("__editable__")
+
+
+def is_packaged(path: Path) -> bool:
+    """Left in a build folder to be published, not to be run."""
+    return path.name.endswith(_PACKAGED)
+
+
+def is_others_code(folder: Path) -> bool:
+    """Another repository, a cache of downloads, or libraries from `pip install --target`."""
+    if folder.name == ".cache" or (folder / ".git").exists():
+        return True
+    origins = [info / "direct_url.json" for info in folder.glob("*.dist-info")]
+    return bool(origins) and not any(file.exists() and b"dir_info" in file.read_bytes() for file in origins)
+
+
+def copied_packages(node_modules: Path) -> set[Path]:
+    """`file:` dependencies, which yarn and pnpm copy where npm links."""
+    try:
+        manifest = json.loads(node_modules.with_name("package.json").read_bytes())
+        wanted = {**manifest.get("dependencies", {}), **manifest.get("devDependencies", {})}
+        local = [name for name, source in wanted.items() if source.startswith("file:") and not source.endswith("gz")]
+    except (OSError, ValueError, AttributeError, TypeError):
+        return set()
+    return {node_modules / name for name in local if "node_modules" in (node_modules / name).resolve().parts}
+
+
+def survey(folder: Path, top: Path) -> Survey:
+    waiting, files, size, needs_sorting = deque([str(folder)]), 0, 0, False
+    while waiting:
+        with os.scandir(waiting.popleft()) as entries:
+            for entry in entries:
+                if (files := files + 1) > MOST_SURVEYED_FILES:
+                    return Survey(False, False, needs_sorting)
+                if entry.is_symlink():
+                    target = Path(os.path.realpath(entry))
+                    needs_sorting |= target.is_relative_to(top) and not target.is_relative_to(folder)
+                elif entry.is_dir():
+                    waiting += [entry.path] if entry.name not in _LITTER and os.access(entry, os.R_OK) else []
+                else:
+                    size += entry.stat().st_size if files <= MOST_COPIED_FILES else 0
+                    is_suspect = entry.name.endswith(_CODE) or "." not in entry.name
+                    needs_sorting = needs_sorting or (is_suspect and is_code(Path(entry)))
+    return Survey(files <= MOST_COPIED_FILES and size <= MOST_COPIED_BYTES, True, needs_sorting)
