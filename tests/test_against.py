@@ -132,7 +132,7 @@ def test_a_renamed_suite_is_found_on_the_base(project, how):
     if how == "committed":
         project.commit()
     result = project.run("evals.yml", "--against", base, "--verbose")
-    assert (result.code, "`safe`" in result.reasons) == (1, True), result
+    assert (result.code, "`safe` was removed" in result.stdout) == (1, True), result
     assert ("git says" if how in ("staged", "committed") else "the most like") in result.stderr
 
 
@@ -157,7 +157,7 @@ def test_a_suite_that_could_be_either_of_two(project):
 
 
 def test_a_second_suite_is_not_taken_for_the_first(repository):
-    repository.suite(ok_cases(2), file="smoke.yaml")
+    repository.suite({"c1": OK}, file="smoke.yaml")
     result = repository.run("smoke.yaml", "--against", "main")
     assert (result.code, result.report.get("baseline")) == (0, None)
 

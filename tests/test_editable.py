@@ -112,8 +112,9 @@ def test_real_build_backends(project, site, backend):
     system = f'[build-system]\nrequires = ["{requirement}"]\nbuild-backend = "{module}"'
     project.write("pyproject.toml", f'[project]\nname = "logic"\nversion = "1"\n{system}\n{settings}')
     project.write(".gitignore", "build/\n*.egg-info\n.pdm-build")
-    mode = ["-C", "editable_mode=strict"] if backend.endswith("strict") else []
-    done = project.execute([Path(sys.executable).with_name("uv"), "pip", "install", "-p", ".venv", "-e", ".", *mode])
+    extras = ["-C", "editable_mode=strict"] if backend.endswith("strict") else []
+    extras += ["editables"] if backend.endswith(("exact", "editables")) else []
+    done = project.execute([Path(sys.executable).with_name("uv"), "pip", "install", "-p", ".venv", "-e", ".", *extras])
     assert done.returncode == 0, done.stderr
     for agent in AGENTS.values():
         project.write("lib/logic/inner.py", echo())

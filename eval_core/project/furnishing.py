@@ -8,9 +8,9 @@ from eval_core.errors import CannotJudge
 from eval_core.log import log
 from eval_core.model.suite import Suite
 from eval_core.model.text import quote
-from eval_core.project import git, untracked
+from eval_core.project import git, node_modules, untracked
 from eval_core.project.lending import Lender
-from eval_core.project.restoring import restore_file
+from eval_core.project.restoring import first_edit, restore_file
 from eval_core.project.tree import LINK, SUBMODULE, Tracking
 
 _UNADDED = "which is neither tracked nor ignored: `git add` it if it is part of the change, or else ignore it"
@@ -18,6 +18,11 @@ _BUILT = (
     "which is untracked and may be built from the change: "
     "remove it, build it in the action's `setup`, or compare with a recorded baseline"
 )
+_NEWER = (
+    "as it was before the change, from which it may be built: "
+    "have `agent.setup` build it in the trial's directory, or compare with a recorded baseline"
+)
+_PLUGIN = "in a form that leads to its own workspace packages: compare with a recorded baseline"
 _OF_THE_SUITE = "which holds cases and is not in git: commit it"
 _UNREADABLE = "which cannot be read: allow that, or remove it"
 _SUBMODULE = "a submodule whose commit is not here: fetch that and use `--against`, or record a baseline"
@@ -29,15 +34,17 @@ class Furnisher:
         self._lender = Lender(top, copy, shared)
         files = {suite.file, *(file for file, _ in suite.positions.values())}
         self._of_the_suite = {Path(os.path.normpath(suite.root / file)) for file in files}
-        self._named = {
-            Path(os.path.realpath(top / value)) for value in variables.values() if os.path.isfile(top / value)
-        }
+        self._named = {(top / value).resolve() for value in variables.values() if os.path.isfile(top / value)}
         self._withheld: dict[Path, str] = {}
         self._inexact: dict[Path, str] = {}
+        self._written: dict[Path, float] = {}  # when each piece of lent data last was
 
     def furnish(self, tracking: Tracking) -> None:
         try:
             self._furnish_repository(self._top, self._copy, tracking)
+            if self._written:
+                began = first_edit(self._top, self._copy, tracking, self._of_the_suite)
+                self._inexact |= {path: _NEWER for path, written in self._written.items() if written >= began}
         except OSError as error:
             raise CannotJudge("it could not be given the checkout's untracked files", str(error)) from None
 
@@ -112,7 +119,9 @@ class Furnisher:
                 self._withheld[target] = _OF_THE_SUITE
         elif source.name == "node_modules" and is_folder:
             log.info("The base commit borrows the libraries in %s", source.relative_to(self._top))
-            self._lend_packages(source, target, untracked.copied_packages(source))
+            self._lend_packages(source, target, node_modules.copied_packages(source))
+            for plugin in node_modules.users_of_the_workspace(source, self._top):
+                self._inexact[target / plugin] = _PLUGIN
         elif is_unadded and not is_setting and source.name != "node_modules":
             self._withheld[target] = _UNADDED
         elif source.parent != self._top and untracked.is_built(source) and not is_setting:
@@ -127,14 +136,20 @@ class Furnisher:
         elif untracked.is_code(source):
             self._withheld[target] = _BUILT
         else:
-            self._lend(source, target, source.stat().st_size <= untracked.MOST_COPIED_BYTES)
+            status = source.stat()
+            self._lend(source, target, status.st_size <= untracked.MOST_COPIED_BYTES)
+            if not (is_setting or untracked.is_incidental(source)):
+                self._written[target] = status.st_mtime
 
     def _sort_folder(self, source: Path, target: Path) -> None:
         holds_cases = any(file.is_relative_to(source) for file in self._of_the_suite)
         if not (holds_cases or untracked.is_build_output(source)):
             found = untracked.survey(source, self._top)
-            if not found.needs_sorting or untracked.is_others_code(source):
+            is_others = untracked.is_others_code(source)
+            if is_others or not found.needs_sorting:
                 self._lend(source, target, found.is_small)
+                if not (is_others or untracked.is_incidental(source)):
+                    self._written[target] = found.written
                 return
             if not found.is_whole:
                 self._withheld[target] = _BUILT

@@ -1,9 +1,12 @@
-"""Tracked files that the base commit does not get whole from git or from GitHub's archive."""
+"""Tracked files: those that the base commit does not get whole from git or an archive, and those that changed."""
 
 import filecmp
 import hashlib
+import math
+import os
 import re
 import shutil
+from collections.abc import Container
 from pathlib import Path
 
 from eval_core.log import log
@@ -34,6 +37,22 @@ def restore_file(top: Path, target: Path, name: str, tracking: Tracking) -> str 
     elif is_untouched and _is_plain_file(source) and not filecmp.cmp(source, target, shallow=False):
         return "as an earlier step rewrote it: write to an untracked file, or do it in the action's `setup`"
     return None
+
+
+def first_edit(top: Path, copy: Path, tracking: Tracking, left_aside: Container[Path]) -> float:
+    """When the checkout began to differ from the base commit, going by the times of its files."""
+    moments = [math.inf]
+    for name in {*tracking.base, *tracking.head}:
+        here, there = top / name, copy / name
+        if here in left_aside:
+            continue
+        if _is_plain_file(here) and _is_plain_file(there):
+            moments += [] if filecmp.cmp(here, there, shallow=False) else [here.stat().st_mtime]
+        elif not os.path.lexists(here):
+            moments.append(0)  # nothing says when it was deleted
+        elif tracking.base.get(name) != tracking.head.get(name):
+            moments.append(here.lstat().st_mtime)
+    return min(moments)
 
 
 def _is_plain_file(path: Path) -> bool:

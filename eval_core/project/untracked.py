@@ -1,7 +1,7 @@
 """Telling what the untracked files of a checkout are: data, libraries, or code that may be built from the change."""
 
-import json
 import os
+import stat
 from collections import deque
 from pathlib import Path
 from typing import NamedTuple
@@ -21,16 +21,18 @@ _BUILD_FOLDERS = {"build", "_build", "dist", "out", "target", "gen", "generated"
 _LITTER = {
     *(".git", "__pycache__", "goldgate-out", ".DS_Store", ".idea", ".vscode", ".tox", ".nox", ".ipynb_checkpoints"),
     *(".mypy_cache", ".pytest_cache", ".ruff_cache", ".hypothesis", ".coverage", "htmlcov", ".turbo", ".husky"),
+    *("coverage", ".import_linter_cache", ".langgraph_api"),
 }
 _PACKAGED = (".whl", ".tar.gz", ".gitignore")
 
 
 class Survey(NamedTuple):
-    """`needs_sorting` if it holds code, or links that lead elsewhere in the checkout."""
+    """`needs_sorting` if it holds code, or links that lead elsewhere in the checkout. `written` is the latest time."""
 
     is_small: bool
     is_whole: bool
     needs_sorting: bool
+    written: float
 
 
 def is_litter(path: Path) -> bool:
@@ -72,31 +74,26 @@ def is_others_code(folder: Path) -> bool:
     return bool(origins) and not any(file.exists() and b"dir_info" in file.read_bytes() for file in origins)
 
 
-def copied_packages(node_modules: Path) -> set[Path]:
-    """`file:` dependencies, which yarn and pnpm copy where npm links."""
-    try:
-        manifest = json.loads(node_modules.with_name("package.json").read_bytes())
-        wanted = {**manifest.get("dependencies", {}), **manifest.get("devDependencies", {})}
-        local = [name for name, source in wanted.items() if source.startswith("file:") and not source.endswith("gz")]
-    except (OSError, ValueError, AttributeError, TypeError):
-        return set()
-    return {node_modules / name for name in local if "node_modules" in (node_modules / name).resolve().parts}
+def is_incidental(path: Path) -> bool:
+    """It may be written at any time, and does not make the agent answer otherwise."""
+    return path.name in ("log", "logs", "_version.py") or path.suffix in (".log", ".lock", ".swp")
 
 
 def survey(folder: Path, top: Path) -> Survey:
-    waiting, files, size, needs_sorting = deque([str(folder)]), 0, 0, False
+    waiting, files, size, written, needs_sorting = deque([str(folder)]), 0, 0, 0.0, False
     while waiting:
         with os.scandir(waiting.popleft()) as entries:
             for entry in entries:
                 if (files := files + 1) > MOST_SURVEYED_FILES:
-                    return Survey(False, False, needs_sorting)
+                    return Survey(False, False, needs_sorting, written)
                 if entry.is_symlink():
                     target = Path(os.path.realpath(entry))
                     needs_sorting |= target.is_relative_to(top) and not target.is_relative_to(folder)
                 elif entry.is_dir():
                     waiting += [entry.path] if entry.name not in _LITTER and os.access(entry, os.R_OK) else []
                 else:
-                    size += entry.stat().st_size if files <= MOST_COPIED_FILES else 0
-                    is_suspect = entry.name.endswith(_CODE) or "." not in entry.name
-                    needs_sorting = needs_sorting or (is_suspect and is_code(Path(entry)))
-    return Survey(files <= MOST_COPIED_FILES and size <= MOST_COPIED_BYTES, True, needs_sorting)
+                    status = entry.stat()
+                    size, written = size + status.st_size, max(written, status.st_mtime)
+                    if entry.name.endswith(_CODE) or status.st_mode & stat.S_IXUSR:
+                        needs_sorting = needs_sorting or is_code(Path(entry))
+    return Survey(files <= MOST_COPIED_FILES and size <= MOST_COPIED_BYTES, True, needs_sorting, written)
