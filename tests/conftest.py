@@ -218,4 +218,7 @@ def serve():
 def closed_port():
     with socket.socket() as held:
         held.bind(("127.0.0.1", 0))
-        yield f"http://127.0.0.1:{held.getsockname()[1]}"
+        url = f"http://127.0.0.1:{held.getsockname()[1]}"
+        if not ON_LINUX:
+            held.close()  # BSD kernels may let a connection to a bound port hang, where Linux refuses it
+        yield url

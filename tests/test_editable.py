@@ -51,9 +51,10 @@ def test_an_editable_install(project, site, hook, agent):
     assert against_a_break(project, AGENTS[agent]).reasons == REGRESSED
 
 
-def test_a_command_that_names_the_environments_python(project, site):
+@pytest.mark.parametrize("python", [".venv/bin/python", '"$GOLDGATE_ROOT"/.venv/bin/python'])
+def test_a_command_that_names_the_environments_python(project, site, python):
     project.write(site / "project.pth", str(project.root / "lib"))
-    assert against_a_break(project, {"command": f".venv/bin/python -c '{ASKS}'"}).reasons == REGRESSED
+    assert against_a_break(project, {"command": f"{python} -c '{ASKS}'"}).reasons == REGRESSED
 
 
 def test_a_path_that_the_agent_adds(project, site):
@@ -64,6 +65,13 @@ def test_a_path_that_the_agent_adds(project, site):
 def test_a_variable_that_leads_into_the_checkout(project, site):
     project.agent("import os, runpy\nrun = runpy.run_path(os.environ['LOGIC'] + 'inner.py')['run']")
     assert against_a_break(project, env={"LOGIC": f"{project.root}/lib/logic/"}).reasons == REGRESSED
+
+
+def test_the_bases_uv_leaves_a_shared_environment_alone(project, site):
+    project.suite(ok_cases(2), {"command": '[ "$(cat)" = c1 ] || [ "$UV_NO_SYNC" ] && echo ok || echo no'})
+    project.commit()
+    shared = {"UV_PROJECT_ENVIRONMENT": str(project.root / ".venv")}
+    assert project.run("--against", "main", env=shared).reasons == REGRESSED
 
 
 def test_the_projects_own_sitecustomize_still_runs(project, site):

@@ -11,6 +11,7 @@ from eval_core.model.suite import Suite
 from eval_core.portable.launch import PACKAGE_FOLDER
 from eval_core.project.paths import folders_up, is_environment
 
+_ROOT = re.compile(r'\$\{?GOLDGATE_ROOT\}?"?/')
 _PROGRAM = re.compile(r"(?<![\w./$}-])[\w.][\w./-]*/bin/[\w.-]+")
 _IGNORES_PYTHONPATH = re.compile(
     r"python[\d.]*(\s+-\w+)*\s+-[a-zA-Z]*[IE]|\bPYTHONPATH=(?!\S*\$\{?PYTHONPATH)|\benv\s+-i"
@@ -28,7 +29,9 @@ def moved_variables(variables: dict[str, str], top: Path, copy: Path) -> dict[st
     moved = {name: os.pathsep.join(map(move, value.split(os.pathsep))) for name, value in variables.items()}
     if names := sorted(name for name in moved if moved[name] != variables[name]):
         log.info("For the base commit, these lead into its own files: %s", ", ".join(names))
-    return moved
+    # Or the base's `uv run` would install the base's code in the environment that the change is using.
+    shares_with_uv = os.path.isabs(moved.get("UV_PROJECT_ENVIRONMENT", ""))
+    return moved | ({"UV_NO_SYNC": "1"} if shares_with_uv else {})
 
 
 def redirecting_imports(variables: dict[str, str], top: Path, copy: Path, scratch: Path) -> dict[str, str]:
@@ -46,7 +49,7 @@ def forward_programs(base: Suite, top: Path, copy: Path, own_environment: Path |
 
     A link to the whole environment would let the base's `uv run` reinstall the project in it.
     """
-    for word in _PROGRAM.findall(_command_of(base)):
+    for word in _PROGRAM.findall(_ROOT.sub(" ", _command_of(base))):
         stub = (base.root / word).resolve()
         if stub.exists() or not stub.is_relative_to(copy):
             continue
