@@ -27,17 +27,20 @@ REGRESSED = "1 case regressed: `c0`"
 
 @pytest.fixture
 def site(project):
-    project.write("lib/logic/__init__.py", "from logic.inner import run")
-    project.write("lib/logic/inner.py", echo())
+    for name in ("__init__", "inner"):
+        project.write(f"lib/logic/{name}.py", "")
     project.agent("from logic import run")
     venv.create(project.root / ".venv", symlinks=True)
     return next((project.root / ".venv").glob("lib/*/site-packages"))
 
 
 def against_a_break(project, agent=None, **options):
+    project.write("lib/logic/__init__.py", "from logic.inner import run")
+    project.write("lib/logic/inner.py", echo())
     project.suite(ok_cases(2), agent)
     project.commit()
-    project.write("lib/logic/inner.py", echo("c0"))
+    for name in ("__init__", "inner"):
+        project.write(f"lib/logic/{name}.py", echo("c0"))
     return project.run("--against", "main", **options)
 
 
@@ -125,5 +128,4 @@ def test_real_build_backends(project, site, backend):
     done = project.execute([Path(sys.executable).with_name("uv"), "pip", "install", "-p", ".venv", "-e", ".", *extras])
     assert done.returncode == 0, done.stderr
     for agent in AGENTS.values():
-        project.write("lib/logic/inner.py", echo())
         assert against_a_break(project, agent).reasons == REGRESSED

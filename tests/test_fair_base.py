@@ -76,7 +76,7 @@ def test_links_lead_to_the_bases_own_files(project, judge):
     links = {
         "node_modules/core": "../packages/core",
         "node_modules/@acme/core": project.root / "packages/core",
-        "cache/deep/core": "../../packages/core",
+        "large/deep/core": "../../packages/core",
     }
     project.write("packages/core/index.js", "old")
     project.write("../outside/data", "outside")
@@ -85,12 +85,12 @@ def test_links_lead_to_the_bases_own_files(project, judge):
     condition = f"all(read(n + '/index.js') == 'old' for n in {[*links, 'tracked']}) and read('beside/data')"
     condition += " and read('node_modules/left-pad/index.js') and not read('node_modules/copied/index.js')"
     project.write("package.json", '{"dependencies": {"copied": "file:packages/core"}}')
-    commit_base(project, condition, "node_modules\ncache")
+    commit_base(project, condition, "node_modules\nlarge")
     for name, target in links.items():
         (project.root / name).parent.mkdir(parents=True, exist_ok=True)
         (project.root / name).symlink_to(target)
     project.write("packages/core/index.js", "new")
-    assert judge(["node_modules/left-pad/index.js", "node_modules/copied/index.js"]).reasons == REGRESSED
+    assert judge(["node_modules/left-pad/index.js", "node_modules/copied/index.js", *MANY]).reasons == REGRESSED
 
 
 def test_small_files_are_copied_and_large_folders_linked(project):
