@@ -181,6 +181,8 @@ class FakeGitHub:
     def read_content(self, request, path):
         ref = request.query["ref"]
         data = self.branches[ref].get(path) if ref in self.branches else self.git("show", f"{ref}:{path}")
+        if data is not None and "raw" in request.headers["Accept"]:
+            return 200, data
         return None if data is None else {"sha": digest(data), "content": base64.encodebytes(data).decode()}
 
     def write_content(self, request, path):

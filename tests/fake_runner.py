@@ -17,6 +17,7 @@ class Runner:
         self.github = FakeGitHub(project.root, serve)
         self.files = project.root.parent / "runner"
         self.files.mkdir()
+        self.pushed = "0" * 40
         self.command = [sys.executable, "-I", str(ROOT / "entrypoint.py")]
 
     def start(self, event, ref, payload=None, head_branch=None, **origin):
@@ -43,9 +44,10 @@ class Runner:
         return self
 
     def push(self, event="push", **origin):
-        self.project.commit()
+        before, self.pushed = self.pushed, self.project.commit()
         self.github.permissions = set(ALL_PERMISSIONS)
-        return self.start(event, f"refs/heads/{self.project.git('branch', '--show-current')}", **origin)
+        ref = f"refs/heads/{self.project.git('branch', '--show-current')}"
+        return self.start(event, ref, {"before": before}, **origin)
 
     def pull_request(self, base="main", fork=False, event="pull_request", head="change"):
         """Commits the working tree to a branch, and checks out its test merge."""

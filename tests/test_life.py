@@ -17,6 +17,7 @@ from eval_core.model.run import Origin
 from eval_core.model.trial import CheckResult, Trial
 from eval_core.pipeline.definitions import new_run
 from eval_core.store.redaction import Redactor
+from tests.fake_runner import Runner
 from tests.life import Life
 
 TRIALS = {
@@ -73,6 +74,60 @@ class GateAlone:
         self.main, self.unrecorded = commit, 0 if report.recorded else self.unrecorded + 1
         self.baseline = report if report.recorded else self.baseline
         return report.verdict.status, report.recorded
+
+
+AGENT = """
+    import os
+
+    def run(prompt):
+        if os.environ["HOUR"] == "outage":
+            raise RuntimeError("MODEL_API_KEY is not set")
+        if prompt in {hangs} or (os.environ["HOUR"] == "slow" and int(prompt[1:]) % 3):
+            raise TimeoutError
+        return "wrong" if prompt in {wrong} else "ok"
+"""
+
+
+class ThroughTheAction:
+    """Real commits, runs and artifacts, on the loopback GitHub. The date cannot be moved here."""
+
+    days_a_change = 0
+    last_words = ""
+
+    def __init__(self, runner):
+        self.runner, self.project = runner, runner.project
+
+    def write(self, commit):
+        if (self.project.root / ".git").exists():
+            self.project.git("checkout", "-q", "main")
+        self.project.agent(AGENT.format(hangs=sorted(commit.hangs), wrong=sorted(commit.wrong)))
+        settings = {"agent": {"python": "agent:run", "isolation": "reuse"}, **settings_of(commit)}
+        self.project.write("goldgate.yaml", msgspec.json.encode(settings).decode())
+
+    def act(self, hour):
+        result = self.runner.action(env={"HOUR": hour})
+        self.last_words = result.output
+        return result.report
+
+    def pull_request(self, commit, hour, today):
+        self.write(commit)
+        self.runner.pull_request()
+        return self.act(hour)["verdict"]["status"]
+
+    def push(self, commit, hour, today):
+        self.write(commit)
+        self.runner.push()
+        if hour == "cancelled":
+            return "inconclusive", False
+        report = self.act(hour)
+        return report["verdict"]["status"], report["recorded"]
+
+
+@pytest.mark.parametrize(
+    ("seed", "changes"), [(1, 10), *(pytest.param(n, 25, marks=pytest.mark.rig) for n in range(2, 10))]
+)
+def test_a_life_through_the_action(project, serve, seed, changes):
+    Life(random.Random(seed), ThroughTheAction(Runner(project, serve))).live(changes)
 
 
 @pytest.mark.parametrize("batch", range(4))

@@ -1,5 +1,6 @@
 import json
 import re
+import sys
 import textwrap
 
 import jsonschema
@@ -89,6 +90,7 @@ def test_all_mistakes_come_at_once(project):
 BOMB = "\n  l0: &l0 x\n" + "".join(f"  l{n}: &l{n} [{', '.join([f'*l{n - 1}'] * 9)}]\n" for n in range(1, 12))
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces `ulimit -v`")
 @pytest.mark.parametrize(
     ("value", "repeats", "said"),
     [(BOMB, 1, "aliases expand"), ("[1,", 5_000_000, "lines and separators"), ("x", 65 << 20, "over 64 MB")],

@@ -3,6 +3,7 @@
 import pytest
 
 from tests.conftest import OK, ok_cases
+from tests.fake_runner import Runner
 from tests.test_gate import FUTURE, accepting
 
 AGENT = """
@@ -134,3 +135,33 @@ def test_one_change_adds_a_case_and_another_breaks_it(main):
     assert push(main).reasons == "1 new case never passed: `fresh`"
     result = main.check()
     assert (result.code, "not yet fixed or accepted: `fresh`" in result.stdout) == (0, True)
+
+
+def test_the_action_knows_whose_entry_it_is_though_main_never_ran(project, serve):
+    runner = Runner(project, serve)
+    project.agent(agent())
+    project.suite(CASES | {"spare": OK}, REUSED)
+    runner.push().action()
+    project.agent(agent("c0"))
+    project.suite(CASES, REUSED, accept=accepting("suite", "spare"))
+    runner.push()
+    result = runner.pull_request().action()
+    assert (result.code, result.cases["c0"]["change"]) == (0, "accepted")
+    assert "`spare` was removed, by an earlier change" in runner.comment
+    project.agent(agent("c0", "c3"))
+    assert runner.pull_request().action().reasons == "1 case regressed: `c3`"
+    project.git("checkout", "-q", "-B", "main", "change")
+    assert runner.push().action().reasons == "1 case regressed: `c3`"
+
+
+def test_a_base_that_lacks_a_file_does_not_excuse_a_change(project):
+    project.has_git = True
+    project.write(".gitignore", "base/")
+    project.agent(agent().replace("apologises =", "open(__file__ + '.data')\n        apologises ="))
+    project.suite(CASES, REUSED)
+    project.commit()
+    project.write("agent.py.data", "neither tracked nor ignored")
+    project.record()
+    project.record(env={"HOUR": "bad"})
+    project.agent("def run(prompt): return {'c1': 1 / (prompt != 'c1')} and 'ok'")
+    assert project.check().reasons == "1 case regressed: `c1`"

@@ -13,11 +13,13 @@ from eval_core.github import history, releases
 from eval_core.github.baseline import Found, Wanted, find_baseline
 from eval_core.github.client import GitHubError
 from eval_core.log import log
+from eval_core.model.policy import Accept
 from eval_core.model.run import Mode, Origin
 from eval_core.model.text import quote
 from eval_core.project.checkout import BaseCommit, possible_suites, refusal
 from eval_core.project.tree import Tracking, Tree, TreeEntry
 from eval_core.store.reports import MAX_REPORT_BYTES, REPORT, StoredBaseline, decode_report, require_baseline
+from eval_core.suite.load import accept_entries
 
 
 def look_up_baseline(context: Context, mode: Mode) -> StoredBaseline | BaseCommit | None:
@@ -42,7 +44,7 @@ def _choose(context: Context, mode: Mode) -> StoredBaseline | BaseCommit | None:
     if mode == "release":
         found = releases.find_previous(client, context.asset_name, context.commit, event.tag, MAX_REPORT_BYTES)
         if found:
-            return _stored(found, f"release {quote(found.ref)}")
+            return _stored(context, found, f"release {quote(found.ref)}", None, context.suite_path)
         log.info("No earlier release has %s, so the branch's baseline is used", context.asset_name)
 
     branch = event.base_branch or event.branch or event.default_branch
@@ -61,9 +63,11 @@ def _choose(context: Context, mode: Mode) -> StoredBaseline | BaseCommit | None:
     )
     log.info("Looking for the artifact %s, from %s, of %s or an ancestor", wanted.artifact, workflow, base)
     if found := find_baseline(client, wanted):
+        if event.base_branch:
+            return _stored(context, found, quote(found.ref), base, earlier_path)
         # On a branch, the commit in hand is one of those since the baseline, and is about to be judged.
-        unrecorded = found.commits_behind if event.base_branch else max(0, found.commits_behind - 1)
-        return _stored(found._replace(commits_behind=unrecorded), quote(found.ref))
+        found = found._replace(commits_behind=max(0, found.commits_behind - 1))
+        return _stored(context, found, quote(found.ref), event.pushed_onto, earlier_path)
     log.info("No such artifact was found")
     if mode == "record" and not event.base_branch:
         return None
@@ -93,13 +97,24 @@ def _tree(context: Context, commit: str, origin: Origin) -> Tree:
     return {file["path"]: TreeEntry(file["mode"], file["sha"]) for file in files}
 
 
-def _stored(found: Found, label: str) -> StoredBaseline:
+def _stored(context: Context, found: Found, label: str, base: str | None, suite_path: str) -> StoredBaseline:
+    """`base` is the commit that this change starts from, where the event says."""
     try:
         report = require_baseline(decode_report(found.data, found.source), found.source)
     except UsageError as error:
         raise UsageError(f"{error} To start afresh, delete it on GitHub and push to the branch.") from None
-    log.info("Found %s; commits between it and the base: %d", found.source, found.commits_behind)
-    return StoredBaseline(report, Origin(label, found.commits_behind))
+    origin = Origin(label, 0 if base == report.commit else found.commits_behind)
+    log.info("Found %s; commits between it and the base: %d", found.source, origin.commits_behind)
+    accepted: tuple[Accept, ...] = ()
+    if base and origin.commits_behind:
+        accepted = accept_entries(history.text_at(context.client, suite_path, base), Path(suite_path))
+
+    def find_base() -> BaseCommit | None:
+        with _asking_github():
+            commit = base or report.commit
+            return _base_commit(context, commit, origin, suite_path) if commit else None
+
+    return StoredBaseline(report, origin, None, accepted, find_base)
 
 
 def _download(context: Context, commit: str, origin: Origin, folder: Path) -> None:

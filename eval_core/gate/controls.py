@@ -75,10 +75,12 @@ def _record_may_be_outdated(case: CaseRun, run: Run) -> bool:
 
 
 def with_controls(run: Run, trials: Mapping[str, Sequence[Trial]]) -> Run:
-    """A case with no trials is one that the base commit does not have."""
+    """A case with no trials is one of which the base commit can say nothing."""
 
     def add(case: CaseRun) -> CaseRun:
         earlier, done = case.control or Control(), trials[case.name]
+        if not done:
+            return replace(case, control=Control())
         passes = earlier.passes + sum(trial.outcome == "passed" for trial in done)
         timeouts = earlier.timeouts + sum(map(only_timed_out, done))
         return replace(case, control=Control(passes, earlier.trials + len(done), timeouts))

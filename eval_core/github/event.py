@@ -46,6 +46,12 @@ class Event(Struct, frozen=True, kw_only=True):
     def tag(self) -> str | None:
         return self.ref.removeprefix("refs/tags/") if self.ref.startswith("refs/tags/") else None
 
+    @property
+    def pushed_onto(self) -> str | None:
+        """Where the branch stood before a push. A new branch has all zeros there."""
+        before = self.payload.get("before") if self.name == "push" and self.branch else None
+        return before if before and before.strip("0") else None
+
     def run_url(self, run_id: int | None = None) -> str:
         return f"{self.server_url}/{self.repository}/actions/runs/{run_id or self.run_id}"
 

@@ -3,7 +3,7 @@
 from typing import IO, Any, NamedTuple
 from urllib.parse import quote
 
-from eval_core.github.client import Client
+from eval_core.github.client import Client, GitHubError
 
 MAX_SOURCE_BYTES = 1 << 30
 
@@ -37,6 +37,18 @@ def files_of(client: Client, commit: str) -> list[dict[str, Any]] | None:
     """Submodules and links too, each with `path`, `mode` and `sha`. None if they are more than GitHub will list."""
     listing = client.get(f"git/trees/{commit}", recursive=1)
     return None if listing["truncated"] else [entry for entry in listing["tree"] if entry["type"] != "tree"]
+
+
+def text_at(client: Client, path: str, commit: str) -> str:
+    """Empty if that commit has no such file."""
+    try:
+        headers = {"Accept": "application/vnd.github.raw+json"}
+        data = client.fetch(f"contents/{quote(path)}", MAX_SOURCE_BYTES, params={"ref": commit}, headers=headers)
+    except GitHubError as error:
+        if error.status != 404:
+            raise
+        return ""
+    return data.decode(errors="replace")
 
 
 def download_source(client: Client, commit: str, into: IO[bytes]) -> None:

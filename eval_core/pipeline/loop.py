@@ -25,7 +25,7 @@ from eval_core.pipeline.results import Results, results_of
 from eval_core.pipeline.second_opinion import SecondOpinion
 from eval_core.pipeline.sides import Shared, Side, TrialsByCase
 from eval_core.pipeline.supervision import Cancelled, obstacle_of, redactor_for, supervise
-from eval_core.project.checkout import BaseCommit, refusal
+from eval_core.project.checkout import BaseCommit
 from eval_core.project.environment import Environment
 from eval_core.project.site import Site
 from eval_core.render.excerpts import with_excerpts
@@ -82,8 +82,8 @@ class _Pipeline:
             from eval_core.ci.lookup import look_up_baseline
 
             found = look_up_baseline(job.workflow, job.mode)
-            self._introduces_suite = found is None
         baseline = prepare_base(found, job.suite, self._site) if isinstance(found, BaseCommit) else found
+        self._introduces_suite = baseline is None and bool(job.workflow or found)
         suite, environment = self._site.ready_head(job.suite)
         self._began = time.monotonic()
         supervise(partial(self._gather, suite, environment, baseline), job.suite.limits.max_run_sec)
@@ -115,7 +115,7 @@ class _Pipeline:
 
     async def _gather_beside(self, head: Side, stored: StoredBaseline | None, cleanup: contextlib.ExitStack) -> None:
         compared = whole = head.define(self._job.mode)
-        base = SecondOpinion(stored and stored.base, self._site, self._shared, cleanup)
+        base = SecondOpinion(stored and stored.find_base, self._site, self._shared, cleanup)
         if stored:
             earlier, name = stored.report, stored.source or stored.origin.label
             log.info("The baseline is %s: commit %s, recorded %s", name, earlier.commit or "unknown", earlier.created)
@@ -132,22 +132,23 @@ class _Pipeline:
                 await self._advance(self._run, head, requests)
 
     async def _gather_against(self, head: Side, live: LiveBase, cleanup: contextlib.ExitStack) -> None:
-        with blaming_the_base(live.origin):
+        with blaming_the_base(live.origin, live.lacks):
             side = await Side.start(live.suite, live.environment, self._shared, cleanup)
         cleanup.callback(side.examiner.spool.close)
         whole, base = head.define(self._job.mode), replace(side.define("record"), commit=live.commit)
         self._run = self._narrowed(compare(whole, decide(base), live.origin))
         while True:
             if names := plan_base(self._run, base):
-                with blaming_the_base(live.origin):
+                with blaming_the_base(live.origin, live.lacks):
                     base = with_trials(base, await _record_base(base, names, side))
                 recorded = with_excerpts(decide(base), side.examiner.spool.trace)
                 compared = self._narrowed(compare(whole, recorded, live.origin))
                 self._run = replace(
                     with_trials(compared, _trials_of(self._run)), base_calls=recorded.summary.agent_calls
                 )
-            elif reason := reason_to_distrust(self._run, base):
-                raise refusal(live.origin, f"{reason}; it may lack a file that git does not track")
+            elif reason := reason_to_distrust(self._run, base, live.lacks):
+                with blaming_the_base(live.origin, live.lacks):
+                    raise CannotJudge(reason if live.lacks else f"{reason}; it may lack a file that git does not track")
             elif requests := plan(self._run):
                 await self._advance(self._run, head, requests)
             else:

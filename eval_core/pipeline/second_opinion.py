@@ -1,7 +1,7 @@
 """The base commit beside a stored baseline. It is fetched and installed only if the gate comes to ask for it."""
 
 import contextlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from msgspec.structs import replace
 
@@ -20,16 +20,23 @@ from eval_core.project.site import Site
 
 
 class SecondOpinion:
-    def __init__(self, base: BaseCommit | None, site: Site, shared: Shared, cleanup: contextlib.ExitStack) -> None:
-        self._base = base
+    def __init__(
+        self,
+        find_base: Callable[[], BaseCommit | None] | None,
+        site: Site,
+        shared: Shared,
+        cleanup: contextlib.ExitStack,
+    ) -> None:
+        self._find_base = find_base
         self._site = site
         self._shared = shared
         self._cleanup = cleanup
         self._side: Side | None = None
+        self._is_fair = False
 
     @property
     def is_available(self) -> bool:
-        return self._base is not None
+        return self._find_base is not None
 
     async def on_edits(self, whole: Run, compared: Run) -> Run:
         """Where the baseline is behind, an edit that must be accepted may be an earlier change's."""
@@ -49,20 +56,24 @@ class SecondOpinion:
         await side.run([r._replace(case=names[r.case]) for r in requests if names[r.case] in runnable], trials)
         if errors := [trial for done in trials.values() for trial in done if trial.outcome == "error"]:
             raise CannotJudge(f"the base commit had to be asked, and could not be judged: {errors[0].message}")
+        if not self._is_fair:  # it may fail for what it lacks, so only its passes say anything
+            trials = {name: done for name, done in trials.items() if all(t.outcome == "passed" for t in done)}
         return with_controls(run, {name: trials.get(there, ()) for name, there in names.items()})
 
     async def _started(self) -> Side | None:
-        if self._side or not self._base:
+        if self._side or not self._find_base:
             return self._side
-        log.info("The baseline cannot tell whose fault this is, so commit %s is asked", self._base.commit)
+        log.info("The baseline cannot tell whose fault this is, so the base commit is asked")
         try:
             with interruptible():
-                live = prepare_base(self._base, self._shared.job.suite, self._site)
+                base = self._find_base()
+                live = base and prepare_base(base, self._shared.job.suite, self._site)
+            self._is_fair = bool(live and not live.lacks)
             self._side = live and await Side.start(live.suite, live.environment, self._shared, self._cleanup)
         except (CannotJudge, UsageError) as why:
             log.info("It cannot be run, so the baseline alone decides: %s", why)
         if self._side is None:
-            self._base = None
+            self._find_base = None
         else:
             self._cleanup.callback(self._side.examiner.spool.close)
         return self._side

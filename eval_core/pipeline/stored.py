@@ -1,15 +1,15 @@
 """A baseline that was named by hand, with what can be found out about the commits since."""
 
 import os
+from functools import partial
 
-from eval_core.errors import UsageError
 from eval_core.log import log
 from eval_core.model.policy import Accept
 from eval_core.model.report import Report
 from eval_core.model.run import Mode, Origin
 from eval_core.model.suite import Suite
 from eval_core.project import lineage
-from eval_core.project.checkout import BaseCommit, base_from_git
+from eval_core.project.checkout import base_from_git
 from eval_core.project.paths import top_of
 from eval_core.store.folder import load_baseline
 from eval_core.store.reports import StoredBaseline, require_baseline
@@ -41,14 +41,5 @@ def stored_baseline(
         ):
             log.info("Commit %s already has %d `accept` entries that the baseline lacks", fork, len(earlier))
             accepted, base = (*accepted, *(entry for entry in suite.accept if entry in earlier)), fork
-    return StoredBaseline(
-        report, Origin(commits_behind=behind), source, accepted, _runnable(suite, base) if top else None
-    )
-
-
-def _runnable(suite: Suite, commit: str | None) -> BaseCommit | None:
-    try:
-        return base_from_git(suite, commit) if commit else None
-    except UsageError:
-        log.info("This repository does not have commit %s, so it cannot be asked for a second opinion", commit)
-        return None
+    find_base = partial(base_from_git, suite, base) if top and base else None
+    return StoredBaseline(report, Origin(commits_behind=behind), source, accepted, find_base)

@@ -1,6 +1,7 @@
 """Starting and ending the worker's server. It needs no event loop, so it can start while goldgate is still loading."""
 
 import contextlib
+import os
 import shutil
 import socket
 import subprocess
@@ -19,7 +20,7 @@ class ServerProcess:
     def __init__(self, python: str, environment: Environment) -> None:
         self.python = python
         try:
-            self.scratch = tempfile.mkdtemp(prefix="goldgate-")
+            self.scratch = os.path.realpath(tempfile.mkdtemp(prefix="goldgate-"))
         except OSError as error:
             raise CannotJudge("no temporary directory could be made", str(error)) from None
         environment.hand_over(self.scratch)

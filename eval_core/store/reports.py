@@ -1,5 +1,6 @@
 """Reports as JSON."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import msgspec
@@ -17,14 +18,14 @@ MAX_REPORT_BYTES = 1 << 30
 class StoredBaseline(NamedTuple):
     """With `source`, the file that someone picked it from, it is checked to be of this suite.
 
-    Changes that it has not recorded added the `accepted_since`. `base` is the commit that this change starts from.
+    Changes that it has not recorded added the `accepted_since`. `find_base` gives the commit that this change starts from.
     """
 
     report: Report
     origin: Origin
     source: str | None = None
     accepted_since: tuple[Accept, ...] = ()
-    base: BaseCommit | None = None
+    find_base: Callable[[], BaseCommit | None] | None = None
 
 
 class Header(msgspec.Struct):

@@ -13,7 +13,7 @@ from eval_core.portable.launch import PACKAGE_FOLDER
 from eval_core.worker.installed import copies_of, is_library_file
 
 
-def put_on_path(root: str, modules: list[str], moved: tuple[str, str] | None) -> None:
+def put_on_path(root: str, modules: list[str]) -> None:
     """Also for the programs that a command starts."""
     first = [root]
     if any(os.path.isdir(f"{root}/src/{module.partition('.')[0]}") for module in modules):

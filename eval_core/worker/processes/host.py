@@ -59,7 +59,7 @@ class Host:
     def serve(self) -> None:
         pid, briefing = os.getpid(), self._briefing
         self._channel.send(wire.Born(pid))
-        imports.put_on_path(briefing.root, briefing.modules, briefing.moved)
+        imports.put_on_path(briefing.root, briefing.modules)
         imports.never_cache_fresh_sources()
         if briefing.agent.get("tools"):
             from eval_core.worker.tools.watch import Watch
