@@ -31,7 +31,9 @@ def fenced(text: str, least: int = 1) -> tuple[str, str]:
 
 
 def quote(text: object) -> str:
-    line = printable(str(text)[:_QUOTED_SPAN]).replace("\n", " ").strip()
+    # What takes no room goes first, or the cut could come to lie within what is shown.
+    kept = _COLOURS.sub("", str(text)).lstrip()[:_QUOTED_SPAN]
+    line = printable(kept).replace("\n", " ").strip()
     if "`" not in line:
         return f"`{line or '(empty)'}`"
     line, fence = fenced(line)

@@ -1,23 +1,21 @@
 """Whole traces: set aside on disk during a run, then kept beside its report as gzipped JSON Lines."""
 
-import dataclasses
 import gzip
 import hashlib
 import tempfile
 import zlib
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache
 from pathlib import Path
-from typing import IO, NamedTuple
+from typing import IO, Any, Literal, NamedTuple, get_args, get_origin, get_type_hints
 
 import msgspec
 from msgspec.structs import replace
 
 from eval_core.errors import UsageError
-from eval_core.model.trace import Ruling, Trace, TurnTrace
+from eval_core.model.trace import Ruling, Trace
 from eval_core.model.value import Value
-from eval_core.portable.calls import ModelCall, ToolCall
-from eval_core.portable.failure import Failure
 from eval_core.store.redaction import Redactor
 
 TRACES = "traces.jsonl.gz"
@@ -147,35 +145,32 @@ def _finished(content: IO[bytes]) -> TraceFile:
 
 
 def _redacted(saved: SavedTrace, redact: Redactor) -> SavedTrace:
-    def failure(found: Failure | None) -> Failure | None:
-        return found and dataclasses.replace(
-            found, summary=redact(found.summary), detail=redact(found.detail), traceback=redact(found.traceback)
-        )
+    clean: Trace = _without_secrets(saved.trace, redact)
+    return replace(saved, trace=clean, redacted=saved.redacted or clean.turns != saved.trace.turns)
 
-    def tool_call(call: ToolCall) -> ToolCall:
-        return dataclasses.replace(
-            call, name=redact(call.name), args=redact.data(call.args), result=redact.data(call.result)
-        )
 
-    def model_call(call: ModelCall) -> ModelCall:
-        return dataclasses.replace(call, model=redact.data(call.model))
+def _without_secrets(value: Any, redact: Redactor) -> Any:
+    """Goes by the fields' types, so that one which is added to a trace cannot be forgotten here."""
+    if isinstance(value, tuple):
+        return tuple([_without_secrets(item, redact) for item in value])
+    if isinstance(value, str | dict | list):
+        return redact.data(value)
+    if not isinstance(value, msgspec.Struct) and not hasattr(value, "__dataclass_fields__"):
+        return value
+    fields = {}
+    for name, hint in _hints(type(value)).items():
+        item = getattr(value, name)
+        is_score = isinstance(value, Ruling) and isinstance(item, int | float)
+        if is_score or _is_our_word(hint):
+            fields[name] = item
+        else:
+            fields[name] = redact.data(item) if hint is Any else _without_secrets(item, redact)
+    return type(value)(**fields)
 
-    def turn(found: TurnTrace) -> TurnTrace:
-        return replace(
-            found,
-            prompt=redact.data(found.prompt),
-            answer=redact.data(found.answer),
-            tool_calls=found.tool_calls and tuple(map(tool_call, found.tool_calls)),
-            model_calls=tuple(map(model_call, found.model_calls)),
-            files=redact.data(found.files),
-        )
 
-    def ruling(found: Ruling) -> Ruling:
-        value = found.value if isinstance(found.value, int | float) else redact.data(found.value)
-        return replace(found, value=value, reason=redact(found.reason), failure=failure(found.failure))
+_hints: Callable[[type], dict[str, Any]] = cache(get_type_hints)
 
-    trace = saved.trace
-    clean = Trace(
-        tuple(map(turn, trace.turns)), failure(trace.failure), tuple(map(ruling, trace.rulings)), redact(trace.log)
-    )
-    return replace(saved, trace=clean, redacted=saved.redacted or clean.turns != trace.turns)
+
+@cache
+def _is_our_word(hint: Any) -> bool:
+    return get_origin(hint) is Literal or any(map(_is_our_word, get_args(hint)))
