@@ -5,15 +5,13 @@ from __future__ import annotations
 import errno
 import re
 import traceback
-from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
 from eval_core.portable.failure import Failing, Failure
 from eval_core.portable.launch import PACKAGE_FOLDER
+from eval_core.worker.agents.client_errors import Refusal, attribute, connection_trouble, kinds_of, refusal_in, text_of
 
-_UNREACHABLE = {"APIConnectionError", "ConnectError", "ConnectTimeout", "ConnectionRefusedError", "gaierror"}
-_UNREACHABLE |= {"RemoteProtocolError", "RemoteDisconnected", "EndpointConnectionError"}
 _KEY = r"(api[ _-]?key|credentials|authentication method)"
 _NO_KEY = re.compile(
     rf"(missing|\bno\b|not find|not resolve|set the)\W.{{0,60}}{_KEY}"
@@ -21,6 +19,37 @@ _NO_KEY = re.compile(
     re.IGNORECASE,
 )
 _KEY_VARIABLE = re.compile(r"[A-Z0-9_]+_(KEY|TOKEN|SECRET)")
+_NO_CREDENTIALS = {"botocore.NoCredentialsError", "botocore.PartialCredentialsError", "botocore.NoAuthTokenError"}
+_NO_CREDENTIALS |= {"botocore.CredentialRetrievalError", "botocore.TokenRetrievalError", "botocore.SSOError"}
+_NO_CREDENTIALS |= {"google.DefaultCredentialsError", "google.RefreshError"}
+
+# Not "exceeded your current quota", which Gemini also says of a limit that passes within the minute.
+_NO_CREDIT = re.compile(
+    r"insufficient_quota|credit balance is too low|billing_(hard_limit|not_active|error)"
+    r"|reached your specified (workspace )?API usage limits",
+    re.IGNORECASE,
+)
+_BAD_KEY = re.compile(r"API_KEY_INVALID|API key (not valid|expired)|Incorrect API key provided")
+# Codes say what a status does not: there is none inside a stream, and AWS also throttles with a 400.
+_REFUSED_CODE = re.compile(
+    r"authentication_error|permission_error|invalid_api_key|ExpiredToken|UnrecognizedClient|InvalidClientTokenId"
+    r"|InvalidSignature|AccessDenied",
+    re.IGNORECASE,
+)
+_BUSY_CODE = re.compile(
+    r"Throttl|TooManyRequests|RequestLimitExceeded|ThroughputExceeded|ServiceQuotaExceeded|ServiceUnavailable"
+    r"|InternalServer|Model(NotReady|Timeout|Error|StreamError)|overloaded|rate_limit|server_error",
+    re.IGNORECASE,
+)
+_BAD_REQUEST_CODE = re.compile(
+    r"invalid|validation|bad_?request|context_length|too_large|not_?found|content_(filter|policy)|tool_use_failed",
+    re.IGNORECASE,
+)
+# Also said when the agent's own token limit cut the response short, which a retry could hide.
+_UNFINISHED_RESPONSE = "Didn't receive a `response.completed` event"
+
+_BUGS = (NameError, AttributeError, TypeError, LookupError, ImportError, ArithmeticError, AssertionError)
+_LONGEST_CHAIN = 50
 
 
 def describe(error: BaseException) -> Failure:
@@ -38,27 +67,70 @@ def _is_ours(file: str) -> bool:
 
 
 def _headline(error: BaseException) -> str:
-    return f"{type(error).__name__}: {error}" if str(error) else type(error).__name__
+    text = text_of(error)
+    return f"{type(error).__name__}: {text}" if text else type(error).__name__
 
 
 def _classify(error: BaseException) -> Failure:
     if isinstance(error, SystemExit):
         return Failure("exception")
-    for cause in _chain(error):
-        names = {kind.__name__ for kind in type(cause).__mro__}
-        response = getattr(cause, "response", None)
-        status = _status(cause, response, names)
-        if status is not None and (status in (401, 403, 408, 429) or 500 <= status < 600):
-            headers = getattr(cause if response is None else response, "headers", None)
-            return from_status(status, headers, "the provider").failure
-        if names & _UNREACHABLE or ("ConnectionError" in names and type(cause).__module__.startswith("requests")):
-            return Failure("outage", "the provider could not be reached")
-        if _lacks_key(cause):
-            return Failure("error", "the agent has no API key")
-        if isinstance(cause, OSError) and cause.errno in (errno.ENOSPC, errno.EDQUOT):
-            return Failure("error", "the disk is full")
-    is_timeout = any(kind.__name__ == "TimeoutError" for kind in type(error).__mro__)
-    return Failure("timeout" if is_timeout else "exception")
+    return _excuse(error, ()) or Failure("timeout" if "TimeoutError" in kinds_of(error) else "exception")
+
+
+def _excuse(error: BaseException, above: tuple[int, ...]) -> Failure | None:
+    """Why this is not the agent's own failure, if it or what it was raised from says so."""
+    if id(error) in above or len(above) > _LONGEST_CHAIN:
+        return None
+    above += (id(error),)
+    kinds = kinds_of(error)
+    if kinds & {"BaseExceptionGroup", "ExceptionGroup"}:
+        # One task's outage does not excuse another's bug.
+        excuses = [_excuse(member, above) for member in attribute(error, "exceptions") or ()]
+        return excuses[0] if excuses and all(excuses) else None
+    source = _source(error)
+    # LiteLLM makes up a status for whatever it catches, so what it caught knows better.
+    if "litellm" in kinds and source is not None:
+        excuse = _excuse(source, above)
+        if excuse or kinds & {"APIConnectionError", "MidStreamFallbackError"}:
+            return excuse
+    if refusal := refusal_in(error):
+        return _from_refusal(refusal)  # a bad request is the agent's own, whatever went before it
+    if trouble := connection_trouble(error):
+        return Failure("outage", trouble)
+    if _UNFINISHED_RESPONSE in text_of(error):
+        return Failure("error", "the provider's stream ended early, and its client does not say why")
+    if kinds & _NO_CREDENTIALS:
+        return Failure("error", "the agent has no credentials, or they have expired")
+    if _lacks_key(error):
+        return Failure("error", "the agent has no API key")
+    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+        return Failure("error", "the disk is full")
+    return None if source is None else _excuse(source, above)
+
+
+def _source(error: BaseException) -> BaseException | None:
+    """What it was raised from. A bug or a deadline in an `except` block is the agent's own, so that has none."""
+    is_own = isinstance(error, _BUGS) or bool(kinds_of(error) & {"TimeoutError", "CancelledError"})
+    context = None if is_own or error.__suppress_context__ else error.__context__
+    links = (error.__cause__, attribute(error, "reason"), context)
+    return next((link for link in links if isinstance(link, BaseException)), None)
+
+
+def _from_refusal(refusal: Refusal) -> Failure | None:
+    status, code = refusal.status, refusal.code
+    where = f"HTTP {status}" if status else "in a stream"
+    if status == 402 or (status in (None, 400, 403, 429) and _NO_CREDIT.search(refusal.text)):
+        return Failure("error", f"the account with the provider has no credit ({where})", status=status)
+    if status is not None and (status in (401, 403, 408, 429) or status >= 500):
+        return from_status(status, refusal.headers, "the provider").failure
+    if _REFUSED_CODE.search(code) or _BAD_KEY.search(refusal.text):
+        return Failure("error", f"the provider refused the credentials ({where})", status=status)
+    if status is None:
+        is_own = _BAD_REQUEST_CODE.search(code) and not _BUSY_CODE.search(code)
+        return None if is_own else Failure("outage", "the provider reported an error in its stream")
+    if status in (400, 424) and _BUSY_CODE.search(code):
+        return from_status(status, refusal.headers, "the provider").failure
+    return None
 
 
 def from_status(status: int, headers: Any, subject: str, detail: str = "") -> Failing:
@@ -71,33 +143,10 @@ def from_status(status: int, headers: Any, subject: str, detail: str = "") -> Fa
     )
 
 
-def _chain(error: BaseException) -> Iterator[BaseException]:
-    """What `error` was raised from. A bug in an `except` block is the agent's own, so that ends the chain."""
-    queue, seen = [error], set()
-    while queue:
-        current = queue.pop(0)
-        if id(current) in seen:
-            continue
-        seen.add(id(current))
-        yield current
-        is_bug = isinstance(current, (NameError, AttributeError, TypeError, LookupError, ImportError, TimeoutError))
-        context = None if is_bug or current.__suppress_context__ else current.__context__
-        grouped = getattr(current, "exceptions", ()) if "ExceptionGroup" in type(current).__name__ else ()
-        links = [current.__cause__ or context, getattr(current, "reason", None), *grouped]
-        queue += [link for link in links if isinstance(link, BaseException)]
-
-
-def _status(error: BaseException, response: Any, names: set[str]) -> int | None:
-    candidates = [getattr(error, "status_code", None), getattr(response, "status_code", None)]
-    if names & {"HTTPError", "APIError", "GoogleAPICallError", "ClientResponseError"}:
-        candidates += [getattr(error, "status", None), getattr(error, "code", None)]
-    return next((status for status in candidates if isinstance(status, int)), None)
-
-
 def _lacks_key(error: BaseException) -> bool:
     if isinstance(error, KeyError):
         return bool(error.args) and bool(_KEY_VARIABLE.fullmatch(str(error.args[0])))
-    text = str(error)[:1000]
+    text = text_of(error)[:1000]
     frames = traceback.extract_tb(error.__traceback__)
     # The project's own errors speak of its customers' keys and credentials too, so they must name a variable.
     if not _KEY_VARIABLE.search(text) and not (frames and "-packages" in frames[-1].filename):
