@@ -196,6 +196,7 @@ LOOP = RuntimeError()
         (during(BUSY, ZeroDivisionError()), "exception"),
         (during(BUSY, TimeoutError()), "timeout"),
         (during(BUSY, like("openai.BadRequestError", status_code=400)), "exception"),
+        (during(BUSY, like("litellm.BadRequestError", status_code=400)), "exception"),
         (ExceptionGroup("", [BUSY, BUSY]), "outage"),
         (ExceptionGroup("", [BUSY, KeyError("order")]), "exception"),
     ],

@@ -36,9 +36,9 @@ _REFUSED_CODE = re.compile(
     r"|InvalidSignature|AccessDenied",
     re.IGNORECASE,
 )
-_BUSY_CODE = re.compile(
+_AWS_TROUBLE_CODE = re.compile(
     r"Throttl|TooManyRequests|RequestLimitExceeded|ThroughputExceeded|ServiceQuotaExceeded|ServiceUnavailable"
-    r"|InternalServer|Model(NotReady|Timeout|Error|StreamError)|overloaded|rate_limit|server_error",
+    r"|InternalServer|Model(NotReady|Timeout|Error|StreamError)",
     re.IGNORECASE,
 )
 _BAD_REQUEST_CODE = re.compile(
@@ -89,7 +89,7 @@ def _excuse(error: BaseException, above: tuple[int, ...]) -> Failure | None:
         return excuses[0] if excuses and all(excuses) else None
     source = _source(error)
     # LiteLLM makes up a status for whatever it catches, so what it caught knows better.
-    if "litellm" in kinds and source is not None:
+    if "litellm" in kinds and source is not None and "BadRequestError" not in kinds:
         excuse = _excuse(source, above)
         if excuse or kinds & {"APIConnectionError", "MidStreamFallbackError"}:
             return excuse
@@ -126,9 +126,12 @@ def _from_refusal(refusal: Refusal) -> Failure | None:
     if _REFUSED_CODE.search(code) or _BAD_KEY.search(refusal.text):
         return Failure("error", f"the provider refused the credentials ({where})", status=status)
     if status is None:
-        is_own = _BAD_REQUEST_CODE.search(code) and not _BUSY_CODE.search(code)
-        return None if is_own else Failure("outage", "the provider reported an error in its stream")
-    if status in (400, 424) and _BUSY_CODE.search(code):
+        return (
+            None
+            if _BAD_REQUEST_CODE.search(code)
+            else Failure("outage", "the provider reported an error in its stream")
+        )
+    if status in (400, 424) and _AWS_TROUBLE_CODE.search(code):
         return from_status(status, refusal.headers, "the provider").failure
     return None
 
