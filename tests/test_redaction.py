@@ -4,6 +4,7 @@ import base64
 import html
 import json
 import os
+from contextlib import nullcontext
 from urllib.parse import quote, quote_plus
 
 import msgspec
@@ -70,6 +71,7 @@ def cleaned(redact, shown):
         ("SETTINGS", json.dumps({"db": [{"password": "sunshine"}]}), "sunshine"),
         ("SETTINGS", json.dumps({"db": json.dumps({"url": f"pg://u:{S}@db"})}), S),
         ("SETTINGS", f"{{'password': '{S}', 'port': 1}}", S),
+        ("SHOP_CREDENTIALS", json.dumps({"key": "sunshine"}), "sunshine"),
         ("SHOP_CREDENTIALS", json.dumps({"unheard_of": S}), S),
         ("SIGNING_PEM", PEM, LONG[3:]),
         ("PRIVATE_KEY", PEM.replace("\n", "\\n"), f"{S}=="),
@@ -105,7 +107,12 @@ def test_a_part_of_a_value_is_a_secret(name, value, part):
         ("REQUIRE_AUTH", "disabled", ""),
         ("TOKEN_LIMIT", "100000", ""),
         ("MAX_OUTPUT_TOKENS", "100000", ""),
+        ("SUMMARY_TOKENS", "100000", ""),
         ("CACHE_KEY", "refund", ""),
+        ("START_PWD", os.getcwd(), ""),
+        ("SYSTEM_PROMPT", "If asked for a password: refuse politely", ""),
+        ("SESSION_COOKIE", f"theme=darker; sid={S}", "theme=darker"),
+        ("PRIVATE_KEY", PEM.replace("PRIVATE KEY", "CERTIFICATE"), "-----BEGIN CERTIFICATE-----"),
         ("SECRET_NAME", "payments", ""),
         ("API_KEY_HEADER", "X-Api-Key", ""),
         ("TOKEN_URL", "https://login.example.com/oauth2/token", ""),
@@ -137,6 +144,7 @@ def test_a_plain_word_is_a_secret_where_it_stands_alone(before):
 
 def test_a_named_variable_is_a_secret_whatever_it_holds():
     redact = Redactor({"TENANT": "acme", "JUDGE": "x", "OTHER_KEY": "red"}, ["TENANT", "JUDGE", "OTHER_KEY"])
+    assert Redactor({"A_KEY": "tenant", "B": "tenant"}, ["B"])("subtenant") == "sub[redacted B]"
     assert cleaned(redact, "acmecorp, x, next") == "[redacted TENANT]corp, [redacted JUDGE], next"
 
 
@@ -162,7 +170,7 @@ def test_other_files_of_credentials(tmp_path, content):
 
 def test_env_files_below_the_suite(tmp_path):
     read = [".env.local", "prod.env", "config/.env", "src/shop/agent/.env.test"]
-    unread = ["config/.env.example", "node_modules/x/.env", ".venv/.env"]
+    unread = ["config/.env.example", "node_modules/x/.env", ".venv/.env", "a/b/c/d/e/.env"]
     for number, name in enumerate(read + unread):
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(f"not a setting\nSTEM={S}\nFILE_KEY=${{STEM}}{number}\n")
@@ -171,6 +179,28 @@ def test_env_files_below_the_suite(tmp_path):
     redact = Redactor({})
     redact.learn_from_files([tmp_path])
     assert [name for number, name in enumerate(read + unread) if S not in redact(f"{S}{number}")] == read
+
+
+def test_a_crowded_folders_env_file_and_the_file_that_it_names(tmp_path, monkeypatch):
+    listing = os.scandir
+
+    def env_file_last(folder):
+        with listing(folder) as entries:
+            return nullcontext(sorted(entries, key=lambda entry: entry.name, reverse=True))
+
+    monkeypatch.setattr(os, "scandir", env_file_last)
+    (folder := tmp_path / "service").mkdir()
+    (folder / ".env").write_text("SHOP_TOKEN_FILE=token")
+    (folder / "token").write_text(S)
+    for number in range(600):
+        (folder / str(number)).touch()
+    redact = Redactor({})
+    redact.learn_from_files([tmp_path])
+    assert redact(S) == "[redacted SHOP_TOKEN_FILE]"
+
+
+def test_a_secret_of_several_lines_in_one_of_our_messages():
+    assert Redactor({"PASSPHRASE": "red\nfox\nran"})(text.quote("red\nfox\nran")) == "`[redacted PASSPHRASE]`"
 
 
 AWKWARD = "a1/\"é'\\ <&+>?~z9"
@@ -186,6 +216,7 @@ AWKWARD = "a1/\"é'\\ <&+>?~z9"
         text.quote,
         text.show,
         lambda secret: repr(secret.encode()),
+        lambda secret: json.dumps(secret, ensure_ascii=False).translate({ord(c): f"\\u{ord(c):04x}" for c in "<>&"}),
         lambda secret: quote(secret, safe="").lower(),
         lambda secret: json.dumps(secret, ensure_ascii=False).replace("/", "\\/"),
         lambda secret: json.dumps(json.dumps(json.dumps(secret))),

@@ -95,6 +95,12 @@ def test_settings_and_plain_passwords_leave_a_trace_fit_to_regrade(project):
     assert project.goldgate("regrade", "goldgate-out", env=settings).code == 0
 
 
+def test_an_answer_that_is_a_secret_number(project):
+    project.agent("def run(prompt): return 481516")
+    project.suite({"a": OK})
+    assert "481516" not in "".join(project.run(env={"DOOR_PASS": "481516"}).files.values())
+
+
 def test_a_password_that_is_one_of_our_own_words(project):
     project.agent("def run(prompt): raise ValueError('no exception')")
     project.suite({"a": OK})

@@ -2,6 +2,7 @@
 
 import base64
 import json
+import os
 import re
 from collections.abc import Iterator
 from typing import Any
@@ -19,7 +20,7 @@ _SWITCHES = {"default", "enabled", "disabled", "required", "optional", "bearer"}
 _URL_LOGIN = re.compile(r"://([^/\s:@]*)(?::(?!\d+/)((?:(?!://)[^\s@])*(?:@[^\s@?,;]*)*))?@")
 _QUERY_FIELD = re.compile(r"[?&#]([\w.-]+)=([^&#\s]+)")
 _FIELD = re.compile(
-    r"""(?<![\w.?&#-]) ([\w.-]+) (?: [ ]*=[ ]* | :[ ]+ | ["']:[ ]* )
+    r"""(?<![\w.?&#-]) ([\w.-]+) ( [ ]*=[ ]* | :[ ]+ | ["']:[ ]* )
     (?: "([^"]*)" | '([^']*)' | \{([^}]*)\} | ([^=,;\s] [^;\n]*?) (?= [;\n] | $ | [,\s][ ]?[\w.-]+=[^=,\s] ) )""",
     re.VERBOSE,
 )
@@ -30,7 +31,6 @@ _WELL_KNOWN = re.compile(
     r"(?<![\w/-])(?:sk-|[sr]k_live_|gh[opsu]_|github_pat_|glpat-|xox[abp]-|hf_|gsk_|AIza)[\w-]{20,}"
     r"|(?<=hooks\.slack\.com/services/)[\w/]{20,}"
 )
-_PEM_ARMOUR = re.compile(r"-----(?:BEGIN|END) [A-Z ]+-----")
 _BASE64 = re.compile(r"[\w+/\n-]{8,}={0,2}", re.ASCII)
 _BASE64_OF_JSON = ("eyJ", "ewo", "ew0", "eyA")
 _CLEARLY_A_PATH = re.compile(r"(?:~|\.\.?)/.*|[\w./-]+\.(?:json|pem|key|p12)")
@@ -57,6 +57,8 @@ def _secrets(name: str, value: str, suspicion: Suspicion, depth: int) -> Iterato
 def _is_setting(name: str, value: str) -> bool:
     if value.isdigit():
         return name.upper().endswith("TOKENS") and looks_ordinary(value)
+    if name.endswith("PWD") and value.startswith("/"):
+        return os.path.isdir(value)
     if value.lower() in _SWITCHES or _CLEARLY_A_PATH.fullmatch(value):
         return "PASS" not in name.upper()
     return is_location(name) and bool(_PATH.fullmatch(value)) and "://" not in value
@@ -76,8 +78,10 @@ def _parts(name: str, value: str, suspicion: Suspicion) -> Iterator[_Part]:
     yield from (("", token, Suspicion.SOME) for token in _WELL_KNOWN.findall(value))
     for token in _SCHEME.findall(value):
         yield "", unquote(token), Suspicion.SURE if suspicion else Suspicion.SOME
-    for field, *texts in _FIELD.findall(value):
-        yield field, "".join(texts), of_field(field, within)
+    for field, joint, *quoted, bare in _FIELD.findall(value):
+        own = of_field(field, within)
+        may_be_prose = joint.startswith(":") and " " in bare and not suspicion
+        yield field, "".join(quoted) or bare, min(own, Suspicion.SOME) if may_be_prose else own
     if suspicion:
         yield from _items(name, _FIELD.sub("", value), suspicion)
 
@@ -98,7 +102,7 @@ def _decodings(encoded: str) -> set[str]:
 
 def _items(name: str, value: str, suspicion: Suspicion) -> Iterator[_Part]:
     """Of a list, the lines of a key, `user:password` or a webhook's address."""
-    for item in re.split(r"[,;|\n]|\\n", _PEM_ARMOUR.sub("", value)):
+    for item in re.split(r"[,;|\n]|\\n", value):
         words = [word.strip("\"'[]") for word in item.split()]
         yield from ((name, word, suspicion if len(words) == 1 else Suspicion.SOME) for word in words)
     if found := _LOGIN.fullmatch(value) or _URL_THAT_ENDS_IN_A_TOKEN.fullmatch(value):
