@@ -18,7 +18,7 @@ test: .venv/installed-dev
 	$(BIN)/pytest -q -n auto
 
 test-frameworks: .venv/installed-dev build/frameworks
-	FRAMEWORKS_ENV=$(CURDIR)/build/frameworks $(RIG) -n auto tests/test_frameworks.py
+	FRAMEWORKS_ENV=$(CURDIR)/build/frameworks $(OFFLINE) $(RIG) -n auto tests/test_frameworks.py tests/test_clients.py
 
 test-editable: .venv/installed-dev
 	$(RIG) -n auto tests/test_editable.py

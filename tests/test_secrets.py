@@ -106,3 +106,16 @@ def test_a_password_that_is_one_of_our_own_words(project):
     project.suite({"a": OK})
     failure = project.run(env={"DB_PASSWORD": "exception"}).whole_traces("a")[0]["failure"]
     assert (failure["kind"], failure["detail"]) == ("exception", "ValueError: no [redacted DB_PASSWORD]")
+
+
+def test_a_secret_that_only_a_later_trial_names(project):
+    project.agent("""
+        import os
+        def run(prompt):
+            if prompt == "c1":
+                os.environ["VAULT_TOKEN"] = "made-up-9f8e7d6c"
+            return "made-up-9f8e7d6c"
+    """)
+    project.suite(ok_cases(2))
+    result = project.run("--concurrency", "1")
+    assert "9f8e7d6c" not in "".join([result.output, *result.files.values()])

@@ -59,6 +59,8 @@ def test_an_entry_excuses_only_its_own_change_though_main_did_not_record(main):
     main.suite(CASES, REUSED, accept=accepting("suite"))
     assert (main.check().code, push(main, "outage").code) == (0, 3)
     main.write("notes.md", "an innocent change")
+    if main.has_git:
+        main.git("add", "notes.md")
     assert main.check().code == (0 if main.has_git else 3)
     main.agent(agent("c0", "c3"))
     result = main.check()

@@ -7,6 +7,7 @@ from eval_core.grading import judge
 from eval_core.grading.evidence import evidence_at
 from eval_core.grading.grade import grade, rubric_to_ask
 from eval_core.model.case import Case
+from eval_core.model.run import CaseRun, Run
 from eval_core.model.suite import Judge, Suite
 from eval_core.model.text import as_text, printable
 from eval_core.model.trace import Ruling, Trace
@@ -21,6 +22,20 @@ from eval_core.suite.fingerprints import agent_fingerprint, digest, judge_questi
 
 LONGEST_TOOL_NAME = 200
 MOST_TOOL_NAMES = 200
+
+
+def redacted_again(run: Run, redact: Redactor) -> Run:
+    """A later trial may have shown that something in an earlier one's messages is a secret."""
+
+    def clean(trial: Trial) -> Trial:
+        checks = tuple([replace(check, message=redact(check.message)) for check in trial.checks])
+        return replace(trial, message=redact(trial.message), checks=checks)
+
+    def has_words(case: CaseRun) -> bool:
+        return any(check.message for trial in case.attempts for check in trial.checks)
+
+    cases = [replace(c, attempts=tuple(map(clean, c.attempts))) if has_words(c) else c for c in run.cases]
+    return replace(run, cases=tuple(cases))
 
 
 class Examiner:

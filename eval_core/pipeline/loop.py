@@ -20,6 +20,7 @@ from eval_core.model.run import Obstacle, Run
 from eval_core.model.suite import Suite
 from eval_core.pipeline.base_commit import LiveBase, blaming_the_base, prepare_base
 from eval_core.pipeline.definitions import new_run, sources_of
+from eval_core.pipeline.examiner import redacted_again
 from eval_core.pipeline.job import Job
 from eval_core.pipeline.results import Results, results_of
 from eval_core.pipeline.second_opinion import SecondOpinion
@@ -92,6 +93,7 @@ class _Pipeline:
         """With the trials that finished. A run that stopped before its validators were read is not compared."""
         job = self._job
         run = self._run or self._narrowed(new_run(job.suite, job.mode, None, self.redact, job.folder))
+        run = redacted_again(run, self.redact)
         obstacles: tuple[Obstacle, ...] = (obstacle_of(stopped, self.redact),) if stopped else ()
         report = decide(replace(run, obstacles=obstacles, seconds=round(time.monotonic() - self._began, 3)))
         with contextlib.closing(self._spool or Spool(self.redact)) as spool:

@@ -18,7 +18,7 @@ MAX_REPORT_BYTES = 1 << 30
 class StoredBaseline(NamedTuple):
     """With `source`, the file that someone picked it from, it is checked to be of this suite.
 
-    Changes that it has not recorded added the `accepted_since`. `find_base` gives the commit that this change starts from.
+    Changes that it has not recorded added the `accepted_since`. `find_base` gives the commit before this change.
     """
 
     report: Report
