@@ -47,14 +47,20 @@ class ModelCall:
 
 @dataclass(frozen=True)
 class Gaps:
-    """What in an agent's result was not understood, and might have held the answer, a call or some usage."""
+    """What in an agent's result was not understood, and might have held the answer, a call or some usage.
+
+    Each reads on from "the result has". With `answer_is_partial`, the answer is the agent's own words, but maybe not
+    all of them. Otherwise a gap in the answer means that it is the unread thing itself.
+    """
 
     answer: str = ""
     calls: str = ""
     usage: str = ""
+    answer_is_partial: bool = False
 
 
 def total_usage(usages: Iterable[Usage | None]) -> Usage | None:
+    """Of those that are known, so it is only a lower bound if any is None."""
     known = [usage for usage in usages if usage]
     if len(known) < 2:
         return known[0] if known else None

@@ -6,11 +6,13 @@ import dataclasses
 import enum
 import json
 import math
+from collections import deque
 from collections.abc import Mapping
 from typing import Any
 
 MAX_DEPTH = 100
 MISSING = object()
+COLLECTIONS = (list, tuple, set, frozenset, deque)
 
 
 def plain(value: Any, containers: tuple[int, ...] = ()) -> Any:
@@ -30,13 +32,27 @@ def plain(value: Any, containers: tuple[int, ...] = ()) -> Any:
     within = (*containers, id(value))
     if isinstance(value, Mapping):
         return {str(key): plain(item, within) for key, item in value.items()}
-    if isinstance(value, (list, tuple, set, frozenset)):
+    if isinstance(value, COLLECTIONS):
         return [plain(item, within) for item in value]
     if hasattr(type(value), "model_dump"):
         return plain(value.model_dump(), within)
-    if dataclasses.is_dataclass(type(value)):
-        return {field.name: plain(getattr(value, field.name), within) for field in dataclasses.fields(value)}
+    if (fields := declared_fields(value)) is not None:
+        return {name: plain(item, within) for name, item in fields.items()}
     return str(value)
+
+
+def declared_fields(value: Any) -> dict[str, Any] | None:
+    """Of a dataclass, an attrs class or a msgspec struct."""
+    kind = type(value)
+    if dataclasses.is_dataclass(kind):
+        names = [field.name for field in dataclasses.fields(value)]
+    elif hasattr(kind, "__attrs_attrs__"):
+        names = [field.name for field in kind.__attrs_attrs__]
+    elif hasattr(kind, "__struct_fields__"):
+        names = kind.__struct_fields__
+    else:
+        return None
+    return {name: getattr(value, name) for name in names}
 
 
 def is_data(value: Any) -> bool:

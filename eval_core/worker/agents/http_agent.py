@@ -7,10 +7,12 @@ import re
 import socket
 import time
 import urllib.request
+from dataclasses import replace
 from http.client import HTTPException, IncompleteRead
 from typing import Any
 from urllib.parse import urlsplit
 
+from eval_core.portable.calls import Gaps
 from eval_core.portable.failure import Failing
 from eval_core.portable.shapes.returned import Reply, read_output, read_result
 from eval_core.portable.values import MISSING, parsed
@@ -92,13 +94,12 @@ class HttpAgent(Adapter):
         if missing := [key for key in ("output", "tool_calls") if trace.get(key) is MISSING]:
             raise Failing("error", f"the reply has no field `{paths[missing[0]]}` (agent.http.{missing[0]})", text)
         whole = read_result(data, since_prompt)
-        picked = read_result({"tool_calls": trace.get("tool_calls") or [], "usage": trace.get("usage")})
-        return Reply(
-            trace.get("output", whole.output),
-            picked.calls if "tool_calls" in trace else whole.calls,
-            picked.usage if "usage" in trace else whole.usage,
-            whole.model_calls,
-        )
+        usage = None if trace.get("usage") is MISSING else trace.get("usage")
+        picked = read_result({**trace, "tool_calls": trace.get("tool_calls") or [], "usage": usage})
+        answer, calls, tokens = (picked if key in trace else whole for key in ("output", "tool_calls", "usage"))
+        of_answer, of_calls, of_usage = (reply.gaps or Gaps() for reply in (answer, calls, tokens))
+        gaps = replace(of_answer, calls=of_calls.calls, usage=of_usage.usage)
+        return Reply(answer.output, calls.calls, tokens.usage, whole.model_calls, None if gaps == Gaps() else gaps)
 
 
 def _fill(template: Any, values: dict[str, Any]) -> Any:
