@@ -1,11 +1,10 @@
 """Checks on the answer, the workspace and the budgets. Each returns its miss, or None if it holds."""
 
 import re
-from collections.abc import Iterator
 from typing import Any
 
 from eval_core.grading import needles
-from eval_core.grading.evidence import BrokenCheck, Evidence, Miss
+from eval_core.grading.evidence import Evidence, Miss, answer_doubt, require_no
 from eval_core.model.case import FileState, Needle
 from eval_core.model.text import as_text, counted, quote, show, show_answer
 from eval_core.portable.values import equal, first_difference, parsed
@@ -25,11 +24,14 @@ def contains(expected: tuple[Needle, ...], evidence: Evidence) -> Miss | None:
 
 
 def not_contains(banned: tuple[Needle, ...], evidence: Evidence) -> Miss | None:
+    for turn in evidence.turns:
+        is_own_words = not (turn.gaps and turn.gaps.answer) or turn.gaps.answer_is_partial
+        if is_own_words and (held := needles.present(banned, needles.searchable(turn.answer), evidence.ignore_case)):
+            return Miss(f"expected no {held} in the answer, found {quote(as_text(turn.answer))}")
     if evidence.answer is None:
         return Miss("expected an answer to look through, found none")
-    for output in (turn.answer for turn in evidence.turns):
-        if held := needles.present(banned, needles.searchable(output), evidence.ignore_case):
-            return Miss(f"expected no {held} in the answer, found {quote(as_text(output))}")
+    for turn in evidence.turns:
+        require_no(answer_doubt(turn))
     return None
 
 
@@ -54,25 +56,12 @@ def output(expected: Any, evidence: Evidence) -> Miss | None:
 
 
 def schema(expected: dict[str, Any], evidence: Evidence) -> Miss | None:
-    import jsonschema
-    import referencing.exceptions
+    from eval_core.grading.json_schema import misfit
 
-    def pattern(checker: Any, regex: str, value: Any, _: Any) -> Iterator[jsonschema.ValidationError]:
-        if isinstance(value, str) and needles.search(regex, value) is None:
-            yield jsonschema.ValidationError(f"{value!r} does not match {regex!r}")
-
-    dialect = jsonschema.validators.extend(jsonschema.validators.validator_for(expected), {"pattern": pattern})  # type: ignore[no-untyped-call]
-    answer = evidence.answer if expected.get("type") == "string" else structured(evidence.answer)
-    try:
-        # An empty registry, or a remote $ref would be fetched.
-        error = jsonschema.exceptions.best_match(dialect(expected, registry=referencing.Registry()).iter_errors(answer))
-    except (referencing.exceptions.Unresolvable, RecursionError) as problem:
-        raise BrokenCheck(f"a `$ref` in the schema cannot be followed: {quote(problem)}") from None
-    return (
-        Miss(f"the answer does not fit the schema at {quote(error.json_path)}: {quote(error.message)}")
-        if error
-        else None
-    )
+    error = misfit(evidence.answer if expected.get("type") == "string" else structured(evidence.answer), expected)
+    if error is None:
+        return None
+    return Miss(f"the answer does not fit the schema at {quote(error.json_path)}: {quote(error.message)}")
 
 
 def files(expected: dict[str, bool | str | FileState], evidence: Evidence) -> Miss | None:
@@ -96,10 +85,12 @@ def files(expected: dict[str, bool | str | FileState], evidence: Evidence) -> Mi
 
 
 def max_tokens(most: int, evidence: Evidence) -> Miss | None:
-    if (usage := evidence.usage) is None:
-        raise BrokenCheck("the agent reports no token usage; return `usage` in its trace, or the framework's result")
-    tokens = usage.total_tokens
-    return Miss(f"expected at most {counted(most, 'token')}, found {tokens:,}") if tokens > most else None
+    usage, doubt = evidence.known_usage, evidence.usage_doubt
+    if usage and usage.total_tokens > most:
+        found = f"{'at least ' if doubt else ''}{usage.total_tokens:,}"
+        return Miss(f"expected at most {counted(most, 'token')}, found {found}")
+    require_no(doubt)
+    return None
 
 
 def max_seconds(most: float, evidence: Evidence) -> Miss | None:

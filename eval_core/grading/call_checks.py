@@ -1,12 +1,15 @@
-"""Checks on tool calls. Each returns its miss, or None if it holds."""
+"""Checks on tool calls. Each returns its miss, or None if it holds.
+
+Where calls may have gone unseen, a check has a result only if no such call could change it.
+"""
 
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
 from itertools import groupby
 
 from eval_core.grading import needles
-from eval_core.grading.evidence import BrokenCheck, Evidence, Miss
-from eval_core.model.case import ExpectedCall, Needle
+from eval_core.grading.evidence import BrokenCheck, Evidence, Miss, require_no
+from eval_core.model.case import ExpectedCall, Needle, ToolMatch
 from eval_core.model.text import as_text, counted, quote, show
 from eval_core.portable.calls import ToolCall
 from eval_core.portable.values import MISSING, first_difference
@@ -14,22 +17,16 @@ from eval_core.portable.values import MISSING, first_difference
 Wanted = str | ExpectedCall
 
 
-def _all_calls(evidence: Evidence) -> tuple[ToolCall, ...]:
-    if (calls := evidence.calls) is None:
-        raise BrokenCheck(
-            "the agent's tool calls cannot be seen; return its messages or a trace with `tool_calls`, "
-            "or name its tools in `agent.tools`"
-        )
-    return calls
-
-
 def _calls(evidence: Evidence) -> list[ToolCall]:
-    return [
-        call
-        for call in _all_calls(evidence)
-        if not (call.nested or (call.failed and evidence.ignore_failed_calls))
-        and not (evidence.ignore_tools and any(fnmatchcase(call.name, glob) for glob in evidence.ignore_tools))
-    ]
+    """Those that were seen, and that count."""
+    calls = [call for call in evidence.seen_calls if not call.nested]
+    if evidence.ignore_failed_calls:
+        # What was not understood may have been a call's failure.
+        is_whole = not evidence.calls_doubt()
+        calls = [call for call in calls if not call.failed and (call.answered or is_whole)]
+    if evidence.ignore_tools:
+        calls = [call for call in calls if not any(fnmatchcase(call.name, glob) for glob in evidence.ignore_tools)]
+    return calls
 
 
 def _name(wanted: Wanted) -> str:
@@ -66,12 +63,17 @@ def called(wanted: Wanted, evidence: Evidence) -> Miss | None:
     calls = _calls(evidence)
     if any(_fits(call, wanted) for call in calls):
         return None
+    require_no(evidence.calls_doubt([_name(wanted)]))
     found = _names([call.name for call in calls])
     return Miss(_lacking(wanted, calls) or f"expected a call to {quote(_name(wanted))}, found {found}")
 
 
 def forbidden(banned: tuple[Wanted, ...], evidence: Evidence) -> Miss | None:
-    return forbidden_among(_all_calls(evidence), banned)
+    if miss := forbidden_among(evidence.seen_calls, banned):
+        return miss
+    # A glob is no tracked tool's name, and rightly so: it could match others.
+    require_no(evidence.calls_doubt([_name(wanted) for wanted in banned]))
+    return None
 
 
 def forbidden_among(calls: Sequence[ToolCall], banned: tuple[Wanted, ...]) -> Miss | None:
@@ -91,17 +93,37 @@ def forbidden_among(calls: Sequence[ToolCall], banned: tuple[Wanted, ...]) -> Mi
 def output_contains(expected: tuple[Needle, ...], evidence: Evidence) -> Miss | None:
     text = "\n".join([needles.searchable(call.result) for call in _calls(evidence)])
     if lacking := needles.missing(expected, text, evidence.ignore_case):
+        require_no(evidence.calls_doubt())
         return Miss(f"expected {lacking} from the tools, found {quote(text) if text else 'no output'}")
     return None
 
 
 def max_calls(most: int, evidence: Evidence) -> Miss | None:
-    made = len(_calls(evidence))
-    return Miss(f"expected at most {counted(most, 'tool call')}, found {made}") if made > most else None
+    made, doubt = len(_calls(evidence)), evidence.calls_doubt()
+    if made > most:
+        return Miss(f"expected at most {counted(most, 'tool call')}, found {'at least ' if doubt else ''}{made}")
+    require_no(doubt)
+    return None
 
 
 def sequence(expected: tuple[Wanted, ...], evidence: Evidence) -> Miss | None:
     calls, mode = _calls(evidence), evidence.tool_match
+    miss = _sequence_miss(expected, calls, mode)
+    if doubt := evidence.calls_doubt([_name(wanted) for wanted in expected]):
+        is_certain = miss is None if mode in ("in_order", "includes") else _has_surplus(expected, calls)
+        if not is_certain:
+            raise BrokenCheck(doubt)
+    return miss
+
+
+def _has_surplus(expected: tuple[Wanted, ...], calls: list[ToolCall]) -> bool:
+    pairing = _Pairing(calls)
+    for wanted in expected:
+        pairing.add(wanted)
+    return bool(pairing.spare())
+
+
+def _sequence_miss(expected: tuple[Wanted, ...], calls: list[ToolCall], mode: ToolMatch) -> Miss | None:
     is_ordered, allows_others = mode in ("exact", "in_order"), mode in ("in_order", "includes")
     steps = [list(step) for _, step in groupby(calls, lambda call: call.step)] if is_ordered else [calls]
     matched, spare = 0, []

@@ -1,13 +1,16 @@
 """What every check, validator and judge looks at: one turn of a trace, or all of them as one."""
 
 import dataclasses
+from collections.abc import Collection
 from typing import Any
 
 from msgspec import Struct
 
 from eval_core.model.case import Case, ToolMatch
+from eval_core.model.text import listed
 from eval_core.model.trace import Ruling, Trace, TurnTrace
 from eval_core.portable.calls import ToolCall, Usage, total_usage
+from eval_core.portable.shapes import is_error_result
 
 
 class Evidence(Struct, frozen=True, kw_only=True, gc=False):
@@ -23,6 +26,8 @@ class Evidence(Struct, frozen=True, kw_only=True, gc=False):
 
     @property
     def answer(self) -> Any:
+        """The last turn's. A check on one that was not understood cannot be made."""
+        require_no(answer_doubt(self.turns[-1]))
         return self.turns[-1].answer
 
     @property
@@ -34,24 +39,88 @@ class Evidence(Struct, frozen=True, kw_only=True, gc=False):
         return sum(turn.seconds for turn in self.turns)
 
     @property
-    def usage(self) -> Usage | None:
+    def known_usage(self) -> Usage | None:
+        """The least that was used."""
         return total_usage(turn.usage for turn in self.turns)
 
     @property
+    def usage_doubt(self) -> str:
+        """Why more may have been used than is known. Empty if all is known."""
+        for number, turn in enumerate(self.turns, 1):
+            if turn.gaps and turn.gaps.usage:
+                return (
+                    f"the tokens cannot all be counted, since {self._result(number)} has {turn.gaps.usage}; "
+                    "return a trace with their total as `usage`"
+                )
+            if turn.usage is None:
+                return (
+                    f"the agent reports no token usage{self._in_turn(number)}; "
+                    "return `usage` in its trace, or the framework's result"
+                )
+        return ""
+
+    @property
     def calls(self) -> tuple[ToolCall, ...] | None:
-        """None if those of any turn cannot be seen."""
-        if len(self.turns) == 1:
-            return self.turns[0].tool_calls
-        return None if any(turn.tool_calls is None for turn in self.turns) else self.seen_calls
+        """None unless all of them were seen."""
+        return None if self.calls_doubt() else self.seen_calls
 
     @property
     def seen_calls(self) -> tuple[ToolCall, ...]:
         """Each turn numbers its steps afresh, but comes after all the steps of the turn before."""
-        calls: list[ToolCall] = []
-        for turn in self.turns:
+        calls = calls_of(self.turns[0]) if self.turns else ()
+        for turn in self.turns[1:]:
             offset = max((call.step + 1 for call in calls), default=0)
-            calls += [dataclasses.replace(call, step=call.step + offset) for call in turn.tool_calls or ()]
-        return tuple(calls)
+            calls += tuple(dataclasses.replace(call, step=call.step + offset) for call in calls_of(turn))
+        return calls
+
+    def calls_doubt(self, names: Collection[str] = ()) -> str:
+        """Why a call of these tools, or of any if none is named, may have gone unseen. Empty if none can have."""
+        for number, turn in enumerate(self.turns, 1):
+            if turn.gaps and turn.gaps.calls:
+                untracked = [name for name in names if name not in (turn.tracked_tools or ())]
+                if untracked or not names:
+                    tools = f"calls of {listed(untracked)}" if untracked else "the agent's tool calls"
+                    return (
+                        f"{tools} cannot all be seen, since {self._result(number)} has {turn.gaps.calls}; "
+                        "return a trace with `tool_calls`, or only the answer and name the tools in `agent.tools`"
+                    )
+            elif turn.tool_calls is None:
+                return (
+                    f"the agent's tool calls cannot be seen{self._in_turn(number)}; "
+                    "return its messages or a trace with `tool_calls`, or name its tools in `agent.tools`"
+                )
+        return ""
+
+    def _in_turn(self, number: int) -> str:
+        return f" in turn {number}" if len(self.turns) > 1 else ""
+
+    def _result(self, number: int) -> str:
+        return f"the result{self._in_turn(number)}"
+
+
+def calls_of(turn: TurnTrace) -> tuple[ToolCall, ...]:
+    """The tracker knows only whether a tool raised, and a tool may also report its failure."""
+    return tuple(
+        [
+            dataclasses.replace(call, failed=True) if not call.failed and is_error_result(call.result) else call
+            for call in turn.tool_calls or ()
+        ]
+    )
+
+
+def answer_doubt(turn: TurnTrace) -> str:
+    """Empty if the answer was understood."""
+    if not (turn.gaps and turn.gaps.answer):
+        return ""
+    return (
+        f"the answer cannot be read, since the result has {turn.gaps.answer}; "
+        "return the answer itself, or a trace with it as `output`"
+    )
+
+
+def require_no(doubt: str) -> None:
+    if doubt:
+        raise BrokenCheck(doubt)
 
 
 class Miss(Struct, frozen=True, gc=False):

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from eval_core.grading import call_checks, judge
 from eval_core.grading.answer_checks import structured
 from eval_core.grading.causes import cause_of
-from eval_core.grading.evidence import BrokenCheck, evidence_at, in_turn
+from eval_core.grading.evidence import BrokenCheck, answer_doubt, evidence_at, in_turn
 from eval_core.grading.table import CHECKS
 from eval_core.model.case import Case, checks_in
 from eval_core.model.text import quote
@@ -39,6 +39,8 @@ def rubric_to_ask(case: Case, trace: Trace) -> int | None:
     places = (place for place, checks in enumerate(case.all_checks) if checks.judge)
     place = next((place for place in places if place not in rulings or rulings[place].value is not True), None)
     if place is None or place in rulings or _failure_in(case, trace):
+        return None
+    if answer_doubt(evidence_at(place, case, trace).turns[-1]):
         return None
     return place if _all_passed(_run_checks(case, trace).results) else None
 
@@ -105,6 +107,6 @@ def _judge_results(case: Case, trace: Trace) -> list[CheckResult]:
     results: list[CheckResult] = []
     for place, checks in enumerate(case.all_checks):
         if checks.judge and _all_passed(results):
-            result = judge.result_of(checks.judge, evidence_at(place, case, trace).rulings.get("judge"))
+            result = judge.result_of(checks.judge, evidence_at(place, case, trace))
             results.append(CheckResult("judge", result.outcome, in_turn(case, place, result.message)))
     return results

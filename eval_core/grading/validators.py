@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
 from eval_core.grading.causes import cause_of
 from eval_core.grading.evidence import BrokenCheck, Evidence, Miss, evidence_at
@@ -24,15 +25,15 @@ def validations(case: Case, trace: Trace) -> Iterator[tuple[int, Validate]]:
 
 
 def _as_data(evidence: Evidence) -> dict[str, Any]:
-    """A validator's `trace` argument."""
+    """A validator's `trace` argument. Calls and usage are None unless they are whole."""
     turns = [
-        {"prompt": turn.prompt, "output": turn.answer, "tool_calls": turn.tool_calls}
+        {"prompt": turn.prompt, "output": turn.answer, "tool_calls": replace(evidence, turns=(turn,)).calls}
         for turn in (*evidence.earlier, *evidence.turns)
     ]
     return {
-        "output": evidence.answer,
+        "output": evidence.turns[-1].answer,
         "tool_calls": evidence.calls,
-        "usage": evidence.usage,
+        "usage": None if evidence.usage_doubt else evidence.known_usage,
         "seconds": evidence.seconds,
         "turns": turns,
     }
@@ -42,11 +43,13 @@ def validator(reference: str, evidence: Evidence) -> Miss | None:
     if (ruling := evidence.rulings.get("validator")) is None:
         raise BrokenCheck(f"the validator {quote(reference)} was not run")
     if ruling.failure:
-        raise BrokenCheck(f"the validator {cause_of(ruling.failure)}")
+        doubt = evidence.calls_doubt() if "NoneType" in ruling.failure.detail else ""
+        hint = f' (`trace["tool_calls"]` is None: {doubt})' if doubt else ""
+        raise BrokenCheck(f"the validator {cause_of(ruling.failure)}{hint}")
     value = ruling.value
     if not isinstance(value, int | float) or not 0 <= value <= 1:
         raise BrokenCheck(f"the validator {quote(reference)} returned {show(value)}, not true, false or a fraction")
     if value == 1:
         return None
-    message = f"the validator {quote(reference)} gave {show(value)} for {show_answer(evidence.answer)}"
+    message = f"the validator {quote(reference)} gave {show(value)} for {show_answer(evidence.turns[-1].answer)}"
     return Miss(message, partial=value > 0)
