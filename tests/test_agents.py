@@ -132,3 +132,48 @@ def test_a_reply_that_is_cut_short(project, serve):
     url = serve(lambda _: (200, "harmless so far", {"Content-Length": 999}))
     project.suite({"a": {"expected_not_contains": ["secret"]}}, {"http": {"url": url}})
     assert project.run().cases["a"]["failure_reason"] == "exception"
+
+
+def test_an_unreadable_result_with_tracked_tools(project):
+    project.agent("""
+        class Outcome:
+            text = "booked"
+
+        def book(): return {"content": [], "isError": True}
+        def wipe(): pass
+        TOOLS = {"book": book, "wipe": wipe}
+
+        def run(prompt):
+            book()
+            return Outcome()
+
+        def reads_it(actual, expected, trace):
+            return actual.text == "booked" and trace["tool_calls"] is None
+    """)
+    cases = {
+        "called": {"expected_tools_called": ["book"], "forbidden_tools": ["wipe"]},
+        "failed": {"expected_tool": "book", "ignore_failed_calls": True},
+        "validated": {"validator": "agent:reads_it"},
+        "other ban": {"forbidden_tools": ["shell"]},
+        "text": {"expected_contains": ["Outcome"]},
+    }
+    project.suite(cases, {"tools": "agent:TOOLS"})
+    result = project.run()
+    assert list(result.statuses.values()) == ["passed", "failed", "passed", "error", "error"]
+    assert "the result has an object of class `Outcome`" in result.why("text")
+
+
+@pytest.mark.parametrize(
+    ("paths", "statuses"),
+    [
+        ({}, "error error error"),
+        ({"output": "text"}, "passed error error"),
+        ({"output": "text", "tool_calls": "calls", "usage": "spent"}, "passed passed passed"),
+        ({"output": "log", "tool_calls": "log", "usage": "absent"}, "error error error"),
+    ],
+)
+def test_paths_settle_what_a_services_reply_leaves_open(project, serve, paths, statuses):
+    reply = {"text": "ok", "log": [{"type": "tool_result", "value": "ok"}], "calls": [], "spent": 3}
+    cases = {"text": OK, "calls": {"forbidden_tools": ["rm"]}, "tokens": {"max_tokens": 3}}
+    project.suite(cases, {"http": {"url": serve(lambda _: (200, reply)), **paths}})
+    assert list(project.run().statuses.values()) == statuses.split()

@@ -1,27 +1,19 @@
 import itertools
 import json
 
-import msgspec
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from eval_core import Case
-from eval_core.grading.grade import grade
 from eval_core.grading.table import CHECKS
 from eval_core.model.case import CHECK_KEYS
-from eval_core.model.trace import Trace, TurnTrace
-from eval_core.portable.shapes.returned import read_result
 from tests.conftest import OK, echo
+from tests.judging import returning, said
 
 
 def judge(result, **checks):
     """The outcome and message of checks on what an agent returned."""
-    case = msgspec.convert({"name": "a", "prompt": "x", **checks}, Case)
-    reply = read_result(result)
-    results = grade(case, Trace((TurnTrace("x", reply.output, tool_calls=reply.calls, usage=reply.usage),))).checks
-    assert results
-    return next(((r.outcome, r.message) for r in results if r.outcome != "passed"), ("passed", ""))
+    return said(returning(result), **checks)
 
 
 def calling(*calls):
@@ -152,9 +144,9 @@ def test_calls_of_one_model_step_have_no_order():
 )
 def test_arguments(args, message):
     wanted = {"name": "buy", "args": {"qty": 3, "to": [{"zip": "1"}]}}
-    outcome, said = judge(calling({"name": "buy", "args": args}), expected_tools_called=[wanted])
+    outcome, why = judge(calling({"name": "buy", "args": args}), expected_tools_called=[wanted])
     assert outcome == ("failed" if message else "passed")
-    assert message in said
+    assert message in why
 
 
 ARGS = st.dictionaries(st.sampled_from("xy"), st.integers(0, 1))
