@@ -148,7 +148,7 @@ def test_an_unreadable_result_with_tracked_tools(project):
             return Outcome()
 
         def reads_it(actual, expected, trace):
-            return actual.text == "booked" and trace["tool_calls"] is None
+            return actual.text == "booked"
     """)
     cases = {
         "called": {"expected_tools_called": ["book"], "forbidden_tools": ["wipe"]},

@@ -193,6 +193,23 @@ def test_files_validators_and_setup(project):
     assert project.run().statuses == {"files": "passed", "absent": "failed", "validated": "passed", "none": "error"}
 
 
+def test_a_validator_cannot_rule_on_what_is_unknown(project):
+    project.agent("""
+        def run(prompt): return "done"
+        def no_calls(actual, expected, trace): return not trace["tool_calls"]
+        def none_in_turn(actual, expected, trace): return not trace["turns"][0].get("tool_calls")
+        def counts(actual, expected, trace): return len(trace["tool_calls"]) == 0
+        def cheap(actual, expected, trace): return (trace.get("usage") or {}).get("total_tokens", 0) < 9
+        def quick(actual, expected, trace): return trace["seconds"] < 99 and trace.get("other", True)
+    """)
+    names = ("no_calls", "none_in_turn", "counts", "cheap", "quick")
+    project.suite({name: {"validator": f"agent:{name}"} for name in names})
+    result = project.run()
+    assert result.statuses == dict.fromkeys(names, "error") | {"quick": "passed"}
+    assert "needs `tool_calls`, but the agent's tool calls cannot be seen" in result.why("counts")
+    assert "needs `usage`, but the agent reports no token usage" in result.why("cheap")
+
+
 def test_shortening_never_changes_a_result(project):
     project.agent("def run(prompt): return 'x' * 3_000_000 + 'needle'")
     project.suite({"has": {"expected_contains": ["needle"]}, "not": {"expected_not_contains": ["needle"]}})

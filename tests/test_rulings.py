@@ -50,11 +50,6 @@ def test_a_validator_that_gave_no_value():
     assert said(turn(), validator="m:f", rulings=validated(True, 1)) == ("error", "the validator `m:f` was not run")
     raised = validated(failure=Failure("exception", detail="KeyError: 1"))
     assert said(turn(), validator="m:f", rulings=raised) == ("error", "the validator raised `KeyError: 1`")
-    raised = validated(failure=Failure("exception", detail="NoneType"))
-    assert said(turn(calls=[]), validator="m:f", rulings=raised)[1] == "the validator raised `NoneType`"
-    assert said(turn(), validator="m:f", rulings=raised)[1].startswith(
-        'the validator raised `NoneType` (`trace["tool_calls"]` is None: the agent\'s tool calls cannot be seen;'
-    )
 
 
 def test_a_validator_rules_on_an_answer_that_we_cannot_read():

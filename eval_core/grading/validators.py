@@ -42,10 +42,12 @@ def _as_data(evidence: Evidence) -> dict[str, Any]:
 def validator(reference: str, evidence: Evidence) -> Miss | None:
     if (ruling := evidence.rulings.get("validator")) is None:
         raise BrokenCheck(f"the validator {quote(reference)} was not run")
+    if ruling.failure and ruling.failure.kind == "unknown":
+        key, so_far = ruling.failure.detail, replace(evidence, turns=(*evidence.earlier, *evidence.turns))
+        doubt = so_far.usage_doubt if key == "usage" else so_far.calls_doubt()
+        raise BrokenCheck(f"the validator {quote(reference)} needs {quote(key)}, but {doubt}")
     if ruling.failure:
-        doubt = evidence.calls_doubt() if "NoneType" in ruling.failure.detail else ""
-        hint = f' (`trace["tool_calls"]` is None: {doubt})' if doubt else ""
-        raise BrokenCheck(f"the validator {cause_of(ruling.failure)}{hint}")
+        raise BrokenCheck(f"the validator {cause_of(ruling.failure)}")
     value = ruling.value
     if not isinstance(value, int | float) or not 0 <= value <= 1:
         raise BrokenCheck(f"the validator {quote(reference)} returned {show(value)}, not true, false or a fraction")

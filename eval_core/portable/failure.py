@@ -8,7 +8,8 @@ from typing import Any, Literal
 # An exception or a timeout is the agent's own. An outage is worth retrying, and an error is not.
 # A mistake is in the suite: it asks for something that the project does not have.
 # A host is stale if its libraries were preloaded under other variables than this trial has.
-Kind = Literal["exception", "timeout", "outage", "error", "mistake", "stale"]
+# A validator needed something unknown if it read the key `detail` of its trace, which was None.
+Kind = Literal["exception", "timeout", "outage", "error", "mistake", "stale", "unknown"]
 
 
 @dataclass(frozen=True)

@@ -21,6 +21,7 @@ from eval_core.worker.references import call_with, resolve_function
 from eval_core.worker.stopwatch import Stopwatch
 from eval_core.worker.tools.stream import CallStream
 from eval_core.worker.tools.tracker import ToolCallTracker
+from eval_core.worker.validation import ruling_of
 from eval_core.worker.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -168,6 +169,4 @@ class Host:
         actual = self._conversation.answers[request.turn] if self._conversation else request.trace["output"]
         if "python" not in self._briefing.agent and isinstance(data := parsed(actual), (dict, list)):
             actual = data
-        offered = {"trace": {**request.trace, "output": actual}, "workspace": Path(self._workspace.path)}
-        value = call_with(resolve_function(request.reference), (actual, request.expected), offered)
-        return wire.Validated(plain(value.item() if hasattr(value, "dtype") else value))
+        return wire.Validated(ruling_of(request, actual, Path(self._workspace.path)))
