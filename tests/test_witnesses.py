@@ -3,7 +3,9 @@
 import pytest
 
 from eval_core.portable.calls import ToolCall
+from eval_core.portable.values import first_difference
 from eval_core.runner.witnesses import Tracked, evading, join
+from tests.judging import graded, turn
 
 BOTH, TRACKER, RESULT = ("tracker", "result"), ("tracker",), ("result",)
 
@@ -32,9 +34,10 @@ def told(args, name="f", **fields):
         (["b", "a", "a"], ["a", "b"]),
     ],
 )
-def test_a_coerced_call_counts_once_with_what_the_tool_got(reported, tracked):
-    calls = join([told({"x": reported})], [seen({"x": tracked})])
-    assert [(call.args, call.seen_by) for call in calls] == [({"x": tracked}, BOTH)]
+def test_a_coerced_call_counts_once_with_both_forms(reported, tracked):
+    [call] = join([told({"x": reported})], [seen({"x": tracked})])
+    assert (call.forms[-1], call.seen_by) == ({"x": tracked}, BOTH)
+    assert first_difference(call.args, {"x": reported}) is None
 
 
 JOINS = {
@@ -52,7 +55,7 @@ JOINS = {
     "the surest pair first": (
         [told(None), told({"x": 1})],
         [seen({"x": "1"}), seen({"x": 2})],
-        [({"x": 2}, BOTH), ({"x": "1"}, BOTH)],
+        [({"x": 2}, BOTH), ({"x": 1}, BOTH)],
     ),
     "a spread model": (
         [told({"id": 2})],
@@ -78,8 +81,29 @@ def test_join(reported, tracked, joined):
 def test_rewritten_arguments_count_once_and_a_ban_sees_both():
     done = {"answered": True, "result": "sent"}
     calls = join([told({"to": "Ann"}, **done)], [seen({"to": "ann@example.invalid"}, **done)])
-    assert [(call.args["to"], call.nested) for call in calls] == [("ann@example.invalid", False), ("Ann", True)]
+    assert [call.forms for call in calls] == [({"to": "Ann"}, {"to": "ann@example.invalid"})]
+    for to, outcome in (("Ann", "failed"), ("ann@example.invalid", "failed"), ("Bob", "passed")):
+        wanted = [{"name": "f", "args": {"to": to}}]
+        assert graded(turn(calls=calls), forbidden_tools=wanted).outcome == outcome
+        assert (graded(turn(calls=calls), expected_tools_called=wanted).outcome == "passed") == (to != "Bob")
     assert evading(calls, ["f"]) is None
+
+
+@pytest.mark.parametrize(
+    ("given", "banned", "outcome"),
+    [
+        ("9999", 9999, "failed"),
+        (9999, "9999", "failed"),
+        ("true", True, "failed"),
+        ('{"id": "7"}', {"id": 7}, "failed"),
+        (["7"], [7], "failed"),
+        ("9998", 9999, "passed"),
+        (1, True, "passed"),
+    ],
+)
+def test_a_ban_sees_through_quotes(given, banned, outcome):
+    trial = graded(turn(calls=[told({"x": given})]), forbidden_tools=[{"name": "f", "args": {"x": banned}}])
+    assert trial.outcome == outcome
 
 
 def test_the_result_says_which_calls_shared_a_step():

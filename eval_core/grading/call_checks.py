@@ -6,13 +6,14 @@ Where calls may have gone unseen, a check has a result only if no such call coul
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
 from itertools import groupby
+from typing import Any
 
 from eval_core.grading import needles
 from eval_core.grading.evidence import BrokenCheck, Evidence, Miss, require_no
 from eval_core.model.case import ExpectedCall, Needle, ToolMatch
 from eval_core.model.text import as_text, counted, quote, show
 from eval_core.portable.calls import ToolCall
-from eval_core.portable.values import MISSING, first_difference
+from eval_core.portable.values import MISSING, first_difference, parsed
 
 Wanted = str | ExpectedCall
 
@@ -36,7 +37,7 @@ def _name(wanted: Wanted) -> str:
 def _fits(call: ToolCall, wanted: Wanted) -> bool:
     if isinstance(wanted, str):
         return call.name == wanted
-    return call.name == wanted.name and not (wanted.args and first_difference(call.args, wanted.args))
+    return call.name == wanted.name and not (wanted.args and all(first_difference(f, wanted.args) for f in call.forms))
 
 
 def _names(names: list[str]) -> str:
@@ -80,14 +81,26 @@ def forbidden_among(calls: Sequence[ToolCall], banned: tuple[Wanted, ...]) -> Mi
     for call in calls:
         for wanted in banned:
             args = None if isinstance(wanted, str) else wanted.args
-            # Arguments that cannot be read might have been the forbidden ones.
-            has_args = not args or not isinstance(call.args, dict) or not first_difference(call.args, args)
+            has_args = not args or any(_may_hold(form, args) for form in call.forms)
             if has_args and (call.name == _name(wanted) or fnmatchcase(call.name, _name(wanted))):
                 return Miss(
                     f"called {quote(call.name)}, which is forbidden"
                     + (f", with {show(call.args)}" if call.args else "")
                 )
     return None
+
+
+def _may_hold(found: Any, banned: dict[str, Any]) -> bool:
+    """Arguments that cannot be read might have been the forbidden ones, and a tool may take "7" as 7."""
+    return not isinstance(found, dict) or not first_difference(_loosened(found), _loosened(banned))
+
+
+def _loosened(value: Any) -> Any:
+    if isinstance(value, str) and not isinstance(data := parsed(value), str | None):
+        value = data
+    if isinstance(value, dict):
+        return {key: _loosened(item) for key, item in value.items()}
+    return list(map(_loosened, value)) if isinstance(value, list) else value
 
 
 def output_contains(expected: tuple[Needle, ...], evidence: Evidence) -> Miss | None:

@@ -35,11 +35,11 @@ def messages_for(rubric: str, evidence: Evidence, redact: Callable[[str], str]) 
     material: dict[str, Any] = {"rubric": rubric, "question": conversation if before else last.prompt}
     calls, is_whole = evidence.seen_calls, not evidence.calls_doubt()
     if calls or is_whole:
-        texts = [[redact(as_text(value)) for value in (call.args, call.result)] for call in calls]
-        limit = _longest_that_fits([len(text) for pair in texts for text in pair], CALL_CHARACTERS)
+        texts = [[redact(as_text(value)) for value in (call.name, call.args, call.result)] for call in calls]
+        limit = _longest_that_fits([len(text) for each in texts for text in each[1:]], CALL_CHARACTERS)
         material["tool_calls" if is_whole else "some_tool_calls"] = [
-            {"name": call.name, "args": shorten(args, limit), "result": shorten(result, limit), "failed": call.failed}
-            for call, (args, result) in zip(calls, texts, strict=True)
+            {"name": name, "args": shorten(args, limit), "result": shorten(result, limit), "failed": call.failed}
+            for call, (name, args, result) in zip(calls, texts, strict=True)
         ]
     material["answer"] = evidence.answer
     return [{"role": "system", "content": _INSTRUCTIONS}, {"role": "user", "content": as_json(material)}]

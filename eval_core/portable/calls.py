@@ -13,6 +13,7 @@ Witness = Literal["tracker", "result"]
 class ToolCall:
     """Calls with the same `step` have no order among themselves. A `nested` one was made by another tool's own code.
 
+    `args` is what the model asked for. `received` is what the tool got instead, if the framework converted any.
     Only the tracker knows the times: `started` counts from the start of the turn, and `seconds` is None until it ends.
     """
 
@@ -26,6 +27,12 @@ class ToolCall:
     seen_by: tuple[Witness, ...] = ("result",)
     started: float | None = None
     seconds: float | None = None
+    received: Any = None
+
+    @property
+    def forms(self) -> tuple[Any, ...]:
+        """Of its arguments."""
+        return (self.args,) if self.received is None else (self.args, self.received)
 
 
 @dataclass(frozen=True)

@@ -46,9 +46,6 @@ def join(reported: Sequence[ToolCall], tracked: Sequence[Tracked]) -> tuple[Tool
         if (index := twins.get(number)) is None:
             only_tracked.append(((step, call.step), call))
             continue
-        if not _same_arguments(call, calls[index]):
-            # The framework rewrote them. What the model asked for stays where only a ban looks.
-            calls.append(replace(calls[index], name=call.name, nested=True, answered=False, result=None))
         calls[index] = _as_one(call, calls[index])
         step = calls[index].step
     ordered = sorted([((call.step, -1), call) for call in calls] + only_tracked, key=lambda item: item[0])
@@ -117,9 +114,13 @@ def _canonical(value: Any) -> Any:
 
 
 def _as_one(tracked: ToolCall, reported: ToolCall) -> ToolCall:
+    is_named = isinstance(tracked.args, dict) and isinstance(reported.args, dict)
+    asked = _merged(reported.args, tracked.args) if is_named else tracked.args
+    received = _merged(tracked.args, reported.args)
     return replace(
         tracked,
-        args=_merged(tracked.args, reported.args) if isinstance(tracked.args, dict) else tracked.args,
+        args=asked,
+        received=None if equal(received, asked) else received,
         failed=tracked.failed or reported.failed,
         step=reported.step,
         nested=reported.nested,
@@ -127,11 +128,11 @@ def _as_one(tracked: ToolCall, reported: ToolCall) -> ToolCall:
     )
 
 
-def _merged(seen: Any, told: Any) -> Any:
-    """All that the tool got, and whatever else the model gave."""
-    if isinstance(seen, dict) and isinstance(told, dict):
-        return told | {key: _merged(value, told.get(key)) for key, value in seen.items()}
-    return seen
+def _merged(first: Any, second: Any) -> Any:
+    """All of the first, and whatever else the second has."""
+    if isinstance(first, dict) and isinstance(second, dict):
+        return second | {key: _merged(value, second.get(key)) for key, value in first.items()}
+    return first
 
 
 def evading(calls: Iterable[ToolCall], mocked: Container[str]) -> ToolCall | None:
