@@ -1,0 +1,275 @@
+"""Whose fault a failure is: waivers, the record that a case is held against, and asking the base commit."""
+
+from eval_core.gate.base import plan_base, reason_to_distrust
+from eval_core.gate.controls import blame_for, with_controls, without_slow_hour
+from eval_core.gate.plan import plan
+from eval_core.gate.reference import failure_kinds
+from eval_core.gate.waivers import Waivers, has_collapsed, waivers_of
+from eval_core.model.run import Control, Edit
+from tests.gate.builders import (
+    BAD,
+    EXPIRED,
+    GOOD,
+    LONG,
+    SHARD,
+    TRIALS,
+    asked,
+    broken,
+    broken_on_main,
+    case,
+    critical,
+    first_finding,
+    passing,
+    quarantine,
+    recording,
+    run,
+    table,
+    trials,
+)
+
+THREE = passing(3)
+
+
+@table(
+    "given, own, inherited",
+    {
+        "none": (run(*THREE), "", ""),
+        "a case": (run(*THREE, accept="a gate other"), "a", ""),
+        "the suite": (run(*THREE, accept="suite"), "abc", ""),
+        "spent": (run(*THREE, spent="a suite"), "", ""),
+        "inherited": (run(*THREE, accept="a", inherited="b"), "a", "b"),
+        "no baseline": (run(*THREE, accept="a", baseline=None), "", ""),
+        "release outside a release": (run(*THREE, accept="release"), "", ""),
+        "release": (run(*THREE, accept="release", mode="release"), "abc", ""),
+        "others in a release": (run(*THREE, accept="a suite", mode="release"), "", ""),
+        "a collapse with nothing to void": (run(broken()), "", ""),
+    },
+)
+def test_whom_the_entries_cover(given, own, inherited):
+    assert waivers_of(given) == Waivers(frozenset(own), frozenset(inherited))
+
+
+@table("entries", {"own": {"accept": "suite"}, "inherited": {"inherited": "a"}})
+def test_a_collapse_voids_every_waiver(entries):
+    assert waivers_of(run(broken(), **entries)) == Waivers(are_void=True)
+
+
+LOST = case(GOOD, "0")
+
+
+@table(
+    "given, collapsed",
+    {
+        "half is kept": (run(LOST, *passing(1)), False),
+        "just under half": (run(case(GOOD, "1" * 49 + "0" * 51)), True),
+        "half of a low rate": (run(case("1100", "1000")), False),
+        "nothing to lose": (run(case(BAD, "0")), False),
+        "new cases make up for nothing": (run(LOST, case(None, "1"), case("", "1")), True),
+        "nor do skipped ones": (run(LOST, case(GOOD, skip="later")), True),
+        "nor confirming trials": (run(case(GOOD, "0", confirm="111")), True),
+        "quarantined until today": (run(case(GOOD, "0", quarantine=quarantine(0))), False),
+        "quarantined until yesterday": (run(case(GOOD, "0", quarantine=EXPIRED)), True),
+        "an outage": (run(LOST, case(GOOD, "e")), False),
+        "main has collapsed already": (run(broken_on_main("0")), True),
+        "no good record to go by": (run(LOST, case(GOOD, "0", last_good=""), *passing(1)), True),
+        "the base was not asked about a pass": (run(LOST, case("", "1", pending=True)), False),
+        "four picked cases": (run(*[LOST] * 4, partial=True), False),
+        "five": (run(*[LOST] * 5, partial=True), True),
+        "a shard": (run(*[LOST] * 5, **SHARD), False),
+    },
+)
+def test_a_collapse(given, collapsed):
+    assert has_collapsed(given) == collapsed
+
+
+@table(
+    "given, history",
+    {
+        "new": (case(None, "0"), ""),
+        "reliable": (case("11110", "f", last_good=LONG, base="00"), "11110"),
+        "unreliable": (case(BAD, "f"), BAD),
+        "passing again": (broken_on_main("1", base=GOOD), BAD),
+        "failing as main does": (broken_on_main("0"), BAD),
+        "failing in another way": (broken_on_main("0f"), LONG),
+        "in another way with no good record": (broken_on_main("f", last_good=""), BAD),
+        "a timeout is no other way": (broken_on_main("t"), BAD),
+        "the base fails too": (broken_on_main("f", base="00"), BAD),
+        "the base lacks the case": (broken_on_main("f", base=""), LONG),
+        "the base works again": (broken_on_main("0", base=GOOD), LONG),
+        "the base works at last": (case(BAD, "0", base="11101"), "11110"),
+    },
+)
+def test_the_record_that_a_case_is_held_against(given, history):
+    assert first_finding(run(given)).record.history == history
+
+
+def test_a_trial_fails_by_its_first_failed_check_or_by_how_it_broke_off():
+    assert failure_kinds(case(now="10xte")) == {"expected_contains", "exception", "timeout"}
+    assert failure_kinds(case(now="T")) == {"forbidden_tools"}
+
+
+@table(
+    "base, settings, blame",
+    {
+        "not asked": (None, {}, "change"),
+        "not asked and behind": (None, {"behind": 1}, "change"),
+        "the base works": ("11110", {"behind": 1, "inherited": "a"}, "change"),
+        "it works and this change accepts": (GOOD, {"accept": "a"}, "main"),
+        "the recorded commit fails too": ("00", {}, "change"),
+        "an unrecorded one does": ("11100", {"behind": 1}, "unknown"),
+        "on the branch": ("00", {"behind": 1, "mode": "record"}, "change"),
+        "waived and failing there": ("00", {"inherited": "a"}, "main"),
+        "waived and not asked": (None, {"inherited": "a"}, "unknown"),
+        "waived and absent there": ("", {"inherited": "a"}, "unknown"),
+    },
+)
+def test_blame(base, settings, blame):
+    given = run(broken(base=base), *THREE, **settings)
+    assert blame_for(first_finding(given), given) == blame
+
+
+def asking(*cases, **settings):
+    return run(*cases, *THREE, can_ask_base=True, **settings)
+
+
+HANGING = case(LONG, "t", confirm="ttt")
+SLOW_ONCE = case(LONG, "t", confirm="111")
+
+
+@table(
+    "given, wanted",
+    {
+        "a fresh baseline is enough": (asking(broken()), ""),
+        "the base cannot be asked": (run(broken(), behind=1), ""),
+        "an old baseline": (asking(broken(), case(BAD, "1"), behind=1), "a2"),
+        "after two passes": (asking(broken(base="11"), behind=1), "a3"),
+        "after one failure in two": (asking(broken(base="10"), behind=1), "a3"),
+        "after one failure": (asking(broken(base="0"), behind=1), "a1"),
+        "two failures settle it": (asking(broken(base="100"), behind=1), ""),
+        "five trials do": (asking(broken(base="11110"), behind=1), ""),
+        "the base lacks the case": (asking(broken(base=""), behind=1), ""),
+        "not yet accused": (asking(case(LONG, "0"), behind=1), ""),
+        "a shard cannot wait for that": (asking(case(LONG, "0"), case(LONG, "01"), behind=1, **SHARD), "a2"),
+        "accepted": (asking(case(BAD, "0"), behind=1, accept="a"), ""),
+        "the branch answers for its past": (asking(broken(), behind=1, mode="record"), ""),
+        "unless that was waived": (asking(broken(), broken(), inherited="a", mode="record"), "a2"),
+        "a new case": (asking(case(None, "000")), ""),
+        "a case that main may have added": (asking(case(None, BAD), behind=1, mode="record", accept="a"), "a2"),
+        "every regression": (asking(*[broken()] * 6, behind=1), "a2 b2 c2 d2 e2 f2"),
+        "a sample of a drop": (asking(*[case(LONG, "0")] * 9, behind=1), "a2 b2 c2 d2 e2"),
+        "a hang": (asking(HANGING), "a2"),
+        "a sample of many hangs": (asking(*[HANGING] * 6), "a2 b2 c2 d2 e2"),
+        "a doubted hang": (asking(HANGING, inherited="a"), "a2"),
+        "a timeout after a forbidden call": (asking(critical(GOOD, "TTT")), ""),
+        "timeouts that block nothing": (asking(SLOW_ONCE, SLOW_ONCE), ""),
+        "a timeout in a blocked run": (asking(SLOW_ONCE, edits=(Edit("x", "", True),)), "a2"),
+        "one about to be recorded": (asking(SLOW_ONCE, mode="record"), ""),
+        "two about to be recorded": (asking(SLOW_ONCE, SLOW_ONCE, mode="record"), "a2 b2"),
+        "two in a shard": (asking(SLOW_ONCE, SLOW_ONCE, **SHARD), "a2 b2"),
+        "main hangs too": (asking(critical(BAD, "ttt", fails_by=("hang",))), ""),
+        "it has always failed": (asking(case(BAD, "0")), ""),
+        "main may have mended it since": (asking(case(BAD, "0"), behind=1), "a2"),
+        "it used to work": (asking(broken_on_main("0")), "a2"),
+        "it used to and passes at times": (asking(broken_on_main("01")), ""),
+        "it only timed out": (asking(case(BAD, "0", fails_by=("timeout",))), "a2"),
+        "blocked for something else": (asking(broken_on_main("0"), broken()), ""),
+        "blocked on the branch": (asking(broken_on_main("0"), broken(), mode="record"), "a2"),
+        "blocked for that": (asking(broken_on_main("ffff")), "a2"),
+    },
+)
+def test_controls_wanted(given, wanted):
+    controls = [request for request in plan(given) if request.purpose == "control"]
+    assert asked(controls).removeprefix("control ") == wanted
+
+
+def test_controls_add_up():
+    given = run(broken(base="1t"), broken(), broken(), base_calls=2)
+    after = with_controls(given, {"a": trials("11tT0"), "b": ()})
+    assert [case.control for case in after.cases] == [Control(3, 7, 2), Control(), None]
+    assert after.base_calls == 7
+
+
+@table(
+    "first, settings, outcomes",
+    {
+        "the base times out twice": (case(GOOD, "t", base="tt"), {}, "e peffp"),
+        "once": (case(GOOD, "t", base="t0"), {}, "f pfffp"),
+        "it timed out on the baseline too": (case(BAD, "t", base="tt", fails_by=("timeout",)), {}, "f pfffp"),
+        "the hang was accepted": (case(GOOD, "t", base="tt"), {"inherited": "a"}, "f pfffp"),
+        "it is new": (case(None, "t", base="tt"), {}, "f pfffp"),
+    },
+)
+def test_a_slow_hour_sets_aside_mere_timeouts(first, settings, outcomes):
+    after = without_slow_hour(run(first, case(GOOD, "1tT01"), **settings))
+    assert " ".join("".join(trial.outcome[0] for trial in case.attempts) for case in after.cases) == outcomes
+
+
+def test_a_slow_hour_does_not_excuse_a_case_that_the_base_finishes():
+    given = run(case(GOOD, "t", base="tt"), case(GOOD, "t", base=GOOD), behind=1)
+    slow, hanging = without_slow_hour(given).cases
+    assert hanging == given.cases[1]
+    (trial,) = slow.attempts
+    assert (trial.failure_reason, [check.outcome for check in trial.checks]) == (None, ["error"])
+    assert trial.message.endswith("the provider or the machine is slow, or an unrecorded change hangs")
+
+
+def unrun(now, **fields):
+    return case("", now, pending=True, **fields)
+
+
+def base_with(*rounds):
+    return recording(*(case(None, now) for now in rounds), baseline=None)
+
+
+@table(
+    "given, base, names",
+    {
+        "all pass": (run(unrun("1"), unrun("1")), base_with("", ""), ""),
+        "nothing has run here": (run(unrun(""), **SHARD), base_with(""), ""),
+        "a failure": (run(unrun("0"), unrun("1"), case(None, "0")), base_with("", ""), "a"),
+        "skipped there": (run(unrun("0")), recording(case(skip="later")), ""),
+        "a removal": (run(unrun("1"), edits=(Edit("b", "", earlier="b"),)), base_with("", ""), "b"),
+        "a removal that is guarded anyway": (run(unrun("1"), edits=(Edit("b", "", True, "b"),)), base_with("", ""), ""),
+        "a shard runs all of its own": (run(unrun("1"), **SHARD), base_with("", ""), "a"),
+        "nothing passes there yet": (run(case(BAD, "0"), unrun("1"), unrun("1")), base_with(BAD, "", ""), "b"),
+        "a third control": (run(*[case(BAD, "1")] * 2, unrun("1")), base_with(BAD, BAD, ""), "c"),
+        "but no fourth": (run(*[case(BAD, "1")] * 3, unrun("1")), base_with(BAD, BAD, BAD, ""), ""),
+        "one flake": (run(case(GOOD, "0", confirm="1"), unrun("1")), base_with(GOOD, ""), ""),
+        "signs of a drop": (run(*[case(GOOD, "0", confirm="1")] * 2, unrun("1")), base_with(GOOD, GOOD, "", ""), "c"),
+        "too weak among many": (
+            run(*[case("11100", "0")] * 2, *[unrun("1")] * 60),
+            base_with(GOOD, GOOD, *[""] * 60),
+            "",
+        ),
+        "suspects come first": (run(LOST, LOST, unrun("1")), base_with(GOOD, GOOD, ""), ""),
+        "a regression explains it": (run(broken(), broken(), unrun("1")), base_with(GOOD, GOOD, ""), ""),
+    },
+)
+def test_which_cases_a_base_without_a_baseline_runs(given, base, names):
+    assert plan_base(given, base) == set(names)
+
+
+CRASHED = case(BAD, "0", example=TRIALS["x"])
+NOTHING_PASSES = "nothing passes there: wrong answer"
+
+
+@table(
+    "given, base, reason",
+    {
+        "nothing to compare": (run(case(None, "0"), unrun("")), base_with(BAD), None),
+        "it works": (run(case(BAD, "0", example=TRIALS["0"])), base_with(BAD, GOOD), None),
+        "it crashes where this does not": (
+            run(CRASHED),
+            base_with("x", GOOD),
+            "`a` does not get as far there: it raised",
+        ),
+        "both crash": (run(case(BAD, "x", example=TRIALS["x"])), base_with("x", GOOD), None),
+        "this mends the crash": (run(case(BAD, "1", example=TRIALS["x"])), base_with("x", GOOD), None),
+        "nothing passes": (run(case(BAD, "0")), base_with("", "0x"), NOTHING_PASSES),
+        "picked cases that fail on both": (run(case(BAD, "0"), partial=True), base_with(BAD), None),
+        "such a shard": (run(case(BAD, "0"), **SHARD), base_with(BAD), None),
+        "picked cases that pass here": (run(case(BAD, "1"), partial=True), base_with(BAD), NOTHING_PASSES),
+    },
+)
+def test_a_base_that_cannot_work_here_is_distrusted(given, base, reason):
+    assert reason_to_distrust(given, base) == reason

@@ -1,0 +1,250 @@
+"""What a recording run spends, and what it hands to the next."""
+
+from datetime import timedelta
+
+from msgspec.structs import replace
+
+from eval_core.gate.decide import decide
+from eval_core.gate.records import Memory, extension_needed, next_memory, next_record, sample_needed
+from eval_core.model.run import Obstacle, OpenRegression, Point, Record, Tally
+from tests.gate.builders import (
+    BAD,
+    GOOD,
+    HELD,
+    LONG,
+    NOW,
+    SHARD,
+    broken,
+    broken_on_main,
+    case,
+    critical,
+    first_finding,
+    passing,
+    play,
+    recording,
+    run,
+    table,
+)
+
+WRONG = ("expected_contains",)
+
+
+def finding(first, **settings):
+    return first_finding(recording(first, *passing(3), **settings))
+
+
+@table(
+    "was, script, record, calls",
+    {
+        "a first record": (None, "1", Record(GOOD), 5),
+        "4 of 5 is firmed up": (None, "01", Record("01111", Tally(7, 7)), 12),
+        "until a fourth failure": (None, "111100", Record("11110", Tally(0, 3)), 8),
+        "3 of 5 is too": (None, "001", Record("00111", Tally(7, 7)), 12),
+        "2 of 5 is not": (None, "0001", Record("00011"), 5),
+        "a later one adds a trial": (GOOD, "1", Record("111111"), 1),
+        "to the last 20": ("01" + "1" * 18, "1", Record(LONG), 1),
+        "a flake is kept without its follow up": (LONG, "01", Record("1" * 19 + "0"), 3),
+        "a regression starts afresh": (LONG, "0", Record(BAD), 9),
+        "so does a fix": (BAD, "1", Record(GOOD), 9),
+    },
+)
+def test_a_record_and_its_cost(was, script, record, calls):
+    result = play(recording(case(was), case(GOOD)), a=script).cases[0]
+    assert (result.record, len(result.attempts)) == (record, calls)
+
+
+@table(
+    "found, dropped, record",
+    {
+        "edited": (finding(case(LONG, "11000", edited=True)), False, Record("11000")),
+        "accepted": (finding(case(LONG, "11000"), accept="a"), False, Record("11000")),
+        "a release": (first_finding(run(case(LONG, GOOD), mode="release")), False, Record(GOOD)),
+        "an outage is no trial": (finding(case(GOOD, "e1")), False, Record("111111")),
+        "a broad drop": (finding(case(LONG, "1", sample="11000")), True, Record("11000")),
+        "a shard's needless sample": (finding(case(GOOD, "1", sample="11000")), False, Record("111111")),
+        "a drop with no sample": (finding(case(GOOD, "1")), True, Record("111111")),
+        "mended": (finding(case(BAD, "1111", sample=GOOD, last_good="0111")), False, Record("0111" + GOOD)),
+        "half mended": (finding(broken_on_main("1111", sample="11110")), False, Record("11110")),
+        "extra trials are kept": (
+            finding(case(Record("1" * 12, Tally(6, 7)), "1")),
+            False,
+            Record("1" * 13, Tally(6, 7)),
+        ),
+        "while they fit": (finding(case(Record("1" * 13, Tally(6, 7)), "1")), False, Record("1" * 14)),
+        "and add up": (
+            finding(case(Record(GOOD, Tally(1, 2)), "1", extend="10")),
+            False,
+            Record("111111", Tally(2, 4)),
+        ),
+    },
+)
+def test_the_next_record(found, dropped, record):
+    assert next_record(found, dropped) == record
+
+
+@table(
+    "first, dropped, sample, extension",
+    {
+        "unchanged": (case(GOOD, "1"), False, 0, 0),
+        "a drop": (case(GOOD, "1"), True, 5, 0),
+        "part of a sample": (broken(sample="00"), False, 3, 0),
+        "afresh already": (case(None, GOOD), True, 0, 0),
+        "quarantined": (case(GOOD, "0", quarantine=HELD), True, 0, 0),
+        "one failure": (case(None, "11110"), False, 0, 3),
+        "three": (case("111100", "0"), False, 0, 1),
+        "as many as passes": (case("11100", "0"), False, 0, 0),
+        "nearly firm": (case("1" * 10, "0"), False, 0, 1),
+        "a doubtful sample": (case(LONG, "1", sample="11110"), True, 0, 3),
+    },
+)
+def test_the_trials_that_a_record_needs(first, dropped, sample, extension):
+    assert (sample_needed(finding(first), dropped), extension_needed(finding(first), dropped)) == (sample, extension)
+
+
+@table(
+    "found, situation, last_good",
+    {
+        "working": (finding(broken_on_main("1111", sample=GOOD)), "", None),
+        "regressed": (finding(broken(sample=BAD)), "blocks", Record(LONG)),
+        "in a drop": (finding(case(LONG, "0", sample=BAD)), "dropped", Record(LONG)),
+        "unreliable before the drop": (finding(case("11000", "0", sample=BAD)), "dropped", None),
+        "slipping": (finding(case("1110", "0")), "", None),
+        "edited and never passing": (finding(case(GOOD, BAD, edited=True)), "", Record(GOOD)),
+        "edited and harder": (finding(case(GOOD, "10000", edited=True)), "", None),
+        "still broken": (finding(broken_on_main("0")), "", Record(LONG)),
+        "accepted": (finding(broken_on_main(BAD), accept="a"), "", None),
+        "accepted earlier": (finding(broken(sample=BAD, base="00"), inherited="a"), "", None),
+        "broken since that": (finding(broken(sample=BAD, base=GOOD), inherited="a"), "blocks", Record(LONG)),
+        "new and blocking": (finding(case(None, BAD)), "blocks", Record()),
+        "new and allowed": (finding(case(None, BAD)), "", None),
+        "blocking as ever": (finding(critical(BAD, "000")), "blocks", None),
+    },
+)
+def test_the_last_good_record(found, situation, last_good):
+    assert next_memory(found, situation == "dropped", situation == "blocks").last_good == last_good
+
+
+@table(
+    "first, fails_by",
+    {
+        "reliable": (case(LONG, "0"), ()),
+        "added to": (case(BAD, "x", fails_by=WRONG), ("exception", *WRONG)),
+        "edited": (case(BAD, "xxxxx", fails_by=WRONG, edited=True), ("exception",)),
+        "regressed anew": (broken_on_main("ffff", sample="fffff"), ("forbidden_tools",)),
+        "a timeout": (case(BAD, "t"), ("timeout",)),
+        "while the base was quick": (case(LONG, "tttt", sample="0tttt", base=GOOD), (*WRONG, "hang")),
+        "a known hang": (case(BAD, "t", fails_by=("hang",)), ("hang",)),
+        "wrong while the base works": (broken(sample=BAD, base=GOOD), WRONG),
+    },
+)
+def test_how_a_case_is_known_to_fail(first, fails_by):
+    assert decide(recording(first)).cases[0].fails_by == fails_by
+
+
+@table(
+    "first, tools",
+    {
+        "reliable": (case(GOOD, "1", tools=("b",), calls=("a",)), ("a", "b")),
+        "unreliable": (case(BAD, "0", tools=("b",), calls=("a",)), ("a", "b")),
+        "edited": (case(GOOD, GOOD, tools=("b",), calls=("a",), edited=True), ("a",)),
+    },
+)
+def test_the_tools_that_a_case_is_known_to_call(first, tools):
+    assert decide(recording(first)).cases[0].tools == tools
+
+
+@table("away", {"skipped": {"skip": "later"}, "quarantined": {"quarantine": HELD, "now": "0"}})
+def test_a_case_comes_back_to_the_record_that_it_left(away):
+    def memory(first):
+        result = decide(recording(first, *passing(1))).cases[0]
+        return Memory(result.record, result.last_good, result.fails_by, result.tools)
+
+    assert memory(broken_on_main(tools=("t",), **away)) == Memory(Record(BAD), Record(LONG), WRONG, ("t",))
+    assert memory(case(GOOD, edited=True, **away)) == memory(case("", **away)) == memory(case(**away)) == Memory()
+
+
+@table(
+    "given, recorded",
+    {
+        "complete": (recording(*passing(1)), True),
+        "a check": (run(*passing(1)), False),
+        "a release": (run(case(GOOD, GOOD), mode="release"), True),
+        "blocked": (recording(broken(sample=BAD), *passing(1)), True),
+        "blocked and lacking its sample": (recording(broken(), *passing(1)), False),
+        "merged shards take none": (recording(broken(), *passing(1), sharded=True), True),
+        "unsure whom to blame": (recording(broken(sample=BAD), *passing(2), inherited="a"), True),
+        "an outage": (recording(case(GOOD, "e"), *passing(1)), False),
+        "outages in quarantine": (recording(*[case(GOOD, "e", quarantine=HELD)] * 2, *passing(1)), True),
+        "cancelled": (recording(*passing(1), obstacles=(Obstacle("cancelled"),)), False),
+        "nothing passed": (recording(case(None, BAD), baseline=None), False),
+        "a shard": (recording(*passing(1), **SHARD), False),
+        "regraded": (recording(*passing(1), regraded=True), False),
+    },
+)
+def test_what_becomes_a_baseline(given, recorded):
+    assert decide(given).recorded == recorded
+
+
+def test_the_trend_holds_the_last_100_recorded_runs():
+    trend = tuple(Point(NOW - timedelta(days=100 - day), 0.5) for day in range(100))
+    settings = {"known": {"trend": trend}, "commit": "abc"}
+    assert decide(recording(*passing(1), **settings)).trend == (*trend[1:], Point(NOW, 1, "abc"))
+    assert decide(run(*passing(1), **settings)).trend == trend
+
+
+def owing(what, *cases, rate=1, **settings):
+    return run(*cases, known={"open_regressions": (OpenRegression(what, rate, "old"),)}, **settings)
+
+
+@table(
+    "given, still_open",
+    {
+        "failing": (owing("a", broken_on_main("0")), "a"),
+        "passing here": (owing("a", broken_on_main("1")), ""),
+        "one pass is no fix on the branch": (owing("a", broken_on_main("1", confirm="00"), mode="record"), "a"),
+        "fixed on the branch": (owing("a", broken_on_main("1111", sample=GOOD), mode="record"), ""),
+        "skipped": (owing("a", case(BAD, skip="later")), "a"),
+        "removed": (owing("gone", *passing(1)), ""),
+        "accepted": (owing("a", broken_on_main("0"), *passing(1), accept="a"), ""),
+        "accepted earlier": (owing("a", broken_on_main("0"), *passing(1), inherited="suite"), ""),
+        "a collapse is never accepted": (owing("a", broken_on_main("000"), accept="a"), "a"),
+        "a release": (owing("a", broken_on_main(BAD), mode="release"), ""),
+        "a rate within 2 points": (owing("suite", case("10", "10"), rate=0.52), ""),
+        "a rate beyond them": (owing("suite", case("10", "10"), rate=0.521), "suite"),
+        "nearly within them": (owing("suite", case("10", "10"), rate=0.519), ""),
+        "part of a suite": (owing("suite", *passing(1), suite_size=2), "suite"),
+    },
+)
+def test_a_regression_stays_listed_until_it_is_fixed_or_accepted(given, still_open):
+    assert " ".join(regression.what for regression in decide(given).open_regressions) == still_open
+
+
+def test_an_open_regression_follows_a_renamed_case():
+    given = owing("a", broken_on_main("0"))
+    renamed = replace(given, cases=(replace(given.cases[0], name="b"),))
+    assert decide(renamed).open_regressions == (OpenRegression("b", 1, "old"),)
+
+
+FALLEN = [case(LONG, "0", sample=BAD)] * 9 + [case(LONG, "1", sample=GOOD)] * 11
+
+
+@table(
+    "cases, settings, opened",
+    {
+        "a regression": ([case(LONG, "1000000", sample=BAD), *passing(1)], {}, "a"),
+        "a flake": ([case(LONG, "0", confirm="111")], {}, ""),
+        "it always failed": ([case(BAD, "0"), *passing(1)], {}, ""),
+        "accepted earlier": ([broken(sample=BAD, base="00"), *passing(2)], {"inherited": "a"}, ""),
+        "broken since that": ([broken(sample=BAD, base=GOOD), *passing(2)], {"inherited": "a"}, "a"),
+        "a drop": (FALLEN, {}, "a b c d e f g h i suite"),
+        "a drop that was accepted earlier": (FALLEN, {"inherited": "suite"}, ""),
+    },
+)
+def test_what_a_recording_opens(cases, settings, opened):
+    report = decide(recording(*cases, commit="new", **settings))
+    assert report.recorded
+    assert report.open_regressions == tuple(OpenRegression(what, 1, "new") for what in opened.split())
+
+
+def test_a_new_case_that_blocked_stays_listed():
+    assert decide(recording(case(None, BAD), *passing(1))).open_regressions == (OpenRegression("a", 0),)
