@@ -30,6 +30,11 @@ _CACHE = re.compile(r"^@(lru_cache\(.*\)|cache)\n", re.MULTILINE)
 _PROPERTY = re.compile(r"^    @property\n(    def (\w+)\(.*\n(?:\n*        .*\n)+)", re.MULTILINE)
 
 
+def pytest_collection_modifyitems(items):
+    """A test of a `project` runs the real command, which is slow and would not see the mutant."""
+    items[:] = [item for item in items if "project" not in item.fixturenames]
+
+
 def copy_project(to):
     for folder in ("eval_core", "tests"):
         shutil.rmtree(to / folder, ignore_errors=True)

@@ -1,5 +1,8 @@
 """Whose fault a failure is: waivers, the record that a case is held against, and asking the base commit."""
 
+import pytest
+from msgspec.structs import replace
+
 from eval_core.gate.base import plan_base, reason_to_distrust
 from eval_core.gate.controls import blame_for, with_controls, without_slow_hour
 from eval_core.gate.plan import plan
@@ -105,6 +108,7 @@ def test_the_record_that_a_case_is_held_against(given, history):
 
 def test_a_trial_fails_by_its_first_failed_check_or_by_how_it_broke_off():
     assert failure_kinds(case(now="10xte")) == {"expected_contains", "exception", "timeout"}
+    assert failure_kinds(replace(case(), attempts=trials("x", checks=()))) == {"exception"}
     assert failure_kinds(case(now="T")) == {"forbidden_tools"}
 
 
@@ -157,6 +161,7 @@ SLOW_ONCE = case(LONG, "t", confirm="111")
         "a case that main may have added": (asking(case(None, BAD), behind=1, mode="record", accept="a"), "a2"),
         "every regression": (asking(*[broken()] * 6, behind=1), "a2 b2 c2 d2 e2 f2"),
         "a sample of a drop": (asking(*[case(LONG, "0")] * 9, behind=1), "a2 b2 c2 d2 e2"),
+        "a hang beside a regression": (asking(broken(), SLOW_ONCE, behind=1), "b2 a2"),
         "a hang": (asking(HANGING), "a2"),
         "a sample of many hangs": (asking(*[HANGING] * 6), "a2 b2 c2 d2 e2"),
         "a doubted hang": (asking(HANGING, inherited="a"), "a2"),
@@ -187,6 +192,10 @@ def test_controls_add_up():
     after = with_controls(given, {"a": trials("11tT0"), "b": ()})
     assert [case.control for case in after.cases] == [Control(3, 7, 2), Control(), None]
     assert after.base_calls == 7
+
+
+def test_a_base_that_can_say_no_more_takes_back_what_it_said():
+    assert with_controls(run(broken(base="11")), {"a": ()}).cases[0].control == Control()
 
 
 @table(
@@ -241,6 +250,16 @@ def base_with(*rounds):
             base_with(GOOD, GOOD, *[""] * 60),
             "",
         ),
+        "one flake beside passes": (
+            run(case(LONG, "0", confirm="111"), *passing(1), unrun("1")),
+            base_with(GOOD, GOOD, ""),
+            "",
+        ),
+        "accepted failures are no signs": (
+            run(*[case("11100", "0")] * 2, *[LOST] * 4, *[unrun("1")] * 20, accept="c d e f"),
+            base_with(*[GOOD] * 6, *[""] * 20),
+            "",
+        ),
         "suspects come first": (run(LOST, LOST, unrun("1")), base_with(GOOD, GOOD, ""), ""),
         "a regression explains it": (run(broken(), broken(), unrun("1")), base_with(GOOD, GOOD, ""), ""),
     },
@@ -273,3 +292,40 @@ NOTHING_PASSES = "nothing passes there: wrong answer"
 )
 def test_a_base_that_cannot_work_here_is_distrusted(given, base, reason):
     assert reason_to_distrust(given, base) == reason
+
+
+@pytest.mark.parametrize(
+    "there, here, is_distrusted",
+    [
+        ("ModuleNotFoundError: prompts", "ValueError", True),
+        ("ModuleNotFoundError: prompts", "ModuleNotFoundError: prompts", False),
+        ("ValueError", "ModuleNotFoundError: prompts", False),
+        *(
+            (missing, "", True)
+            for missing in ("No such file", "ENOENT", "FileNotFoundError", "ImportError", "Cannot find module")
+        ),
+    ],
+)
+def test_a_base_that_alone_misses_something_is_distrusted(there, here, is_distrusted):
+    crashing = replace(case(BAD, example=replace(TRIALS["x"], message=there)), attempts=trials("x", message=here))
+    assert bool(reason_to_distrust(run(crashing), base_with("x", GOOD))) == is_distrusted
+
+
+@table(
+    "given, there, is_distrusted",
+    {
+        "failing on both": (run(case(BAD, "0")), BAD, True),
+        "passing there at times": (run(case("00001", "0")), "00001", False),
+        "passing here": (run(case(BAD, "1")), BAD, False),
+        "accepted": (run(case(BAD, "0"), accept="a"), BAD, False),
+        "removed as a failing case": (run(case(GOOD, "1", name="b"), edits=(Edit("a", "", earlier="a"),)), BAD, True),
+        "its removal is guarded anyway": (
+            run(case(GOOD, "1", name="b"), edits=(Edit("a", "", True, "a"),)),
+            BAD,
+            False,
+        ),
+    },
+)
+def test_a_base_that_lacks_a_file_excuses_no_failure(given, there, is_distrusted):
+    reason = "`a` fails there, but may not have had a fair chance" if is_distrusted else None
+    assert reason_to_distrust(given, base_with(there, GOOD), lacks=["data.db"]) == reason

@@ -76,6 +76,8 @@ def test_failures_in_a_row_that_prove_a_regression(record, suite_size, failures)
         "unreliable but tried often": ("110" * 6, "0" * 20, 1, PROVEN),
         "never passed": (BAD, "0" * 30, 1, SETTLED),
         "provable at the thirtieth trial": ("11110", "0", 104, more(1)),
+        "out of reach of thirty": ("1111", "0", 464, SETTLED),
+        "just within it": ("1111", "0", 463, more(1)),
         "too short a record to be certain": ("1111", "0" * 30, 10**6, SETTLED),
         "nearly certain": (GOOD, "0" * 29, 10**6, more(1)),
         "one pass ends the certainty": (GOOD, "1" + "0" * 29, 10**6, SETTLED),
@@ -205,6 +207,7 @@ def plain_odds(pairs):
 @table(
     "results",
     {
+        "a lone case": [(GOOD, "10")],
         "no loss": [(GOOD, "1")] * 10,
         "6 points": [(LONG, "1")] * 30 + [(LONG, "0")] * 2,
         "12 points": [(LONG, "1")] * 14 + [(LONG, "0")] * 2,

@@ -202,6 +202,8 @@ def owing(what, *cases, rate=1, **settings):
         "failing": (owing("a", broken_on_main("0")), "a"),
         "passing here": (owing("a", broken_on_main("1")), ""),
         "one pass is no fix on the branch": (owing("a", broken_on_main("1", confirm="00"), mode="record"), "a"),
+        "slipping again": (owing("a", case("0011111", "0", confirm="1"), mode="record"), "a"),
+        "reliable again in time": (owing("a", case("0011111", "1"), mode="record"), ""),
         "fixed on the branch": (owing("a", broken_on_main("1111", sample=GOOD), mode="record"), ""),
         "skipped": (owing("a", case(BAD, skip="later")), "a"),
         "removed": (owing("gone", *passing(1)), ""),

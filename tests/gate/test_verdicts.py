@@ -181,6 +181,7 @@ def test_a_report_says_how_wide_the_damage_is(given, broad_drop, collapsed):
         "critical and flaky before": (critical("11110", "101"), {}, "failed unchanged blocks"),
         "critical despite an outage": (critical(GOOD, "0e"), {}, "failed regressed blocks"),
         "quarantined": (critical(GOOD, "000", quarantine=HELD), {"accept": "a"}, "failed unchanged quarantined"),
+        "not run and accepted": (case(GOOD), {"accept": "a"}, "error unchanged"),
         "a first pass": (case(BAD, "1"), {}, "passed fixed"),
         "a pass of an unreliable case": (case("10000", "1"), {}, "passed unchanged"),
         "a first pass among failures": (case(BAD, "10"), {}, "flaky unchanged"),
@@ -197,6 +198,7 @@ def test_a_cases_status_and_change(first, settings, result):
 @table(
     "first, counts",
     {
+        "whatever its name": (case(GOOD, "0xx"), (0, 3, Tally(0, 3), "exception")),
         "its commonest reason": (case(GOOD, "x0", confirm="0e"), (0, 3, Tally(0, 2), "wrong_output")),
         "flaky": (case(GOOD, "0", confirm="1"), (1, 2, Tally(0, 1), None)),
         "a lone follow up is no round": (case(GOOD, confirm="1"), (1, 1, Tally(), None)),
@@ -261,6 +263,13 @@ COLLAPSE = "The suite has lost over half of its pass rate, and no `accept` entry
             owing(OpenRegression("a", 1)),
             "Regressed before this change, and not yet fixed or accepted: `a`.",
         ),
+        "many of them": (
+            run(
+                *[broken_on_main("0")] * 11,
+                known={"open_regressions": tuple(OpenRegression(name, 1) for name in "abcdefghijk")},
+            ),
+            f"Regressed before this change, and not yet fixed or accepted: {TEN} and 1 more.",
+        ),
         "an open drop": (
             owing(OpenRegression("suite", 0.9, "0123456789")),
             "The pass rate fell from 90% at `0123456`, and that is not yet accepted.",
@@ -275,6 +284,10 @@ COLLAPSE = "The suite has lost over half of its pass rate, and no `accept` entry
         ),
         "held or skipped": (run(case(GOOD, "1", quarantine=HELD), case(quarantine=EXPIRED, skip="later")), ""),
         "a misspelt entry": (run(*passing(1), accept="typo"), "These `accept` entries name no case: `typo`."),
+        "many": (
+            run(case(GOOD, "1", name="z"), accept="a b c d e f g h i j k"),
+            f"These `accept` entries name no case: {TEN} and 1 more.",
+        ),
         "in part of a suite": (run(*passing(1), accept="typo", suite_size=2), ""),
         "entries that name something": (
             run(case(GOOD, "1", calls=("tool",)), edits=(Edit("gone", ""),), accept="a gate suite release gone tool"),
@@ -344,7 +357,7 @@ def shard(index, count=2, **fields):
 
 
 def test_shards_merge_in_the_suites_order():
-    merged = merge([shard(2, seconds=3, base_calls=1), shard(1, seconds=2, base_calls=2)])
+    merged = merge([shard(2, seconds=2, base_calls=1), shard(1, seconds=3, base_calls=2)])
     assert [case.name for case in merged.cases] == list("abcd")
     assert (merged.shard, merged.sharded, merged.seconds, merged.base_calls) == (None, True, 3, 3)
     assert decide(merged).verdict.status == "passed"
@@ -399,3 +412,8 @@ def test_other_reports_that_do_not_merge(reports, message):
     with pytest.raises(UsageError) as refusal:
         merge(reports)
     assert str(refusal.value) == message
+
+
+def test_a_report_is_of_format_1_and_can_ask_no_base_commit():
+    report = decide(run(*passing(1), can_ask_base=True))
+    assert (report.format, report.can_ask_base) == (1, False)
