@@ -101,7 +101,8 @@ def main():
             numbers = dict(pool.map(lambda change: mutate_number(*change), nearby_numbers(folder)))
         for kind, results in (("functions", functions), ("named numbers", numbers)):
             survivors = [f"{name}: {how}" for name, how in results.items() if how]
-            print(*survivors, sep="\n", flush=True)
+            for survivor in survivors:
+                print(survivor, flush=True)
             counts.append(f"{folder}/, {kind}: {len(results) - len(survivors)} of {len(results)} killed")
     print(*counts, sep="\n")
 

@@ -426,3 +426,13 @@ def test_called_tools_are_remembered_with_the_latest_kept_first():
     many = KnownTools(called=tuple(map(str, range(2000))))
     called = remembered_tools(replace(given, baseline=replace(given.baseline, tools=many))).called
     assert (len(called), called[-1]) == (2000, "z")
+
+
+def test_a_saved_run_that_holds_only_fingerprints():
+    now = with_first(defined({"a": {}, "other": {}}), definition="", fingerprint="old")
+    assert told(compare(now, baseline({"a": {}}), Origin()).edits) == "a was edited"
+
+
+def test_a_change_to_other_files_is_the_whole_suites():
+    (edit,) = since(replace(baseline({}), files={"prompt": "1"}), {}).edits
+    assert (edit.what, edit.guarded) == ("suite", False)

@@ -209,8 +209,12 @@ def plain_odds(pairs):
     {
         "a lone case": [(GOOD, "10")],
         "no loss": [(GOOD, "1")] * 10,
-        "6 points": [(LONG, "1")] * 30 + [(LONG, "0")] * 2,
-        "12 points": [(LONG, "1")] * 14 + [(LONG, "0")] * 2,
+        **{
+            f"{lost} of 50 lost": [("11110", "1")] * (40 - lost) + [("11110", "0")] * (10 + lost)
+            for lost in (0, 2, 4, 6, 8, 12)
+        },
+        "2 of 16 reliable ones lost": [(LONG, "1")] * 14 + [(LONG, "0")] * 2,
+        "5 of 80": [(LONG, "1")] * 55 + [(LONG, "0")] * 5 + [("0" + "1" * 19, "1")] * 20,
         "24 points": [(GOOD, "00"), ("1100", "01"), ("10", "111"), (BAD, "0")],
         "little to lose": [("10000", "000")] * 3,
     },

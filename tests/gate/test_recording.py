@@ -250,3 +250,8 @@ def test_what_a_recording_opens(cases, settings, opened):
 
 def test_a_new_case_that_blocked_stays_listed():
     assert decide(recording(case(None, BAD), *passing(1))).open_regressions == (OpenRegression("a", 0),)
+
+
+def test_a_pull_request_hands_nothing_on():
+    result = decide(run(broken_on_main("0", calls=("t",)))).cases[0]
+    assert (result.record, result.last_good, result.fails_by, result.tools) == (None, None, (), ())
