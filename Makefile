@@ -5,7 +5,7 @@ OFFLINE := unshare -n sh -c 'ip link set lo up && exec "$$@"' sh
 WORKER_PYTHONS ?= 3.9 3
 RIG := $(BIN)/pytest -m rig
 
-.PHONY: demo test test-frameworks test-editable test-stress test-pythons test-workflows test-act test-image bench-verdict bench-speed bench-scale
+.PHONY: demo test test-mutants test-frameworks test-editable test-stress test-pythons test-workflows test-act test-image bench-verdict bench-speed bench-scale
 
 demo: .venv/installed
 	$(BIN)/python examples/demo.py
@@ -16,6 +16,9 @@ test: .venv/installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
 	$(BIN)/pytest -q -n auto
+
+test-mutants: .venv/installed-dev
+	$(BIN)/python -m tests.mutants
 
 test-frameworks: .venv/installed-dev build/frameworks
 	FRAMEWORKS_ENV=$(CURDIR)/build/frameworks $(OFFLINE) $(RIG) -n auto tests/test_frameworks.py tests/test_clients.py

@@ -44,7 +44,15 @@ def with_base_edits(run: Run, since_base: tuple[Edit, ...]) -> Run:
             return replace(edit, is_this_changes=edit.guarded)
         return replace(edit, guarded=False, earlier=None, text=f"{edit.text}, by an earlier change")
 
-    return replace(run, edits=tuple(map(attributed, run.edits)))
+    # The baseline shows no edit where this change undoes an earlier one's, or takes out a case that it added.
+    seen = {edit.what for edit in run.edits if edit.guarded}
+    recorded = {case.before.name for case in run.cases if case.before} | {edit.earlier for edit in run.edits}
+    unseen = [
+        replace(edit, guarded=True, is_this_changes=True)
+        for edit in since_base
+        if edit.what not in seen and (edit.guarded or (edit.earlier and edit.earlier not in recorded))
+    ]
+    return replace(run, edits=(*unseen, *map(attributed, run.edits)))
 
 
 def require_same_suite(run: Run, baseline: Report, source: str, role: str = "baseline") -> None:

@@ -36,9 +36,8 @@ def inquire_decline(record: Tally, now: Tally, suite_size: int, edited: bool) ->
     if not is_reliable(record):
         # It fails too often on the baseline for each failure to be worth following up.
         return Inquiry(proven=inquiry.proven and not edited)
-    is_certain = record.passes == record.trials >= CERTAIN_RECORD and now.trials and not now.passes
-    if is_certain and inquiry == Inquiry():
-        # In a very large suite the threshold is out of reach, but always passing and never passing still differ.
+    if record.trials >= CERTAIN_RECORD and now.trials and not now.passes and inquiry == Inquiry():
+        # In a large suite the threshold is out of reach, but mostly passing and never passing still differ.
         return Inquiry(True) if now.trials >= MOST_TRIALS else Inquiry(False, _step(now, MOST_TRIALS - now.trials))
     return inquiry
 

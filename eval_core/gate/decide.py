@@ -51,7 +51,7 @@ def decide(run: Run) -> Report:
         verdict=Verdict(
             status,
             (*(objection.reason for objection in opinion.objections), *doubts),
-            tuple(notes_on(run, cases, still_open, recorded, collapsed)),
+            tuple(notes_on(run, cases, still_open, recorded)),
         ),
         summary=summary,
         recorded=recorded,
@@ -85,7 +85,7 @@ def _doubts(standing: Standing, opinion: Opinion, unjudged: list[Finding]) -> It
         cause = Counter(errors).most_common(1)[0][0] if errors else "more trials are needed, from `goldgate run`"
         names = listed([finding.case.name for finding in unjudged])
         yield f"{counted(len(unjudged), 'case')} could not be judged ({names}): {cause}"
-    if unjudged or run.obstacles or run.shard or any(f.overall.passes for f in standing.findings):
+    if unjudged or run.obstacles or run.shard or any(f.overall.passes for f in standing.counted):
         return
     reasons = {t.failure_reason for f in standing.findings if not f.quarantined for t in f.case.attempts}
     if run.records:

@@ -147,6 +147,7 @@ def _policy_edits(old: Policy, new: Policy) -> Iterator[Edit]:
     for scope in old.minimum_rates | new.minimum_rates:
         asked, asks = old.minimum_rates.get(scope, 0), new.minimum_rates.get(scope, 0)
         if asked != asks:
-            yield edit(f"`min_pass_rate` of {quote(scope)}", percent(asked), percent(asks), asks < asked)
+            rates = (percent(rate) if rate else "no minimum" for rate in (asked, asks))
+            yield edit(f"`min_pass_rate` of {quote(scope)}", next(rates), next(rates), asks < asked)
     if old.new_failures != new.new_failures:
         yield edit("`new_failures`", old.new_failures, new.new_failures, new.new_failures == "allow")

@@ -17,7 +17,6 @@ class Finding(Struct, frozen=True, kw_only=True, gc=False):
     case: CaseRun
     record: Record  # what it is held against
     rounds: Tally
-    tested: Tally  # rounds and confirming trials: what is tested against the record
     overall: Tally
     least_rounds: int
     has_error: bool
@@ -77,7 +76,6 @@ def examine(run: Run) -> list[Finding]:
             case=case,
             record=record,
             rounds=rounds,
-            tested=tested,
             overall=overall,
             least_rounds=max(least, case.min_trials, least_of_any),
             has_error=overall.trials < len(case.attempts),
@@ -96,6 +94,7 @@ _NONE, _ONE_PASS = Tally(), Tally(1, 1)
 
 
 def _tally(case: CaseRun) -> tuple[Tally, Tally, Tally]:
+    """Its rounds; those with the confirming trials, which are tested against the record; and all."""
     attempts = case.attempts
     if not attempts:
         return _NONE, _NONE, _NONE

@@ -11,12 +11,10 @@ OLD_BASELINE_DAYS = 30
 
 
 def notes_on(
-    run: Run, cases: tuple[CaseResult, ...], still_open: tuple[OpenRegression, ...], recorded: bool, collapsed: bool
+    run: Run, cases: tuple[CaseResult, ...], still_open: tuple[OpenRegression, ...], recorded: bool
 ) -> Iterator[str]:
     if run.records and not recorded and not run.shard:
         yield "This run was not recorded, so it cannot be a baseline."
-    if collapsed and (run.live_accepts or run.inherited_accepts):
-        yield "The suite has lost over half of its pass rate, and no `accept` entry excuses that."
     if run.baseline and (age := (run.created - run.baseline.created).days) >= OLD_BASELINE_DAYS:
         yield f"The baseline is {age} days old, and the model may have drifted since. Record a new one."
     if names := [regression.what for regression in still_open if regression.what != WHOLE_SUITE]:

@@ -25,6 +25,8 @@ def plan(run: Run) -> Sequence[Request]:
     standing = standing_of(run, findings)
     opinion = review(standing)
     culprits = {name for objection in (*opinion.objections, *opinion.doubts) for name in objection.culprits}
+    if standing.drop.is_proven and not culprits:
+        culprits = {finding.case.name for finding in standing.drop.worse}
     if controls := ask("control", controls_wanted(run, standing.failing, culprits, bool(opinion.objections))):
         return controls
     if opinion.objections and not run.records:

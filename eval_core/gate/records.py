@@ -47,8 +47,9 @@ def next_record(finding: Finding, suite_dropped: bool) -> Record:
         last_good = finding.case.before and finding.case.before.last_good
         history = (last_good.history if last_good and "0" not in sample else "") + sample
     else:
-        history = finding.record.history + _outcomes(finding, "round")
-        extra += finding.record.extra
+        own = finding.case.before.record if finding.case.before else Record()
+        history = own.history + _outcomes(finding, "round")
+        extra += own.extra
     history = history[-HISTORY_LENGTH:]
     return Record(history, extra if len(history) + extra.trials <= HISTORY_LENGTH else Tally())
 

@@ -20,9 +20,9 @@ def reference_record(case: CaseRun, has_failed: bool) -> Record:
     if control := case.control:
         just_now = Record("1" * control.passes + "0" * control.failures)
         return (last_good or just_now) if works(control) else prior.record
-    # Until the base commit says otherwise, a way of failing that main does not have is this change's own.
-    is_another_failure = failure_kinds(case) - {TIMEOUT, *prior.fails_by}
-    return last_good if last_good and is_another_failure else prior.record
+    # Until the base commit says otherwise, failing only in ways that main does not is this change's own.
+    kinds = failure_kinds(case) - {TIMEOUT}
+    return last_good if last_good and kinds and kinds.isdisjoint(prior.fails_by) else prior.record
 
 
 def works(control: Control | None) -> bool:

@@ -30,6 +30,9 @@ def merge(reports: list[Report]) -> Run:
                 f"These reports are not shards of one run: they differ in their {' and '.join(differing)}. "
                 "Run every shard again."
             )
+    baselines = {r.baseline and (r.baseline.commit, r.baseline.created) for r in reports if not r.obstacles}
+    if len(baselines) > 1 and not any(r.baseline and r.baseline.origin.is_live for r in reports):
+        raise UsageError("These shards were compared with different baselines. Run every shard again.")
     indices = Counter(report.shard.index for report in reports if report.shard)
     if repeated := [index for index, count in indices.items() if count > 1]:
         raise UsageError(f"Shard {repeated[0]}/{first.shard.count} was given twice. Give each shard's report once.")

@@ -58,14 +58,14 @@ class Standing(Struct, frozen=True, kw_only=True):
 def standing_of(run: Run, findings: list[Finding]) -> Standing:
     counted = [finding for finding in findings if not finding.quarantined]
     failing = [finding for finding in counted if finding.overall.failures]
-    has_its_rounds = all(f.rounds.trials >= f.least_rounds or f.has_error for f in findings)
+    has_its_rounds = all(f.rounds.trials >= f.least_rounds or f.has_error for f in counted)
     return Standing(
         run=run,
         findings=findings,
         counted=counted,
         failing=failing,
         has_its_rounds=has_its_rounds,
-        extra_rounds=min((f.rounds.trials - f.least_rounds for f in findings if not f.has_error), default=0),
+        extra_rounds=min((f.rounds.trials - f.least_rounds for f in counted if not f.has_error), default=0),
         drop=measure_drop(counted, failing, is_shard=run.shard is not None) if has_its_rounds else Drop(),
     )
 

@@ -108,5 +108,5 @@ def _judge_results(case: Case, trace: Trace) -> list[CheckResult]:
     for place, checks in enumerate(case.all_checks):
         if checks.judge and _all_passed(results):
             result = judge.result_of(checks.judge, evidence_at(place, case, trace))
-            results.append(CheckResult("judge", result.outcome, in_turn(case, place, result.message)))
+            results.append(CheckResult(result.check, result.outcome, in_turn(case, place, result.message)))
     return results

@@ -39,8 +39,8 @@ class SecondOpinion:
         return self._find_base is not None
 
     async def on_edits(self, whole: Run, compared: Run) -> Run:
-        """Where the baseline is behind, an edit that must be accepted may be an earlier change's."""
-        if not (compared.unaccepted_edits and compared.is_ahead_of_baseline and (side := await self._started())):
+        """Where the baseline is behind, only the base commit shows which edits are this change's."""
+        if not (compared.is_ahead_of_baseline and (side := await self._started())):
             return compared
         assert compared.baseline is not None
         since_base = compare(whole, decide(side.define("record")), compared.baseline.origin).edits

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from eval_core.model.report import CaseResult, Report
 from eval_core.model.run import Regrading
-from eval_core.model.text import counted
+from eval_core.model.text import counted, shorten_spans
 from eval_core.render import words
 from eval_core.render.terminal import MOST_ROWS, Line, case_lines, left_out, verdict_lines
 
@@ -17,11 +17,14 @@ def render_regrade(report: Report) -> Iterator[Line]:
     for case, regrading in changed[:MOST_ROWS]:
         yield from case_lines(case, _change(case, regrading))
     yield from left_out(len(changed), "changed case")
-    for title, group in (("as before", blocking), ("needs a run", stale)):
+    for title, group in (("still blocks", blocking), ("needs a run", stale)):
         for case in group[:MOST_ROWS]:
             yield from case_lines(case, title)
         yield from left_out(len(group), "such case")
-    if changed or stale or blocking:
+    waiting = [Line(f"Must be accepted: {shorten_spans(edit.text)}") for edit in report.unaccepted_edits]
+    yield from waiting[:MOST_ROWS]
+    yield from left_out(len(waiting), "edit")
+    if changed or stale or blocking or waiting:
         yield Line()
     trials = counted(sum(len(case.attempts) for case in report.cases), "saved trial")
     yield Line(

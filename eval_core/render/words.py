@@ -52,7 +52,8 @@ def rate(report: Report) -> str:
         return "No pass rate"
     low, high = summary.interval
     was = "" if summary.rate_before is None else f", was {percent(summary.rate_before)}"
-    return f"Pass rate {percent(summary.completion_rate)} (likely {low:.0%} to {high:.0%}){was}"
+    scope = " of those judged" if summary.errors else ""
+    return f"Pass rate {percent(summary.completion_rate)}{scope} (likely {low:.0%} to {high:.0%}){was}"
 
 
 def baseline(report: Report) -> str:
@@ -116,6 +117,10 @@ def label(case: CaseResult) -> str:
         return "not judged"
     if case.quarantined:
         return "quarantined"
+    if case.change == "accepted" and case.blocks:
+        return "accepted, but blocks"
+    if case.change == "regressed" and not case.blocks:
+        return "does worse"
     if case.change in ("regressed", "accepted", "fixed"):
         return "now passes" if case.change == "fixed" else case.change
     if case.status == "failed" and case.change != "unchanged":
@@ -132,7 +137,9 @@ def unaccepted(report: Report) -> dict[str, None]:
 def edit_lines(report: Report) -> list[str]:
     waiting = unaccepted(report)
     lines = [f"Must be accepted: {edit.text}" for edit in report.edits if edit.guarded and edit.what in waiting]
-    lines += [f"Accepted for {quote(entry.what)}: {quote(entry.why)}" for entry in report.live_accepts]
+    edited = {edit.what for edit in report.edits if edit.guarded}
+    honoured = [entry for entry in report.live_accepts if entry.what in edited or not report.collapsed]
+    lines += [f"Accepted for {quote(entry.what)}: {quote(entry.why)}" for entry in honoured]
     return lines + [f"Edit: {edit.text}" for edit in report.edits if not (edit.guarded and edit.what in waiting)]
 
 
@@ -167,4 +174,6 @@ def other_way_out(report: Report) -> str:
     if not stuck:
         return ""
     accepted = " and an `accept` entry" if any(case.before for case in stuck) else ""
-    return f"A critical or new case blocks until it passes, or gets `quarantine: {{reason, until}}`{accepted}."
+    is_critical = any(case.severity == "critical" for case in stuck)
+    rule = "A critical case blocks until every trial passes" if is_critical else "A new case blocks until it passes"
+    return f"{rule}, or it gets `quarantine: {{reason, until}}`{accepted}."

@@ -240,8 +240,13 @@ LOOSENED, TIGHTENED = "[gate] the gate was loosened:", "the gate was tightened:"
         "a first limit": ("max_failures", {}, {"low": 9}, f"{TIGHTENED} max_failures of low cases, no limit to 9"),
         "a critical limit": ("max_failures", {}, {"critical": 1}, f"{LOOSENED} max_failures of critical cases, 0 to 1"),
         "the default limit": ("max_failures", {}, {"critical": 0}, ""),
-        "no more minimum": ("min_pass_rate", 0.5, None, f"{LOOSENED} min_pass_rate of suite, 50% to 0%"),
-        "a first minimum": ("min_pass_rate", None, {"pay": 0.5}, f"{TIGHTENED} min_pass_rate of pay, 0% to 50%"),
+        "no more minimum": ("min_pass_rate", 0.5, None, f"{LOOSENED} min_pass_rate of suite, 50% to no minimum"),
+        "a first minimum": (
+            "min_pass_rate",
+            None,
+            {"pay": 0.5},
+            f"{TIGHTENED} min_pass_rate of pay, no minimum to 50%",
+        ),
         "the same minimum": ("min_pass_rate", 0.5, {"suite": 0.5}, ""),
         "new failures allowed": ("new_failures", "block", "allow", f"{LOOSENED} new_failures, block to allow"),
         "new failures blocked": ("new_failures", "allow", "block", f"{TIGHTENED} new_failures, allow to block"),
@@ -332,7 +337,22 @@ OURS = Edit("a", "removed", True, "a", is_this_changes=True)
 def test_the_base_commit_tells_whose_edit_it_is(since_base, attributed):
     harmless = Edit("b", "added")
     given = run(edits=(Edit("a", "removed", True, "a"), harmless))
-    assert with_base_edits(given, (since_base,)).edits == (attributed, harmless)
+    assert with_base_edits(given, (since_base,)).edits[-2:] == (attributed, harmless)
+
+
+@table(
+    "since_base, blocks",
+    {
+        "a critical case of an earlier change": (Edit("z", "removed", True, "z"), True),
+        "an ordinary one": (Edit("z", "removed", False, "z"), True),
+        "its tighter gate": (Edit("gate", "loosened", True), True),
+        "a case that the baseline judges": (Edit("a", "other mocks", False, "a"), False),
+        "a harmless edit": (Edit("z", "renamed"), False),
+    },
+)
+def test_undoing_what_the_baseline_never_saw(since_base, blocks):
+    edits = with_base_edits(run(case(GOOD, "1"), behind=1), (since_base,)).unaccepted_edits
+    assert [edit.what for edit in edits] == [since_base.what] * blocks
 
 
 @table(

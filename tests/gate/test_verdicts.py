@@ -246,7 +246,6 @@ def owing(*regressions):
 
 
 TEN = ", ".join(f"`{name}`" for name in "abcdefghij")
-COLLAPSE = "The suite has lost over half of its pass rate, and no `accept` entry excuses that."
 
 
 @table(
@@ -256,8 +255,6 @@ COLLAPSE = "The suite has lost over half of its pass rate, and no `accept` entry
         "not recorded": (recording(case(GOOD, "e")), "This run was not recorded, so it cannot be a baseline."),
         "a shard": (recording(*passing(1), **SHARD), ""),
         "a collapse": (run(broken()), ""),
-        "an accepted collapse": (run(case(LONG, BAD), accept="a"), COLLAPSE),
-        "one accepted earlier": (run(case(LONG, BAD), inherited="a"), COLLAPSE),
         "29 days": (aged(29), ""),
         "30 days": (aged(30), "The baseline is 30 days old, and the model may have drifted since. Record a new one."),
         "an open regression": (

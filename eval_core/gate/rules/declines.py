@@ -1,7 +1,7 @@
 """Rules on doing worse than the baseline."""
 
 from eval_core.gate.controls import blame_for
-from eval_core.gate.drop import LEAST_CASES_IN_A_DROP, ODDS_TO_LOOK_AGAIN
+from eval_core.gate.drop import LEAST_CASES_IN_A_DROP, ODDS_TO_LOOK_AGAIN, Drop
 from eval_core.gate.findings import Finding
 from eval_core.gate.reference import TIMEOUT, failure_kinds, works
 from eval_core.gate.rules.thresholds import confirming
@@ -58,13 +58,19 @@ def broad_drop(standing: Standing) -> Opinion:
     fall = f"the pass rate fell from {percent(drop.rate_before)} to {percent(drop.rate_now)}"
     fall += f" across {counted(drop.cases, 'case')}"
     culprits = [finding for finding in drop.worse if not finding.rounds.passes]
-    if slowness := _slowness(list(drop.worse), standing):
+    if slowness := _slowness(_deciding(drop), standing):
         return slowness
     asked = [finding for finding in drop.worse if finding.case.control or finding.waived_on_main]
     others = [finding for finding in asked if blame_for(finding, standing.run) != "change"]
     if len(others) * 2 > len(asked):
         return Opinion(doubts=(Objection(f"{fall}, {_maybe_main(others)}", names_of(culprits)),))
     return Opinion((Objection(f"{fall}, far more than they vary by luck", names_of(culprits)),))
+
+
+def _deciding(drop: Drop) -> list[Finding]:
+    """Where most only timed out, the few others may be ordinary noise."""
+    slow = [finding for finding in drop.worse if failure_kinds(finding.case) == {TIMEOUT}]
+    return slow if 2 * len(slow) > len(drop.worse) else list(drop.worse)
 
 
 def expired_quarantines(standing: Standing) -> Opinion:

@@ -12,7 +12,7 @@ from eval_core.model.text import counted, listed
 def guarded_edits(standing: Standing) -> Opinion:
     inherited = {entry.what for entry in standing.run.inherited_accepts}
     ours = [edit for edit in standing.run.unaccepted_edits if edit.what not in inherited or edit.is_this_changes]
-    unknown = [edit for edit in standing.run.unaccepted_edits if edit not in ours] if inherited else []
+    unknown = [edit for edit in standing.run.unaccepted_edits if edit not in ours]
     doubt = f"an earlier change may have made and accepted {counted(len(unknown), 'edit')} ({_subjects(unknown)})"
     return Opinion(
         (Objection(f"{counted(len(ours), 'edit')} to the suite must be accepted: {_subjects(ours)}"),) if ours else (),
