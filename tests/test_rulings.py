@@ -61,13 +61,14 @@ def test_what_validators_get():
     a, b = ToolCall("a"), ToolCall("b", result="Error: no")
     turns = turn("one", [a], "p", seconds=1, usage=Usage(3, 2, 1)), turn("two", [b], "q", seconds=2, usage=Usage(4))
     each = [{"prompt": "p"}, {"prompt": "q", "validator": "m:turn", "expected_output": 0}]
-    failed, later = (ToolCall("b", result="Error: no", failed=True, step=step) for step in (0, 1))
+    failed = ToolCall("b", result="Error: no", failed=True)
+    plain = [{"name": c.name, "args": None, "result": c.result, "failed": c.failed} for c in (a, failed)]
     history = [
         {"prompt": "p", "output": "one", "tool_calls": (a,)},
         {"prompt": "q", "output": "two", "tool_calls": (failed,)},
     ]
-    of_turn = {"output": "two", "tool_calls": (failed,), "usage": Usage(4), "seconds": 2, "turns": history}
-    of_case = {"output": "two", "tool_calls": (a, later), "usage": Usage(7), "seconds": 3, "turns": history}
+    of_turn = {"output": "two", "tool_calls": plain[1:], "usage": Usage(4), "seconds": 2, "turns": history}
+    of_case = {"output": "two", "tool_calls": plain, "usage": Usage(7), "seconds": 3, "turns": history}
     assert list(validations(case_of(turns=each, validator="m:all"), Trace(turns))) == [
         (1, Validate("m:turn", 0, of_turn, 1)),
         (2, Validate("m:all", None, of_case, 1)),

@@ -11,6 +11,7 @@ from eval_core.grading.evidence import BrokenCheck, Evidence, Miss, evidence_at
 from eval_core.model.case import Case
 from eval_core.model.text import quote, show, show_answer
 from eval_core.model.trace import Trace
+from eval_core.portable.calls import ToolCall
 from eval_core.portable.wire import Validate
 
 
@@ -32,11 +33,16 @@ def _as_data(evidence: Evidence) -> dict[str, Any]:
     ]
     return {
         "output": evidence.turns[-1].answer,
-        "tool_calls": evidence.calls,
+        "tool_calls": None if evidence.calls is None else [_plain_call(call) for call in evidence.calls],
         "usage": None if evidence.usage_doubt else evidence.known_usage,
         "seconds": evidence.seconds,
         "turns": turns,
     }
+
+
+def _plain_call(call: ToolCall) -> dict[str, Any]:
+    """With no step or times, so that equal calls compare as equal."""
+    return {"name": call.name, "args": call.args, "result": call.result, "failed": call.failed}
 
 
 def validator(reference: str, evidence: Evidence) -> Miss | None:
