@@ -67,6 +67,29 @@ def test_an_entry_excuses_only_its_own_change_though_main_did_not_record(main):
     assert result.code == (1 if main.has_git else 3), result
 
 
+@pytest.mark.parametrize("undone", ["a fix", "a critical case"])
+def test_a_branch_cannot_undo_what_main_has_not_recorded(project, undone):
+    project.write(".gitignore", "base/")
+    project.agent(agent("c0"))
+    project.suite(CASES, REUSED)
+    project.commit()
+    project.record()
+    project.agent(agent())
+    project.suite({**CASES, "safe": {**OK, "severity": "critical"}}, REUSED)
+    project.commit()
+    project.git("checkout", "-b", "change")
+    project.write("notes.md", "an innocent change")
+    project.commit()
+    assert project.check().code == 0
+    project.agent(agent("c0")) if undone == "a fix" else project.suite(CASES, REUSED)
+    result = project.check()
+    assert (result.code, "`c0`" in result.reasons, "`safe`" in result.reasons) == (
+        1,
+        undone == "a fix",
+        undone != "a fix",
+    )
+
+
 def test_an_entry_on_the_default_branch_is_not_a_pull_requests_own(project):
     project.write(".gitignore", "base/")
     project.agent(agent())

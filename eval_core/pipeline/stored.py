@@ -30,6 +30,10 @@ def stored_baseline(
         log.info("A later recording failed, so the `accept` entries that it had are not this change's")
         accepted, base, behind = failed.accept, failed.commit, int(failed.commit != report.commit)
     top = top_of(suite.root)
+    is_of_another_commit = mode == "check" and report.commit != commit
+    if top and is_of_another_commit and report.commit and (moved := lineage.commits_behind(top, report.commit)):
+        base, behind = moved
+        log.info("The change forks at %s; commits between the baseline and that: %d", base, behind)
     if top and mode == "check" and set(suite.accept) - {*report.accept, *accepted}:
         path = suite.root.relative_to(top) / suite.file
         fork = lineage.fork_point(top)

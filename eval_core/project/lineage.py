@@ -14,6 +14,16 @@ def fork_point(top: Path) -> str | None:
     return commit_of(top, "HEAD^") if fork and is_the_change else fork
 
 
+def commits_behind(top: Path, recorded: str) -> tuple[str, int] | None:
+    """For a change on a branch of its own: where it forks, if the default branch had moved on since `recorded`."""
+    if _git(top, "rev-parse", "--abbrev-ref", "HEAD") == default_branch(top):
+        return None
+    fork = fork_point(top)
+    if fork is None or fork == recorded or not is_ancestor(top, recorded, fork):
+        return None
+    return fork, int(_git(top, "rev-list", "--count", "--first-parent", f"{recorded}..{fork}") or 1)
+
+
 def is_ancestor(top: Path, older: str, newer: str) -> bool:
     return _git(top, "merge-base", "--is-ancestor", "--end-of-options", older, newer) is not None
 
