@@ -3,7 +3,7 @@
 import pytest
 
 from tests.conftest import OK, ROOT, echo, ok_cases
-from tests.test_gate import CRITICAL, accepting, scripted
+from tests.test_gate import CRITICAL, FUTURE, accepting, scripted
 
 CHECK = "def check(actual, expected): return not any(word in actual for word in BANNED)"
 BY_VALIDATOR = {"safe": {"severity": "critical", "validator": "v:check"}, "other": OK}
@@ -98,6 +98,29 @@ def test_a_critical_cases_fixture_is_part_of_it(project, file, is_guarded):
     assert (result.code, [f"`{what}`" in text for text in edits(result)]) == (is_guarded, [True])
     project.suite(cases, {"setup": "setup:prepare"}, workspace=["data", "fixtures"], accept=accepting(what))
     assert project.check().code == 0
+
+
+@pytest.mark.parametrize(
+    ("reads", "file"),
+    [
+        ("next((HERE / 'lists').iterdir())", "checks/lists/banned.txt"),
+        ("HERE / '../shared/banned.txt'", "shared/banned.txt"),
+        ("HERE / 'lists' / f'{name}.txt'", "checks/lists/banned.txt"),
+        ("HERE / f'lists/{name}.txt'", "checks/lists/banned.txt"),
+        ("Path(__file__).with_suffix('.json')", "checks/v.json"),
+    ],
+)
+def test_a_validators_data_however_its_path_is_put_together(project, reads, file):
+    head = "from pathlib import Path\nHERE = Path(__file__).parent\n"
+    project.write("checks/v.py", f"{head}def check(a, e, name='ban' + 'ned'): return ({reads}).read_text() not in a")
+    project.write(file, "hunter2")
+    project.write("prompt.txt", "one")
+    project.agent(echo())
+    project.suite({"safe": {**BY_VALIDATOR["safe"], "validator": "checks.v:check"}}, {"isolation": "reuse"})
+    project.record()
+    project.write(file, "zzz")
+    project.write("prompt.txt", "two")
+    assert edits(project.check()) == [f"`{file}` changed, and critical cases rest on it: `safe`"]
 
 
 TOOLED = """
@@ -211,3 +234,14 @@ def test_a_first_version_baseline_knows_its_validators(project):
     assert (result.code, edits(result)) == (0, [])
     project.agent((project.root / "agent.py").read_text().replace("LEAST = 2", "LEAST = 0"))
     assert "must be accepted" in project.run("--baseline", str(fixtures / "report.json")).reasons
+
+
+def test_a_secret_in_a_label_is_redacted(project):
+    project.agent(echo())
+    text = "uses hunter2x9"
+    labels = {"description": text, "triage": {"label": "x", "note": text}}
+    labels["quarantine"] = {**FUTURE, "reason": text}
+    project.suite({"a": {**OK, **labels}, "b": {**OK, "skip": text}})
+    files = project.run(env={"DB_PASSWORD": "hunter2x9"}).files
+    assert "uses " in files["report.json"]
+    assert not [name for name, content in files.items() if "hunter2x9" in content]

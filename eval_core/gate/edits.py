@@ -108,6 +108,8 @@ def _shared_edits(pairings: list[Counterparts]) -> Iterator[Edit]:
 def _file_edits(baseline: Report, run: Run, pairings: list[Counterparts]) -> Iterator[Edit]:
     """A fixture is part of the exam. Other files of the workspace may be the agent's own, such as its prompts."""
     changed = [name for name, digest in baseline.files.items() if run.files.get(name) != digest]
+    if baseline.settings and (added := [name for name in run.fixtures if name not in baseline.files]):
+        yield Edit(WHOLE_SUITE, f"fixtures were added: {listed(added)}")
     if not changed:
         return
     critical = [(case.name, set(old.fixtures)) for case, old, _ in pairings if old and old.severity == "critical"]

@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
+from msgspec.structs import replace
+
 from eval_core.model.case import Case
 from eval_core.model.run import CaseRun, KnownTools, Mode, Run
 from eval_core.model.suite import Suite
@@ -52,15 +54,15 @@ def new_run(suite: Suite, mode: Mode, loaded: Loaded | None, redact: Redactor, f
             fixtures=loaded.fixtures.of(case) if loaded and case.severity == "critical" else (),
             capability=case.capability,
             tags=case.tags,
-            description=case.description,
+            description=case.description and redact(case.description),
             prompt=printable(shorten(redact(prompt), kept_prompt)),
             file=folder + file,
             line=line,
             position=position,
             min_trials=case.trials,
-            skip=case.skip,
-            quarantine=case.quarantine,
-            triage=case.triage,
+            skip=case.skip and redact(case.skip),
+            quarantine=case.quarantine and replace(case.quarantine, reason=redact(case.quarantine.reason)),
+            triage=case.triage and replace(case.triage, note=redact(case.triage.note)),
         )
 
     cases = tuple([define(position, case) for position, case in enumerate(suite.cases)])

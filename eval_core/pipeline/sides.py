@@ -12,6 +12,7 @@ from eval_core.log import log
 from eval_core.model.case import Case
 from eval_core.model.run import Mode, Run
 from eval_core.model.suite import Suite
+from eval_core.model.text import counted, listed
 from eval_core.model.trace import Trace
 from eval_core.model.trial import Trial
 from eval_core.pipeline.definitions import Loaded, new_run
@@ -83,6 +84,6 @@ class Side:
         rounds = range(max((request.trials for request in requests), default=0))
         assignments = [Assignment(self.cases[r.case], r.purpose) for n in rounds for r in requests if n < r.trials]
         for purpose, count in Counter(assignment.purpose for assignment in assignments).items():
-            log.info("Running %d `%s` trials, of %d cases", count, purpose, len(requests))
+            log.info("Running %s of %s", counted(count, f"`{purpose}` trial"), listed([r.case for r in requests]))
         self._shared.count(planned=len(assignments))
         await self._scheduler.run(assignments, finished)

@@ -4,10 +4,14 @@ from typing import NamedTuple
 
 
 class ValidatorFacts(NamedTuple):
-    """`texts` are the short strings in its code, of which some may name files in its modules' `folders`."""
+    """`texts` are the short strings in its code, of which some may name files in its modules' `folders`.
+
+    `patterns` fit the names that it works out as it runs.
+    """
 
     digest: str
     first_digest: str
     uses_workspace: bool
     texts: list[str]
     folders: list[str]
+    patterns: list[str]

@@ -50,20 +50,22 @@ class Fixtures:
             os.path.normpath(text).strip("/") for text in facts.texts if re.search(r"\w", text) and "\0" not in text
         }
         named = [name for name in self._in_workspace if any(_names(text, name) for text in texts)]
-        beside = {os.path.relpath(path, self._root): str(path) for path in self._data_files(facts.folders, texts)}
+        beside = {os.path.relpath(path, self._root): str(path) for path in self._data_files(facts, texts)}
         self.digests |= file_digests({name: path for name, path in beside.items() if name not in self.digests})
         return [*named, *beside]
 
-    def _data_files(self, folders: list[str], texts: set[str]) -> Iterable[Path]:
+    def _data_files(self, facts: ValidatorFacts, texts: set[str]) -> Iterable[Path]:
         """A path is often put together from a folder's name and a file's."""
-        homes = {self._root, *map(Path, folders)}
-        relative = [text for text in texts if not text.startswith(".")]
+        homes = {self._root, *map(Path, facts.folders)}
+        relative = [text for text in texts if not os.path.basename(text).startswith(".")]
         inner = {home / text for home in homes for text in relative if os.path.isdir(home / text)}
         found = {home / text for home in homes | inner for text in relative if os.path.isfile(home / text)}
-        found.update(path for home in inner for text in relative if text.startswith("*.") for path in home.glob(text))
-        return sorted(path for path in found if path.is_file() and path.suffix not in (".py", ".log"))[
-            :_MOST_NAMED_FILES
-        ]
+        found.update(path for home in inner for pattern in facts.patterns for path in home.glob(pattern))
+        # A pattern with no folder would take in all of the project.
+        rooted = [pattern for pattern in facts.patterns if "*" not in pattern.partition("/")[0]]
+        found.update(path for home in homes for pattern in rooted for path in home.glob(pattern))
+        files = (path for path in found if path.is_file() and path.suffix not in (".py", ".log"))
+        return sorted(path for path in files if not path.name.startswith("."))[:_MOST_NAMED_FILES]
 
 
 def _names(text: str, path: str) -> bool:

@@ -2,6 +2,7 @@
 
 import asyncio
 import socket
+import sys
 from collections.abc import Callable, Coroutine
 from itertools import takewhile
 
@@ -137,7 +138,8 @@ def _package(step: Step) -> str:
 
 
 def _packages(steps: list[Step] | tuple[Step, ...]) -> str:
-    return ", ".join(dict.fromkeys(_package(step) for step in steps if step[0] == "import"))
+    packages = dict.fromkeys(_package(step) for step in steps if step[0] == "import")
+    return ", ".join([name for name in packages if name not in sys.stdlib_module_names] or packages)
 
 
 class Slot:

@@ -6,6 +6,7 @@ import ast
 import hashlib
 import json
 import os
+import re
 from typing import Any
 
 from eval_core.portable.validator_facts import ValidatorFacts
@@ -14,6 +15,9 @@ from eval_core.worker.references import parameters, resolve_function
 from eval_core.worker.used_code import used_code
 
 _LONGEST_PATH = 200
+_SUFFIX = re.compile(r"\.[A-Za-z]\w{0,7}")
+_FILE_PATTERN = re.compile(r"[\w*][\w*/-]{0,200}" + _SUFFIX.pattern)
+_LISTINGS = {"iterdir", "listdir", "scandir", "walk", "glob", "rglob"}
 # They vary with the version of Python, or say nothing about what the code does.
 _IGNORED_FIELDS = {"ctx", "kind", "type_comment", "returns", "annotation", "simple"}
 
@@ -22,15 +26,31 @@ def facts_of(reference: str) -> ValidatorFacts:
     uses_workspace = "workspace" in parameters(resolve_function(reference))
     modules = used_code(reference)
     outline = json.dumps([_outline(statements) for _, statements in modules if statements])
-    nodes = (node for _, statements in modules for statement in statements for node in ast.walk(statement))
+    nodes = [node for _, statements in modules for statement in statements for node in ast.walk(statement)]
     texts = {node.value for node in nodes if isinstance(node, ast.Constant) and isinstance(node.value, str)}
+    # As in Path(__file__).with_suffix(".json").
+    stems = [os.path.splitext(os.path.basename(file))[0] for file, _ in modules]
+    texts |= {stem + text for text in texts if _SUFFIX.fullmatch(text) for stem in stems}
     return ValidatorFacts(
         digest=hashlib.sha256(outline.encode()).hexdigest()[:20],
         first_digest=first_digest(reference),
         uses_workspace=uses_workspace,
         texts=sorted(text for text in texts if len(text) <= _LONGEST_PATH and "\n" not in text),
         folders=sorted({os.path.dirname(file) for file, _ in modules}),
+        patterns=sorted(set(filter(None, map(_pattern, nodes)))),
     )
+
+
+def _pattern(node: ast.AST) -> str | None:
+    if isinstance(node, ast.Attribute) and node.attr in _LISTINGS:
+        return "*"
+    if isinstance(node, ast.JoinedStr):
+        text = "".join(str(part.value) if isinstance(part, ast.Constant) else "*" for part in node.values)
+    elif isinstance(node, ast.Constant) and isinstance(node.value, str):
+        text = "*" + node.value if _SUFFIX.fullmatch(node.value) else node.value
+    else:
+        return None
+    return re.sub(r"\*+", "*", text) if "*" in text and _FILE_PATTERN.fullmatch(text) else None
 
 
 def _outline(node: Any) -> Any:
