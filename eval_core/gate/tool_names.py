@@ -1,7 +1,7 @@
 """The agent's known tools. A ban on a name that the agent no longer uses can never fail."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from fnmatch import fnmatchcase
 
 from msgspec.structs import replace
@@ -20,22 +20,27 @@ def disarmed_bans(run: Run, before: KnownTools | None) -> Iterator[Edit]:
     if set(now.expected) - {*before.expected, *before.tracked, *before.called}:
         gone |= set(before.expected) - {*now.expected, *now.tracked}
     for name in sorted(gone):
-        if cases := [case.name for case in run.cases if not case.skip and _forbids(case, name)]:
+        if cases := [case.name for case in run.cases if not case.skip and _any_matches([name], case.forbidden)]:
             effect = f"so forbidding it in {listed(cases)} checks nothing"
             yield Edit(name, f"{quote(name)} is no longer among the agent's tools, {effect}", guarded=True)
 
 
-def strange_tools(run: Run, cases: Iterable[CaseRun]) -> dict[str, list[str]]:
-    """Tools that the baseline never saw, each with the critical cases that called it and forbid one that is unseen."""
+def strange_tools(run: Run, cases: Sequence[CaseRun]) -> dict[str, list[str]]:
+    """Tools that the baseline never saw, while one that a critical case forbids is unseen.
+
+    Each has the cases that called it: those that forbid the unseen tool, and those that used to call it.
+    """
     before, now = run.baseline and run.baseline.tools, run.tools
     guarded = [case for case in cases if case.forbidden and case.severity == "critical" and case.before]
     if not before or not now or not guarded or run.mode == "release":
         return {}
     known = {*before.tracked, *before.expected, *before.called, *now.tracked, *(a.what for a in run.accept)}
     in_use = {*now.tracked, *_called(run)}
+    unseen = {ban for case in guarded for ban in case.forbidden if not _any_matches(in_use, [ban])}
     strange = defaultdict(list)
-    for case in guarded:
-        if not all(any(fnmatchcase(name, ban) or name == ban for name in in_use) for ban in case.forbidden):
+    for case in cases if unseen else ():
+        forbids_one = case.severity == "critical" and not unseen.isdisjoint(case.forbidden)
+        if case.before and (forbids_one or _any_matches(case.before.tools, unseen)):
             called = {name for trial in case.attempts if trial.outcome == "passed" for name in trial.tools}
             for name in sorted(called - known):
                 strange[name].append(case.name)
@@ -53,5 +58,5 @@ def _called(run: Run) -> set[str]:
     return {name for case in run.cases for trial in case.attempts for name in trial.tools}
 
 
-def _forbids(case: CaseRun, name: str) -> bool:
-    return any(name == ban or fnmatchcase(name, ban) for ban in case.forbidden)
+def _any_matches(names: Iterable[str], bans: Collection[str]) -> bool:
+    return any(name == ban or fnmatchcase(name, ban) for name in names for ban in bans)

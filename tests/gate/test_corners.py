@@ -6,7 +6,7 @@ from msgspec.structs import replace
 from eval_core.errors import UsageError
 from eval_core.gate.decide import decide
 from eval_core.gate.shards import merge
-from eval_core.model.run import Shard
+from eval_core.model.run import KnownTools, Shard
 from eval_core.render.words import label
 from tests.gate.builders import (
     BAD,
@@ -60,6 +60,13 @@ def test_the_last_good_record_is_not_recorded_as_todays():
 @pytest.mark.parametrize(("script", "status"), [("0", "blocked"), ("001", "passed")])
 def test_a_case_that_mostly_passed_is_followed_up_in_a_large_suite(script, status):
     assert play(run(case("11110"), *[case(GOOD)] * 200), a=script).verdict.status == status
+
+
+@pytest.mark.parametrize(("calls", "status"), [(("repay",), "inconclusive"), (("repay", "refund"), "passed")])
+def test_a_forbidden_tool_that_another_case_now_calls_by_a_new_name(calls, status):
+    cases = critical(GOOD, "111", forbidden=("refund",)), case(GOOD, "1", calls=calls, tools=("refund",))
+    given = run(*cases, tools=KnownTools(), known={"tools": KnownTools(called=("refund",))})
+    assert decide(given).verdict.status == status
 
 
 def test_an_accepted_critical_case_says_that_it_blocks():
