@@ -52,11 +52,15 @@ class Probed(NamedTuple):
 
 
 class Begin(NamedTuple):
-    """Start a trial: a clean directory, the setup function, the agent loaded, and these mocks and bans."""
+    """Start a trial: a clean directory, the setup function, the agent loaded, and these mocks and bans.
+
+    Where that takes no time it `is_instant`, and only a failure is answered.
+    """
 
     case: str
     mocks: dict[str, list[dict[str, Any]]]
     forbidden: list[str]
+    is_instant: bool
 
 
 class Begun(NamedTuple):

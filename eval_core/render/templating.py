@@ -1,5 +1,6 @@
 """The templates, and the files that they inline."""
 
+import os
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
@@ -8,6 +9,8 @@ from typing import Any
 import jinja2
 
 _FOLDER = Path(__file__).with_name("templates")
+# Compiling takes a tenth of a small run, so the result is kept where Python keeps its own.
+_COMPILED = Path(__file__).with_name("__pycache__")
 
 
 def asset(name: str) -> str:
@@ -17,6 +20,8 @@ def asset(name: str) -> str:
 @cache
 def template(name: str, *filters: Callable[..., Any]) -> jinja2.Template:
     environment = jinja2.Environment(
+        loader=jinja2.FunctionLoader(asset),
+        bytecode_cache=jinja2.FileSystemBytecodeCache(str(_COMPILED)) if os.access(_COMPILED, os.W_OK) else None,
         autoescape=not name.endswith(".md.j2"),
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
@@ -25,4 +30,4 @@ def template(name: str, *filters: Callable[..., Any]) -> jinja2.Template:
         optimized=False,
     )
     environment.filters.update({function.__name__: function for function in filters})
-    return environment.from_string(asset(name))
+    return environment.get_template(name)

@@ -38,6 +38,7 @@ class HostLink:
         self.calls: list[wire.CallNews] = []
         self.variables: list[wire.VariableSet] = []
         self.has_keeper = True
+        self.has_begun = False
 
         self._channel, far_channel = socket.socketpair()
         self._output, far_output = os.pipe()
@@ -165,7 +166,8 @@ class HostLink:
             case _ if self._breakdown is None:
                 self._is_lingering = False
                 if isinstance(message, wire.Begun):
-                    self.calls.clear()  # those of threads that an earlier trial left running
+                    self.has_begun = True
+                    self.calls.clear()  # those made while loading
                 self._answers.append(message)
                 self._wake()
 

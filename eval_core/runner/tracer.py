@@ -44,6 +44,7 @@ class Tracer:
         self._digests: dict[str, str] = {}
         self._redact = redact
         self._with_agent = with_agent
+        self._has_preparations = bool(suite.agent.setup or self.briefing.workspace)
         self._startup_sec = suite.agent.startup_sec + (_PROBE_GRACE_SECONDS if suite.agent.http else 0)
         # Libraries also import lazily, so the first trial shows more than the probe did.
         self._awaits_imports = bool(self.briefing.modules) and not (self.briefing.spawns or self.pool.reuses)
@@ -70,7 +71,7 @@ class Tracer:
         host = await slot.host()
         if notes_imports:
             await host.send(wire.NoteImports())
-        taken, failure = await turns.converse(host, case, self._startup_sec)
+        taken, failure = await turns.converse(host, case, self._startup_sec, self._has_preparations)
         if failure and failure.kind == "stale":
             await self._release(slot, host)
             await self.pool.forget_after_setup()

@@ -13,13 +13,17 @@ from eval_core.runner.host_link import GARBLED, HostLink
 from eval_core.suite.fingerprints import validator_question
 
 
-async def converse(host: HostLink, case: Case, startup_sec: float) -> tuple[tuple[TurnTrace, ...], Failure | None]:
-    """The turns, and why they broke off if they did."""
+async def converse(
+    host: HostLink, case: Case, startup_sec: float, has_preparations: bool
+) -> tuple[tuple[TurnTrace, ...], Failure | None]:
+    """The turns, and why they broke off if they did. Preparations are a setup function or files to copy."""
     files = [name for checks in case.all_checks for name in checks.expected_files or ()]
     requests = [wire.TakeTurn(prompt, files) for prompt in case.prompts]
     bans = [ban if isinstance(ban, str) else ban.name for checks in case.all_checks for ban in checks.forbidden_tools]
-    await host.send(wire.Begin(case.name, _mocks(case), bans), requests[0])
-    if not isinstance(begun := await host.answer(startup_sec), wire.Begun):
+    is_instant = host.has_begun and not has_preparations
+    host.calls.clear()  # those of threads that an earlier trial left running
+    await host.send(wire.Begin(case.name, _mocks(case), bans, is_instant), requests[0])
+    if not is_instant and not isinstance(begun := await host.answer(startup_sec), wire.Begun):
         failure = failure_of(host, begun)
         host.discard()  # it is half loaded
         if failure.kind == "timeout":

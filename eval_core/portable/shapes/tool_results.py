@@ -16,6 +16,8 @@ _VERCEL_OUTPUTS = ("text", "json", "content", "error-text", "error-json", "execu
 
 def is_error_result(result: Any) -> bool:
     """Whether a tool that did not raise says that it failed: as MCP and Strands do, or in text starting with Error."""
+    if result is None:
+        return False
     if isinstance(result, str):
         if not (result.startswith("{") and ('"isError"' in result or '"is_error"' in result)):
             return bool(_ERROR_TEXT.match(result))

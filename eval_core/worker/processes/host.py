@@ -130,13 +130,13 @@ class Host:
                 self._watch.attach(self._agent.toolbox)
         return self._agent
 
-    def _begin(self, request: wire.Begin) -> wire.Begun:
+    def _begin(self, request: wire.Begin) -> wire.Begun | None:
         ToolCallTracker.observer = self._conversation = None
         self._prepare(request.case)
         if self._watch:
             self._watch.begin_trial(request.mocks, request.forbidden)
         self._conversation = _Conversation()
-        return wire.Begun()
+        return None if request.is_instant else wire.Begun()
 
     def _take_turn(self, request: wire.TakeTurn) -> wire.TurnTaken | None:
         if self._agent is None or (conversation := self._conversation) is None:
