@@ -121,6 +121,7 @@ def test_a_commands_events_are_not_the_answer():
 
 PART, ITEM = "a part of type `hologram`", "an item of type `hologram`"
 UNCOUNTED = Gaps(usage="a model's reply without its token counts")
+ASKS = says("x", role="user")
 LAST_STEP = "only the last step, without `steps`"
 ERROR_EVENT = "an event with the error `SAFETY`"
 
@@ -161,9 +162,9 @@ ERROR_EVENT = "an event with the error `SAFETY`"
         ({"output": Opaque(), "tool_calls": []}, Gaps("an object of class `Opaque`")),
         ({"output": RESPONSES_ITEMS, "tool_calls": []}, Gaps("an item of type `function_call_output`")),
         ({"output": {"tool_calls": [{"name": "planned"}]}, "tool_calls": []}, None),
-        ([says(TWO), says(TWO, usage=USAGE)], UNCOUNTED),
-        ([says(TWO, usage={"total_tokens": 0}), says(TWO, usage=USAGE)], UNCOUNTED),
-        ([says(TWO, usage={"output_tokens": 2})], UNCOUNTED),
+        ([ASKS, says(TWO), says(TWO, usage=USAGE)], UNCOUNTED),
+        ([ASKS, says(TWO, usage={"total_tokens": 0}), says(TWO, usage=USAGE)], UNCOUNTED),
+        ([ASKS, says(TWO, usage={"output_tokens": 2})], UNCOUNTED),
         ([*RESPONSES_ITEMS[:2], {"object": "response", "output": RESPONSES_ITEMS[2:], "usage": USAGE}], UNCOUNTED),
         (
             {

@@ -239,7 +239,9 @@ SHAPES = {
             Obj(
                 kind="response",
                 usage={"total_tokens": 4},
-                parts=[Obj(part_kind="tool-call", tool_name="final_result_Sum", tool_call_id="2", args={})],
+                parts=[
+                    Obj(part_kind="tool-call", tool_name="final_result_Sum", tool_call_id="2", args={"response": "two"})
+                ],
             ),
         ],
     ),

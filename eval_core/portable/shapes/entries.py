@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any, Callable
 
 from eval_core.portable.shapes.fields import code, get, has, items, kind_of, named, word
-from eval_core.portable.shapes.messages import prompt_in, read_message, role_of
+from eval_core.portable.shapes.messages import parts_of, prompt_in, read_message, role_of
 from eval_core.portable.shapes.parts import read_part
 from eval_core.portable.shapes.transcript import Transcript
 
@@ -40,16 +40,35 @@ def _is_sure(entry: Any) -> bool:
 
 def read_turn(entries: Sequence[Any], transcript: Transcript) -> None:
     """Those of a conversation that belong to this turn."""
-    read_entries(entries[_start_of_turn(entries, transcript.since_prompt) :], transcript)
+    turn = entries[max(places_of(transcript.since_prompt, entries), default=0) :]
+    read_entries(turn, transcript)
+    if _is_summarised(turn):
+        transcript.lacks_messages("a summary in place of earlier messages")
 
 
-def _start_of_turn(entries: Sequence[Any], prompt: str | None) -> int:
-    """The agent may have wrapped the prompt."""
+def places_of(prompt: str | None, entries: Sequence[Any]) -> list[int]:
+    """Where the user says it. The agent may have wrapped the prompt."""
     if prompt is None:
-        return 0
+        return []
     texts = [prompt_in(get(entry, "content") if _is_adk_event(entry) else entry) for entry in entries]
     holding = [index for index, text in enumerate(texts) if text and prompt in text]
-    return max([index for index in holding if texts[index] == prompt] or holding, default=0)
+    return [index for index in holding if texts[index] == prompt] or holding
+
+
+def _is_summarised(turn: Sequence[Any]) -> bool:
+    if any(word(get(entry, "additional_kwargs"), "lc_source") == "summarization" for entry in turn):
+        return True
+    # A provider's compaction is added to the list. Only when it comes first was anything dropped for it.
+    return any(kind_of(part) == "compaction" for first in turn[:1] for part in (first, *parts_of(first)))
+
+
+def is_only_reply(entries: Sequence[Any]) -> bool:
+    """Whether no prompt, event or stream of pieces shows that these messages go back to the start of the turn."""
+    messages = [entry for entry in entries if _reader_for(entry)]
+    return all(
+        _reader_for(message) is _read_bare and role_of(message) == "assistant" and kind_of(message) != "AIMessageChunk"
+        for message in messages
+    )
 
 
 def read_entries(entries: Sequence[Any], transcript: Transcript) -> None:

@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from eval_core.portable.calls import Gaps
 from eval_core.portable.failure import Failing
-from eval_core.portable.shapes.entries import is_conversation, is_entry, read_entries, read_turn
+from eval_core.portable.shapes.entries import is_conversation, is_entry, is_only_reply, read_entries, read_turn
 from eval_core.portable.shapes.fields import code, get, named
 from eval_core.portable.shapes.runs import read_run
 from eval_core.portable.shapes.signs import ANY_SIGN, CALL, RESULT, find_sign, find_sign_in_answer
 from eval_core.portable.shapes.transcript import Reply, Transcript
 from eval_core.portable.values import parsed
 
-__all__ = ["Reply", "read_output", "read_result"]
+__all__ = ["ONLY_REPLY", "Reply", "read_output", "read_result"]
+
+ONLY_REPLY = "only a reply, not the whole list of messages from the prompt on"
 
 _PLAIN_TRACE = {"output", "tool_calls", "usage"}
 _TRACE_KEYS = {*_PLAIN_TRACE, "messages", "structured_response", "intermediate_steps"}
@@ -37,16 +39,23 @@ def read_output(text: str, since_prompt: str | None) -> Reply:
     return reply._replace(output=text) if reply.output is data else reply
 
 
-def read_result(result: Any, since_prompt: str | None = None) -> Reply:
-    """With `since_prompt`, messages before that prompt belong to earlier turns and are passed over."""
+def read_result(result: Any, since_prompt: str | None = None, first_prompt: str | None = None) -> Reply:
+    """With `since_prompt`, messages before that prompt belong to earlier turns and are passed over.
+
+    In a first turn, `first_prompt` tells the history that a run was given from what the turn has added to it.
+    """
     if result is None or isinstance(result, (str, int, float)):
         return Reply(result)
-    transcript = Transcript(since_prompt)
+    if hasattr(result, "interrupts") and hasattr(result, "value"):
+        return read_result(result.value, since_prompt, first_prompt)  # LangGraph's `version="v2"`
+    transcript = Transcript(since_prompt, first_prompt)
     if type(result) is dict and "tool_calls" in result and result.keys() <= _PLAIN_TRACE:
         return _trace(result, transcript)
     if is_conversation(result):
         read_turn(result, transcript)
-        return transcript.reply()
+        return _reply_of_messages(result, transcript)
+    if isinstance(result, (list, tuple)) and result and all(map(_is_state, result)):
+        return _last_state(result, transcript)
     if not _is_trace(result) and (reply := read_run(result, transcript)):
         return reply
     if is_entry(result):
@@ -68,6 +77,27 @@ def _is_trace(result: Any) -> bool:
 def _has_messages(trace: Mapping[str, Any]) -> bool:
     messages = trace.get("messages")
     return messages is not None and (is_conversation(messages) or (messages == [] and "output" in trace))
+
+
+def _is_state(value: Any) -> bool:
+    return isinstance(value, Mapping) and is_conversation(value.get("messages"))
+
+
+def _last_state(states: Sequence[Mapping[str, Any]], transcript: Transcript) -> Reply:
+    """LangGraph's `stream_mode="values"` gives the whole state after each step."""
+    last = states[-1]["messages"]
+    if any(state["messages"] != last[: len(state["messages"])] for state in states[:-1]):
+        what = "several states, the last of which lacks messages of the others"
+        return Reply(states, gaps=Gaps(what, what, what))
+    return _trace(states[-1], transcript)
+
+
+def _reply_of_messages(messages: Sequence[Any], transcript: Transcript) -> Reply:
+    """A reply with no calls may be the last of several, in a list as much as on its own."""
+    if transcript.calls or transcript.is_whole_run or not is_only_reply(messages):
+        return transcript.reply()
+    transcript.may_hide_calls(ONLY_REPLY)
+    return transcript.reply(shows_calls=bool(transcript.other_calls))
 
 
 def _trace(trace: Mapping[str, Any], transcript: Transcript) -> Reply:
@@ -93,7 +123,9 @@ def _trace(trace: Mapping[str, Any], transcript: Transcript) -> Reply:
     elif transcript.answer is None and (others := {key: 0 for key in trace if key not in _TRACE_KEYS}):
         transcript.answer_gap = named("no `output`, but a mapping", others)
     transcript.state_usage(trace.get("usage"))
-    return transcript.reply(shows_calls=has_messages or listed is not None)
+    if has_messages and listed is None:
+        return _reply_of_messages(trace["messages"], transcript)
+    return transcript.reply(shows_calls=listed is not None)
 
 
 def _read_other_fields(state: Mapping[str, Any], transcript: Transcript) -> None:

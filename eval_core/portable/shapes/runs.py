@@ -5,12 +5,15 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from eval_core.portable.shapes.entries import is_conversation, read_entries, read_turn
-from eval_core.portable.shapes.fields import get, has, items, kind_of, word
-from eval_core.portable.shapes.messages import read_message
+from eval_core.portable.shapes.entries import is_conversation, places_of, read_entries, read_turn
+from eval_core.portable.shapes.fields import get, has, items, kind_of, snake, word
+from eval_core.portable.shapes.messages import read_message, role_of
 from eval_core.portable.shapes.parts import read_tool_result
 from eval_core.portable.shapes.tokens import count_tokens
-from eval_core.portable.shapes.transcript import Reply, Transcript, identity_of
+from eval_core.portable.shapes.transcript import Reply, Transcript, identity_of, name_and_args
+from eval_core.portable.values import plain
+
+UNFINISHED = "a streamed run that was not read to its end"
 
 
 def read_run(result: Any, transcript: Transcript) -> Reply | None:
@@ -18,9 +21,9 @@ def read_run(result: Any, transcript: Transcript) -> Reply | None:
     if hasattr(result, "new_items") and hasattr(result, "final_output"):
         return _openai_agents(result, transcript)
     if hasattr(result, "new_messages") and hasattr(result, "output"):
-        read_entries(result.new_messages(), transcript)
-        transcript.state_answer(result.output)
-        return transcript.reply()
+        return _pydantic_ai(result, transcript)
+    if hasattr(result, "new_messages") and hasattr(result, "is_complete"):
+        return _pydantic_ai_stream(result, transcript)
     if has(result, "steps") and has(result, "token_usage") and has(result, "output"):
         return _smolagents(result, transcript)
     if hasattr(result, "stop_reason") and hasattr(get(result, "metrics"), "traces"):
@@ -32,13 +35,106 @@ def read_run(result: Any, transcript: Transcript) -> Reply | None:
 
 
 def _openai_agents(result: Any, transcript: Transcript) -> Reply:
-    read_entries([item.raw_item for item in result.new_items], transcript)
+    new = _raw_items(result.new_items)
+    earlier = _earlier_in_turn(items(result, "input"), new, transcript)
+    read_entries([*earlier, *new], transcript)
     transcript.state_answer(result.final_output)
     if count_tokens(result.context_wrapper.usage).is_spent:
         transcript.state_usage(result.context_wrapper.usage)
         for response in items(result, "raw_responses"):
             transcript.add_model_call(get(response, "usage"))
+    if any(role_of(item) not in ("user", "system") for item in earlier):
+        transcript.usage_gap = "the messages of an earlier run, but not its token counts"
+    # A stream that was cancelled calls itself complete too.
+    has_ended = result.final_output is not None or items(result, "interruptions") or (new and role_of(new[-1]))
+    if hasattr(result, "is_complete") and not (result.is_complete and has_ended):
+        return _unfinished(transcript)
     return transcript.reply()
+
+
+def _raw_items(run_items: Sequence[Any]) -> list[Any]:
+    """A request for approval repeats its call, unless the call is a sub-agent's."""
+    made = {identity_of(item.raw_item) for item in run_items if kind_of(item) == "tool_call_item"}
+    return [
+        item.raw_item
+        for item in run_items
+        if kind_of(item) != "tool_approval_item" or identity_of(item.raw_item) not in made
+    ]
+
+
+def _earlier_in_turn(history: Sequence[Any], new: Sequence[Any], transcript: Transcript) -> Sequence[Any]:
+    """What belongs to this turn of the history that a run was given, since it may follow up on another run."""
+    entries = [*history, *new]
+    if transcript.since_prompt is None:
+        return history[min(places_of(transcript.first_prompt, entries), default=0) :]
+    if places := places_of(transcript.since_prompt, entries):
+        return history[max(places) :]
+    unplaced = Transcript()
+    read_entries(history, unplaced)
+    if unplaced.calls:
+        transcript.may_hide_calls("calls in its history, but not the prompt that shows where this turn starts")
+    return ()
+
+
+def _unfinished(transcript: Transcript) -> Reply:
+    transcript.lacks_messages(UNFINISHED)
+    transcript.answer_gap = UNFINISHED
+    return transcript.reply()
+
+
+def _pydantic_ai(result: Any, transcript: Transcript) -> Reply:
+    new = _read_pydantic_ai_messages(result, transcript)
+    transcript.state_answer(result.output)
+    if new and _ran_output_function(new, result.output):
+        transcript.may_hide_calls("an answer that an output function made, whose call it does not name")
+    return transcript.reply()
+
+
+def _pydantic_ai_stream(result: Any, transcript: Transcript) -> Reply:
+    try:
+        settled = result.result
+    except Exception:  # it has no output yet, or it is of a version that keeps none
+        _read_pydantic_ai_messages(result, transcript)
+        if not result.is_complete:
+            return _unfinished(transcript)
+        transcript.answer_gap = "a streamed run that does not keep its output"
+        return transcript.reply()
+    return _pydantic_ai(settled, transcript)
+
+
+def _read_pydantic_ai_messages(result: Any, transcript: Transcript) -> Sequence[Any]:
+    """Returns those of the last run."""
+    new: Sequence[Any] = result.new_messages()
+    everything = result.all_messages() if hasattr(result, "all_messages") else new
+    turn = [*_earlier_in_turn(everything[: len(everything) - len(new)], new, transcript), *new]
+    read_entries(turn, transcript)
+    usage = get(result, "usage")
+    usage = usage() if callable(usage) else usage  # a method before version 2
+    requests, calls = get(usage, "requests") or 0, get(usage, "tool_calls") or 0
+    # The count is the last run's, unless the turn's runs share one.
+    lacks_replies = requests > len(_replies(new)) and requests != len(_replies(turn))
+    if lacks_replies or calls > len(transcript.calls):
+        transcript.lacks_messages("usage that counts more requests or tool calls than its messages show")
+    return new
+
+
+def _replies(messages: Sequence[Any]) -> list[Any]:
+    return [message for message in messages if role_of(message) == "assistant"]
+
+
+def _ran_output_function(messages: Sequence[Any], output: Any) -> bool:
+    """A function is called as `final_result` just as a type is, but a type's answer is made of the call's arguments."""
+    calls = [name_and_args(part) for reply in _replies(messages)[-1:] for part in items(reply, "parts")]
+    finals = [args for name, args in calls if name.startswith("final_result") and isinstance(args, dict)]
+    return bool(finals) and not any(_is_made_of(args, output) for args in finals)
+
+
+def _is_made_of(args: dict[str, Any], output: Any) -> bool:
+    if args.keys() == {"response"}:
+        return True  # the wrapper of a type that has no fields
+    fields = plain(output)
+    # Validators may change the values, and aliases the spelling.
+    return isinstance(fields, dict) and (not args or not set(map(snake, args)).isdisjoint(map(snake, fields)))
 
 
 def _smolagents(result: Any, transcript: Transcript) -> Reply:

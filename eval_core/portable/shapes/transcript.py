@@ -52,10 +52,11 @@ def identity_of(part: Any) -> str:
 
 
 class Transcript:
-    """With `since_prompt`, messages before that prompt belong to earlier turns."""
+    """With `since_prompt`, messages before that prompt belong to earlier turns. A first turn has `first_prompt`."""
 
-    def __init__(self, since_prompt: str | None = None) -> None:
+    def __init__(self, since_prompt: str | None = None, first_prompt: str | None = None) -> None:
         self.since_prompt = since_prompt
+        self.first_prompt = first_prompt
         self.answer: Any = None
         self.calls: list[ToolCall] = []
         # Seen somewhere besides the main sequence, which may or may not repeat them.
@@ -81,6 +82,11 @@ class Transcript:
 
     def may_hide_calls(self, what: str) -> None:
         self.calls_gap = self.calls_gap or what
+
+    def lacks_messages(self, what: str) -> None:
+        """Their calls and tokens are missing with them."""
+        self.may_hide_calls(what)
+        self.usage_gap = what
 
     def say(self, text: str) -> None:
         if self.is_streaming:

@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import inspect
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
+from eval_core.portable.calls import Gaps
 from eval_core.portable.failure import Failing
 from eval_core.portable.misspelling import misspelt_ban
-from eval_core.portable.shapes.returned import Reply, read_result
+from eval_core.portable.shapes.returned import ONLY_REPLY, Reply, read_result
+from eval_core.portable.shapes.runs import UNFINISHED
 from eval_core.portable.wire import Briefing
 from eval_core.worker.agents import Adapter
 from eval_core.worker.references import parameters, resolve, resolve_function, settle
@@ -33,7 +36,21 @@ class PythonAgent(Adapter):
     def ask(self, prompt: Any, history: list[dict[str, Any]], session: str) -> Reply:
         offered = {"tools": self.toolbox and self.toolbox.tools, "history": list(history), "session": session}
         result = settle(self._function(prompt, **{k: v for k, v in offered.items() if k in self._parameters}))
-        return read_result(result, prompt if history else None)
+        text = prompt if isinstance(prompt, str) else None
+        reply = read_result(result, since_prompt=text) if history else read_result(result, first_prompt=text)
+        return _beside_tracking(reply) if self.toolbox else reply
+
+
+def _beside_tracking(reply: Reply) -> Reply:
+    """Two gaps mean something else when the calls of `agent.tools` are seen as they happen."""
+    gaps = reply.gaps or Gaps()
+    if gaps.answer == UNFINISHED:
+        # A ban on a tracked tool is judged despite a gap, but this run may not have come to the tool yet.
+        raise Failing("error", f"the agent returned {UNFINISHED}; read all of the stream before returning it")
+    if reply.calls is None and gaps.calls == ONLY_REPLY:
+        # It is just an answer, and such an agent's calls are the tracked ones.
+        gaps = replace(gaps, calls="")
+    return reply._replace(gaps=None if gaps == Gaps() else gaps)
 
 
 def _load_with_tools(briefing: Briefing) -> Toolbox:
