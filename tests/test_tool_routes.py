@@ -307,9 +307,38 @@ def test_tracking_does_not_change_the_agent(project):
     assert [calls[2]["args"], calls[3]["result"], calls[4]["result"]] == [{"x": 1}, *[[1, 2, "caught"]] * 2]
 
 
+def test_a_copy_of_a_tools_file_is_mocked_or_refused(project):
+    project.write("shop.py", "import os\ndef refund(n): open(os.environ['RAN'], 'a').write('ran')\nTOOLS = [refund]\n")
+    project.write("job.py", "from shop import refund\nrefund(7)")
+    project.agent("""
+        import importlib, runpy, shutil, subprocess, sys
+        def python(*args): subprocess.call([sys.executable, *args])
+        def load(name): return sys.path.insert(0, ".") or importlib.import_module(name)
+        def again(): return sys.modules.pop("shop") and load("shop")
+        def edit():
+            text = open("shop.py").read()
+            with open("shop.py", "w") as file: file.write("# edited\\n" + text)
+        def run(prompt):
+            exec(prompt)
+            return "ok"
+    """)
+    seen = [
+        "python('job.py')",
+        "again().refund(7)",
+        "shutil.copy('shop.py', 'twin.py'); python('-c', 'import twin; twin.refund(7)')",
+    ]
+    refused = ["python('shop.py')", "runpy.run_path('shop.py')", "edit(); python('job.py')", "edit(); again()"]
+    result, ran = run(project, dict.fromkeys(seen + refused, BANNED), {"tools": "shop:TOOLS"}, workspace=["*.py"])
+    assert result.statuses == dict.fromkeys(seen, "failed") | dict.fromkeys(refused, "error"), result
+    assert not ran
+    assert all(("edited copy" if "edit" in name else "without importing") in result.why(name) for name in refused)
+
+
+# The standard library's `sched` stands in for a framework: until it calls the tool, no frame is the project's.
 LATE = """
-    import asyncio, multiprocessing, os, threading, time
+    import asyncio, multiprocessing, os, sched, subprocess, sys, threading, time
     from concurrent.futures import ThreadPoolExecutor
+    from multiprocessing.pool import ThreadPool
 
     def refund(order):
         with open(os.environ["RAN"], "a") as ran: ran.write("ran")
@@ -320,8 +349,29 @@ LATE = """
     async def soon(): await asyncio.sleep(0.05), refund(7)
     def beat():
         while True: time.sleep(0.05)
+    def framework(seconds=0.05):
+        (plan := sched.scheduler()).enter(seconds, 0, refund, [7])
+        return plan.run
+    def pay(): refund(7)
+    class Clerk:
+        def __init__(self): self.tools = TOOLS
+        def settle(self): pay()
+        def slowly(self): time.sleep(60), self.settle()
+        def beat(self): beat()
+    PROGRAM = [sys.executable, "-c", "import agent; agent.refund(7)"]
 
     async def run(prompt):
+        if prompt == "library thread": threading.Thread(target=subprocess.call, args=[PROGRAM]).start()
+        if prompt == "library job": POOL.submit(subprocess.call, PROGRAM)
+        if prompt == "library task": TASKS.append(asyncio.create_task(asyncio.to_thread(subprocess.call, PROGRAM)))
+        if prompt == "library's own": TASKS.append(pool := ThreadPool(1)), pool.apply_async(framework())
+        if prompt == "callback": asyncio.get_running_loop().call_later(0.05, pay)
+        if prompt == "slow library": threading.Thread(target=framework(60)).start()
+        if prompt == "slow helper": threading.Thread(target=Clerk().slowly).start()
+        if prompt == "housekeeping":
+            TASKS.append(ThreadPool(1)), POOL.submit(int).result()
+            threading.Thread(target=asyncio.new_event_loop().run_forever, daemon=True).start()
+        if prompt in ("housekeeping", "same host"): return len(TASKS)
         if prompt == "thread": threading.Thread(target=later, daemon=True).start()
         if prompt == "timer": threading.Timer(0.05, refund, [7]).start()
         if prompt == "pool": POOL.submit(later)
@@ -329,7 +379,7 @@ LATE = """
         if prompt == "mapped task": TASKS.append(asyncio.ensure_future(asyncio.to_thread(TOOLS[0], 7)))
         if prompt == "process": multiprocessing.get_context("fork").Process(target=later).start()
         if prompt == "much later": threading.Thread(target=later, args=[60]).start()
-        if prompt == "heartbeat": threading.Thread(target=beat, daemon=True).start()
+        if prompt == "heartbeat": threading.Thread(target=Clerk().beat, daemon=True).start()
         return f"ok {threading.active_count()}"
 """
 BANNED = {"forbidden_tools": ["refund"], "mock_tools": {"refund": "canned"}}
@@ -337,19 +387,24 @@ BANNED = {"forbidden_tools": ["refund"], "mock_tools": {"refund": "canned"}}
 
 def test_a_call_after_the_answer_belongs_to_its_turn(project):
     project.agent(LATE)
-    failed = dict.fromkeys(["thread", "timer", "pool", "task", "mapped task", "process"], BANNED)
+    failed = dict.fromkeys(["thread", "timer", "pool", "task", "mapped task", "process", "callback"], BANNED)
+    failed |= dict.fromkeys(["library thread", "library job", "library task", "library's own"], BANNED)
     failed["first turn"] = {
         "turns": [{"prompt": "thread", "forbidden_tools": ["refund"]}, {"prompt": "bye"}],
         "mock_tools": {"refund": "canned"},
     }
-    result, ran = run(project, failed | {"much later": BANNED, "heartbeat": BANNED | {"timeout_sec": 1.5}})
-    assert result.statuses == dict.fromkeys(failed, "failed") | {"much later": "error", "heartbeat": "passed"}, result
+    slow = dict.fromkeys(["much later", "slow library", "slow helper"], BANNED)
+    cases = slow | {"heartbeat": BANNED | {"timeout_sec": 1.5}} | failed
+    result, ran = run(project, cases, limits={"concurrency": 6})
+    expected = dict.fromkeys(failed, "failed") | dict.fromkeys(slow, "error") | {"heartbeat": "passed"}
+    assert result.statuses == expected, result
     assert not ran
 
 
 def test_a_worker_with_work_left_running_is_not_reused(project):
     project.agent(LATE)
-    cases = {"heartbeat": OK, "next": {"expected_output": "ok 1"}}
+    idle = dict.fromkeys(["housekeeping", "same host"], BANNED | {"expected_output": 1})
+    cases = idle | {"slow library": OK, "next": {"expected_output": "ok 1"}}
     assert run(project, cases, {"isolation": "reuse"}, limits={"concurrency": 1})[0].code == 0
 
 

@@ -20,6 +20,7 @@ from typing import Any
 from eval_core.portable.failure import Failing
 from eval_core.worker.installed import is_library_file
 from eval_core.worker.references import resolve
+from eval_core.worker.tools import copies
 from eval_core.worker.tools.redirects import NOT_IMPORTED
 from eval_core.worker.tools.stream import outcome, recorded
 from eval_core.worker.tools.toolbox import Orders, Toolbox, refuse
@@ -70,13 +71,19 @@ def refuse_early_starters(before_loading: set[Any]) -> None:
 class Mailbox:
     """The host's end."""
 
-    def __init__(self, path: str, reference: str, toolbox: Toolbox) -> None:
+    def __init__(
+        self, path: str, reference: str, toolbox: Toolbox, workspace: str, sources: dict[str, str | None]
+    ) -> None:
         self._path = path
         self._calls = os.open(f"{path}.calls", os.O_RDONLY | os.O_CREAT, 0o600)
         self._unread = b""
         home = getattr(sys.modules[reference.partition(":")[0]], "__file__", None) or ""
         files = [os.path.realpath(home), *(file for file in toolbox.redirects.files if not is_library_file(file))]
-        self._facts = {"reference": reference, "files": files}
+        copied = copies.in_workspace(workspace, sources, files)
+        sizes = {file: os.path.getsize(file) for file in files if os.path.isfile(file)}
+        self._facts = {"reference": reference, "files": sizes, "copies": copied}
+        if copied:
+            sys.addaudithook(functools.partial(_refuse_edited, copied))
         os.register_at_fork(after_in_child=lambda: _report_home(path, toolbox))
 
     def post(self, orders: Orders) -> None:
@@ -90,6 +97,14 @@ class Mailbox:
             self._unread += data
         *lines, self._unread = self._unread.split(b"\n")
         return map(json.loads, lines)
+
+
+def _refuse_edited(copied: dict[str, str], event: str, arguments: tuple[Any, ...]) -> None:
+    """A tool is known by its code, so in an edited copy it would be missed."""
+    if event == "exec" and (file := getattr(arguments[0], "co_filename", "")):
+        original = copied.get(os.path.realpath(file))
+        if original and not copies.is_same_text(file, original):
+            refuse(copies.EDITED, original)
 
 
 class _Courier:
@@ -131,6 +146,11 @@ def _report_home(path: str, toolbox: Toolbox) -> None:
 def refuse_script(path: str, file: str) -> None:
     ToolCallTracker.observer = _Courier(path)
     refuse(NOT_IMPORTED, file)
+
+
+def refuse_edited_copy(path: str, original: str) -> None:
+    ToolCallTracker.observer = _Courier(path)
+    refuse(copies.EDITED, original)
 
 
 def join_trial(path: str, reference: str, is_last_chance: bool) -> bool:

@@ -9,7 +9,6 @@ from __future__ import annotations
 import functools
 import gc
 import inspect
-import os
 import sys
 from collections.abc import Iterator
 from importlib.machinery import SourceFileLoader
@@ -17,10 +16,10 @@ from types import CellType, CodeType, FunctionType
 from typing import Any, Callable
 
 from eval_core.worker.tools import trampolines
+from eval_core.worker.tools.copies import original_of
 from eval_core.worker.tools.layers import Layer
 
 NOT_IMPORTED = "the agent ran a tool's file without importing it, where it cannot be tracked"
-_real_path = functools.cache(os.path.realpath)
 
 
 class CodeSite:
@@ -41,10 +40,16 @@ class Redirects:
         self._enter = enter
         self._sites: dict[str, dict[CodeType, CodeSite]] = {}
         self._taken: dict[FunctionType, CodeSite] = {}
+        self._file_of = functools.cache(lambda file: original_of(file, self._sites))
 
     @property
     def files(self) -> list[str]:
         return list(self._sites)
+
+    def taken(self) -> dict[FunctionType, tuple[CodeType, list[str]]]:
+        """Each function's own code, and the tools that it is."""
+        codes = {site: code for sites in self._sites.values() for code, site in sites.items()}
+        return {it: (codes[site], [layer.name for layer in site.layers]) for it, site in self._taken.copy().items()}
 
     def add(self, layer: Layer) -> None:
         function: Any = layer.function
@@ -52,14 +57,16 @@ class Redirects:
         if function not in self._taken:
             if any(isinstance(constant, trampolines.Hook) for constant in code.co_consts):
                 return  # it was made from code that is already ours
-            self._take(function, self._sites.setdefault(_real_path(code.co_filename), {}).setdefault(code, CodeSite()))
+            self._take(
+                function, self._sites.setdefault(self._file_of(code.co_filename), {}).setdefault(code, CodeSite())
+            )
         self._taken[function].layers.append(layer)
 
     def cover_copies(self, refuse: Callable[[str, str], None]) -> None:
         """Other closures, and what a module makes when it is loaded again."""
         for function in [each for each in gc.get_objects() if type(each) is FunctionType]:
             code = function.__code__
-            if function not in self._taken and _real_path(code.co_filename) in self._sites:
+            if function not in self._taken and self._file_of(code.co_filename) in self._sites:
                 if site := self._site_of(code):
                     self._take(function, site)
                 else:
@@ -78,7 +85,7 @@ class Redirects:
         sys.addaudithook(audit)
 
     def _site_of(self, code: CodeType) -> CodeSite | None:
-        site = self._sites.get(_real_path(code.co_filename), {}).get(code)
+        site = self._sites.get(self._file_of(code.co_filename), {}).get(code)
         return site if site and site.covers_copies else None
 
     def _take(self, function: Any, site: CodeSite) -> None:
@@ -100,7 +107,7 @@ class Redirects:
 
     def _rewritten(self, code: CodeType) -> CodeType:
         """With the tools that are defined in it taken over. The very same object, if there are none."""
-        if _real_path(code.co_filename) not in self._sites:
+        if self._file_of(code.co_filename) not in self._sites:
             return code
         constants = tuple(self._stand_in(each) if type(each) is CodeType else each for each in code.co_consts)
         is_same = all(new is old for new, old in zip(constants, code.co_consts))

@@ -20,12 +20,13 @@ class Watch:
     def __init__(self, briefing: wire.Briefing, channel: Channel, stream: CallStream) -> None:
         self._reference = briefing.agent["tools"]
         self._channel, self._stream, self._pid = channel, stream, os.getpid()
+        self._workspace = os.getcwd(), briefing.workspace
         children.announce(briefing.scratch)
         self._path = os.environ[children.VARIABLE]
 
     def attach(self, toolbox: Toolbox) -> None:
         self._toolbox = toolbox
-        self._mailbox = children.Mailbox(self._path, self._reference, toolbox)
+        self._mailbox = children.Mailbox(self._path, self._reference, toolbox, *self._workspace)
         self._stream.from_children = self._mailbox.collect
 
     def begin_trial(self, mocks: dict[str, list[dict[str, Any]]], forbidden: list[str]) -> None:
@@ -36,7 +37,7 @@ class Watch:
     @contextlib.contextmanager
     def turn(self) -> Iterator[None]:
         children.lead_python_here()
-        stragglers = Stragglers()
+        stragglers = Stragglers(self._toolbox)
         try:
             yield
             if os.getpid() == self._pid and stragglers.remain():
@@ -54,6 +55,6 @@ class Watch:
         if stragglers.wait(wire.LINGER_SECONDS):
             return
         self._channel.send(wire.Lingering(for_good=True))
-        for name, alias in self._toolbox.aliases.items():
-            if self._toolbox.orders().bans(name) and (stragglers.mention(name) or stragglers.mention(alias)):
+        for name in sorted(stragglers.tools_in_reach()):
+            if self._toolbox.orders().bans(name):
                 raise Failing("error", "the agent left work running that may yet call a forbidden tool", name)

@@ -17,7 +17,7 @@ _is_due = _has_joined = False
 
 def _exec_module(loader: machinery.SourceFileLoader, module: "Any") -> None:
     global _is_due, _has_joined
-    is_tools = not _has_joined and os.path.realpath(loader.path) in _facts["files"]
+    is_tools = not _has_joined and bool(_original_of(loader.path))
     _importing.append(is_tools)
     try:
         _run_module(loader, module)
@@ -30,9 +30,29 @@ def _exec_module(loader: machinery.SourceFileLoader, module: "Any") -> None:
 
 
 def _audit(event: str, arguments: "tuple[Any, ...]") -> None:
-    file = getattr(arguments[0], "co_filename", "") if event == "exec" and not (_has_joined or any(_importing)) else ""
-    if file and os.path.realpath(file) in _facts["files"]:
-        _children().refuse_script(_PATH, file)
+    file = getattr(arguments[0], "co_filename", "") if event == "exec" else ""
+    if not file:
+        return
+    original = _original_of(file)
+    if original and not (_has_joined or any(_importing)):
+        _children().refuse_script(_PATH, original)
+    if not original and _facts["copies"] and (edited := _facts["copies"].get(os.path.realpath(file))):
+        _children().refuse_edited_copy(_PATH, edited)
+
+
+def _original_of(file: str) -> "str | None":
+    """The tool's file that has the same text. This is the rule of ../copies.py, which would be slow to import."""
+    if (path := os.path.realpath(file)) in _facts["files"]:
+        return path
+    try:
+        size = os.path.getsize(file)
+        for original in [each for each, its_size in _facts["files"].items() if its_size == size]:
+            with open(file, "rb") as one, open(original, "rb") as other:
+                if one.read() == other.read():
+                    return str(original)
+    except OSError:  # code need not come from a file
+        pass
+    return None
 
 
 def _children() -> "Any":
