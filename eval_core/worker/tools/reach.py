@@ -79,6 +79,8 @@ class _Search:
             if is_project_file(_fields(value).get("__file__") or "<"):
                 self._offer(_fields(value))
         elif issubclass(kind, type):
+            if "<locals>" in value.__qualname__:  # smolagents makes a class around each function
+                self._add(vars(value).values())
             for base in filter(_is_project_class, value.__mro__):
                 # A framework calls the methods of its subclasses by names that we never read.
                 self._add(vars(base).values() if _extends_library(value) else [vars(base).get("__init__")])
