@@ -11,6 +11,7 @@ from typing import Any
 
 from eval_core.portable.validator_facts import ValidatorFacts
 from eval_core.worker.first_digest import first_digest
+from eval_core.worker.reach import reach_of
 from eval_core.worker.references import parameters, resolve_function
 from eval_core.worker.used_code import used_code
 
@@ -26,7 +27,8 @@ def facts_of(reference: str) -> ValidatorFacts:
     uses_workspace = "workspace" in parameters(resolve_function(reference))
     modules = used_code(reference)
     outline = json.dumps([_outline(statements) for _, statements in modules if statements])
-    nodes = [node for _, statements in modules for statement in statements for node in ast.walk(statement)]
+    code = [statement for _, statements in modules for statement in statements]
+    nodes = [node for statement in code for node in ast.walk(statement)]
     texts = {node.value for node in nodes if isinstance(node, ast.Constant) and isinstance(node.value, str)}
     # As in Path(__file__).with_suffix(".json").
     stems = [os.path.splitext(os.path.basename(file))[0] for file, _ in modules]
@@ -38,6 +40,8 @@ def facts_of(reference: str) -> ValidatorFacts:
         texts=sorted(text for text in texts if len(text) <= _LONGEST_PATH and "\n" not in text),
         folders=sorted({os.path.dirname(file) for file, _ in modules}),
         patterns=sorted(set(filter(None, map(_pattern, nodes)))),
+        reach=sorted(set(reach_of(code))) if code else [reference.partition(":")[0]],
+        functions=sorted({node.name for node in nodes if isinstance(node, (ast.FunctionDef, ast.AsyncFunctionDef))}),
     )
 
 
