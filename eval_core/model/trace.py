@@ -44,12 +44,16 @@ class Ruling(Value, frozen=True):
 
 
 class Trace(Value, frozen=True):
-    """With a `failure`, the trial broke off: in its last turn or, with no turns, before the agent was asked."""
+    """With a `failure`, the trial broke off: in its last turn or, with no turns, before the agent was asked.
+
+    `left_running` says that work of the agent's outlasted the wait for it.
+    """
 
     turns: tuple[TurnTrace, ...] = ()
     failure: Failure | None = None
     rulings: tuple[Ruling, ...] = ()
     log: str = ""
+    left_running: bool = False
 
     @property
     def seconds(self) -> float:

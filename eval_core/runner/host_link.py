@@ -33,7 +33,7 @@ class HostLink:
         self._waiter: asyncio.Future[None] | None = None
         self._breakdown: Failure | None = None
         self._timer: asyncio.TimerHandle | None = None
-        self._is_lingering = self._has_stragglers = False
+        self._is_lingering = self.has_stragglers = False
         self._ended: asyncio.Future[None] = self._loop.create_future()
         self.calls: list[wire.CallNews] = []
         self.variables: list[wire.VariableSet] = []
@@ -55,7 +55,7 @@ class HostLink:
     @property
     def is_usable(self) -> bool:
         """For another trial. Work that an earlier one left running would call tools under the wrong mocks."""
-        return self._breakdown is None and not self._has_stragglers
+        return self._breakdown is None and not self.has_stragglers
 
     async def send(self, *requests: wire.HostRequest) -> None:
         """In one write, which saves a trial of one turn a round trip."""
@@ -156,7 +156,7 @@ class HostLink:
                 self._break_down(Failure("error", message.summary, message.detail))
             case wire.Lingering():
                 self._is_lingering = True
-                self._has_stragglers |= message.for_good
+                self.has_stragglers |= message.for_good
             case wire.VariableSet():
                 self.variables.append(message)
             case wire.Born():

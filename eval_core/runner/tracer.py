@@ -80,7 +80,7 @@ class Tracer:
         if self._digests and not failure:
             rulings = await self._validate(host, case, validations(case, Trace(taken)))
         steps = await self._imports(host) if notes_imports else ()
-        trace = Trace(taken, failure, rulings, await self._release(slot, host))
+        trace = Trace(taken, failure, rulings, await self._release(slot, host), host.has_stragglers)
         if steps:
             await self.pool.learn(steps)
         return trace
