@@ -80,11 +80,12 @@ def _doubts(standing: Standing, opinion: Opinion, unjudged: list[Finding]) -> It
     run = standing.run
     yield from (obstacle.reason for obstacle in run.obstacles)
     errors = [trial.message for f in unjudged for trial in f.case.attempts if trial.outcome == "error"]
-    errors += [f"{why}; use `goldgate run`" for f in unjudged if (why := _needs_run(f.case))]
-    if unjudged and (errors or not run.obstacles):
+    if stale := {f.case.name: why for f in unjudged if (why := _needs_run(f.case))}:
+        why = next(iter(stale.values())) if len(set(stale.values())) == 1 else "their saved traces will not do"
+        yield f"{counted(len(stale), 'case')} could not be judged ({listed(list(stale))}): {why}; use `goldgate run`"
+    if (others := [f.case.name for f in unjudged if f.case.name not in stale]) and (errors or not run.obstacles):
         cause = Counter(errors).most_common(1)[0][0] if errors else "more trials are needed, from `goldgate run`"
-        names = listed([finding.case.name for finding in unjudged])
-        yield f"{counted(len(unjudged), 'case')} could not be judged ({names}): {cause}"
+        yield f"{counted(len(others), 'case')} could not be judged ({listed(others)}): {cause}"
     if unjudged or run.obstacles or run.shard or any(f.overall.passes for f in standing.counted):
         return
     reasons = {t.failure_reason for f in standing.findings if not f.quarantined for t in f.case.attempts}

@@ -87,11 +87,13 @@ class Regrading(Value, frozen=True):
     """How a case did as it was saved, and how many of those trials today's checks grade otherwise.
 
     With `needs_run`, the reason why its saved traces say nothing about the case as it is today.
+    It is `accepted` by an entry that the saved run's suite did not have.
     """
 
     saved: Tally = Tally()
     changed_trials: int = 0
     needs_run: str = ""
+    accepted: bool = False
 
 
 class CaseRun(Value, frozen=True, kw_only=True):

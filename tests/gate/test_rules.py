@@ -1,5 +1,7 @@
 """Each rule alone: whom it objects to, whom it doubts, and which trials it asks for."""
 
+from msgspec.structs import replace
+
 from eval_core.gate.rules import review
 from eval_core.gate.rules.declines import broad_drop, expired_quarantines, hidden_by_timeouts, regressions
 from eval_core.gate.rules.exam import guarded_edits, lost_in_regrading, new_failures, renamed_tools
@@ -305,12 +307,23 @@ def regraded(saved_passes, now):
     return run(case(GOOD, now, regrading=Regrading(Tally(saved_passes, len(now)))), regraded=True)
 
 
+def accepted_without_baseline(*scripts):
+    cases = [case(None, now, regrading=Regrading(Tally(1, 1), accepted=True)) for now in scripts]
+    return replace(run(*cases, regraded=True), baseline=None)
+
+
 @table(
     "given, opinion",
     {
         "its only trial is lost": (regraded(1, "0"), "blocks a"),
         "one of two": (regraded(2, "01"), CONTENT),
         "it had failed": (regraded(0, "0"), CONTENT),
+        "accepted": (
+            run(case(GOOD, "0", regrading=Regrading(Tally(1, 1))), case(GOOD, "1"), accept="a"),
+            CONTENT,
+        ),
+        "accepted, with no baseline": (accepted_without_baseline("0", "1"), CONTENT),
+        "an accepted collapse": (accepted_without_baseline("0"), "blocks a"),
         "not regraded": (run(case(GOOD, "0")), CONTENT),
     },
 )

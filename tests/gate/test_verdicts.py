@@ -114,6 +114,11 @@ ALLOW = {"new_failures": "allow"}
             run(case(GOOD, regrading=Regrading(needs_run="stale"))),
             f"{UNJUDGED} stale; use `goldgate run`",
         ),
+        "stale for two reasons, beside too few rounds": (
+            run(*(case(GOOD, regrading=Regrading(needs_run=why)) for why in "xy"), critical(GOOD, "11")),
+            "inconclusive: 2 cases could not be judged (`a`, `b`): their saved traces will not do; use `goldgate run`; "
+            "1 case could not be judged (`c`): more trials are needed, from `goldgate run`",
+        ),
         "cancelled": (run(case(GOOD), obstacles=CANCELLED), "inconclusive: cancelled"),
         "cancelled at the very end": (run(case(BAD, "x"), obstacles=CANCELLED), "inconclusive: cancelled"),
         "cancelled in an outage": (

@@ -5,6 +5,7 @@ from eval_core.gate.rules.declines import RECORD_MAIN, holding_to_account
 from eval_core.gate.rules.thresholds import confirming, over_limit
 from eval_core.gate.standing import Objection, Opinion, Standing, names_of, naming
 from eval_core.gate.tool_names import strange_tools
+from eval_core.gate.waivers import LEAST_SHARE_KEPT
 from eval_core.model.run import Edit
 from eval_core.model.text import counted, listed
 
@@ -55,6 +56,10 @@ def renamed_tools(standing: Standing) -> Opinion:
 
 def lost_in_regrading(standing: Standing) -> Opinion:
     """The traces are the same on both sides, so no luck is involved and one trial is proof."""
-    lost = [f for f in standing.failing if f.case.regrading and f.case.regrading.saved.passes and f.never_passed]
+    had_passed = {f.case.name: r for f in standing.findings if (r := f.case.regrading) and r.saved.passes}
+    lost = [f for f in standing.failing if f.case.name in had_passed and f.never_passed and not f.excused]
+    # With no baseline there are no waivers, so the saved run stands in for one. A collapse cannot be accepted.
+    if standing.run.baseline is None and len(had_passed) - len(lost) >= LEAST_SHARE_KEPT * len(had_passed):
+        lost = [finding for finding in lost if not had_passed[finding.case.name].accepted]
     reason = f"today's checks fail every saved trial of {counted(len(lost), 'case')} that had passed"
     return Opinion((naming(reason, lost),) if lost else ())
