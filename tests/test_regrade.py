@@ -1,9 +1,11 @@
 """`goldgate regrade`: today's checks on saved traces."""
 
+import ast
 import json
 
 import pytest
 
+from eval_core.worker.reach import reach_of
 from tests.conftest import OK, ROOT, ok_cases
 
 AGENT = """
@@ -53,6 +55,7 @@ def test_an_unchanged_suite_gets_the_same_verdict_and_nothing_is_written(project
     again = saved.regrade()
     assert (again.statuses, again.report["recorded"]) == (saved.run.statuses, False)
     assert "regraded, not run" in project.run("--baseline", "again").stderr
+    assert "Pass the original" in project.goldgate("regrade", "again").stderr
 
 
 def test_checks_see_what_the_report_left_out(project):
@@ -159,3 +162,117 @@ def test_shards_are_merged_with_their_traces(project):
     assert "one shard" in project.goldgate("regrade", "1").stderr
     project.goldgate("report", "1", "2")
     assert "Regraded 6 saved trials" in project.goldgate("regrade", "goldgate-out").stdout
+    (project.root / "2/traces.jsonl.gz").unlink()
+    project.goldgate("report", "1", "2")
+    assert "its traces are missing" in project.goldgate("regrade", "goldgate-out").stdout
+
+
+def test_validators_that_reach_into_the_trial(project):
+    project.write(
+        "shop.py",
+        """
+        import pathlib
+        ORDERS = []
+        def stock(): return pathlib.Path(__file__).with_name("real").touch()
+        TOOLS = {"stock": stock}
+        """,
+    )
+    project.agent("import shop\ndef run(prompt): return shop.ORDERS.append(1) or open('receipt', 'w').close() or 'ok'")
+    project.write(
+        "checks.py",
+        """
+        import os, shop
+        def no_order(actual, expected): return not shop.ORDERS
+        def no_receipt(actual, expected): return not os.path.exists("receipt")
+        def agrees(actual, expected): return shop.stock() == "3"
+        def plain(actual, expected): return actual == "ok"
+        """,
+    )
+    mocked = {**OK, "mock_tools": {"stock": "3"}}
+    agrees = {**mocked, "validator": "checks:agrees"}
+    cases = {"same": {"validator": "checks:no_order"}, "new": OK, "kept": agrees, "mocked": mocked, "plain": mocked}
+    project.suite(cases, {"tools": "shop:TOOLS"})
+    project.run()
+    cases |= {"new": {"validator": "checks:no_receipt"}, "mocked": agrees}
+    project.suite(cases | {"plain": {**mocked, "validator": "checks:plain"}}, {"tools": "shop:TOOLS"})
+    result = project.goldgate("regrade", "goldgate-out", "--out", "again", "-v")
+    assert "rules otherwise on the same trace" in result.why("same")
+    assert "uses `os`, and so might read what a trial leaves behind" in result.why("new")
+    assert "might call a tool that is mocked" in result.why("mocked")
+    assert (result.statuses["kept"], result.statuses["plain"]) == ("passed", "passed")
+    assert not (project.root / "real").exists()
+    assert "kept: the saved ruling of checks:agrees stands" in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("code", "reach"),
+    [
+        ("import re\nfrom collections.abc import Mapping\nWORDS = ['a']\nWORD = re.compile('a')", []),
+        ("def f():\n    import os.path\n    from . import db\n    return open('x')", ["os.path", ".", "open"]),
+        ("SEEN = []\nSTORE: Store = Store()\ndef f():\n    global count", ["count", "SEEN", "STORE"]),
+    ],
+)
+def test_what_a_validator_can_reach(code, reach):
+    assert list(reach_of(ast.parse(code).body)) == reach
+
+
+def test_a_saved_ruling_falls_with_the_file_that_it_rested_on(project):
+    project.agent(AGENT)
+    project.write(
+        "checks.py",
+        """
+        from pathlib import Path
+        def edited(actual, expected, workspace): return Path(__file__).with_name("gold.txt").read_text() == "1"
+        def gone(actual, expected): return Path(__file__).with_name("gone.txt").exists()
+        """,
+    )
+    project.write("gold.txt", "1")
+    project.write("gone.txt", "1")
+    edited = {"validator": "checks:edited"}
+    project.suite({"a": edited, "secret": edited, "object": {"validator": "checks:gone"}})
+    assert project.run(env={"SHOP_TOKEN": "hunter22x9"}).code == 0
+    project.write("gold.txt", "2")
+    (project.root / "gone.txt").unlink()
+    result = project.goldgate("regrade", "goldgate-out", "--out", "again")
+    assert set(result.statuses.values()) == {"error"}
+    assert ("`gold.txt` changed" in result.why("a"), "`gone.txt` changed" in result.why("object")) == (True, True)
+
+
+def test_a_new_ban_cannot_pass_work_that_was_left_running(project):
+    project.agent(
+        """
+        import threading, time
+        TOOLS = {"order": lambda: 1}
+        def run(prompt):
+            threading.Thread(target=lambda: time.sleep(60)).start()
+            raise ValueError
+        """
+    )
+    project.suite(ok_cases(1), {"tools": "agent:TOOLS"})
+    project.run()
+    project.suite({"c0": {"forbidden_tools": ["order"]}}, {"tools": "agent:TOOLS"})
+    assert "left work running" in project.goldgate("regrade", "goldgate-out").stdout
+
+
+def test_edits_are_not_held_against_a_suite_that_has_moved_on(project):
+    project.agent(AGENT)
+    critical = {"expected_contains": ["ok", "end"], "severity": "critical"}
+    project.suite({"a": critical, "b": OK, "c": OK})
+    project.run("--record", "--out", "base")
+    project.suite({"a": critical | OK, "b": OK, "c": OK})
+    assert project.run("--baseline", "base").code == project.goldgate("regrade", "goldgate-out").code == 1
+    project.suite({"a": critical, "b": {"expected_contains": ["no"]}}, accept=[{"what": "b", "why": "stricter"}])
+    result = project.goldgate("regrade", "goldgate-out")
+    assert (result.code, "whether the edits to `a` must still be accepted" in result.stdout) == (3, True)
+    result = project.goldgate("regrade", "base")
+    assert (result.code, "No longer in the suite, which a run may ask you to accept: `c`" in result.stdout) == (0, True)
+
+
+def test_mistaken_arguments_get_the_next_step(project):
+    Saved(project, {"a": {"validator": "checks:plain", "expected_output": 1}})
+    assert "Name another folder" in project.goldgate("regrade", "goldgate-out", "--out", "./goldgate-out/").stderr
+    assert "`goldgate regrade goldgate-out`" in project.goldgate("regrade", "goldgate-out/traces.jsonl.gz").stderr
+    project.write("checks.py", "import not_installed_here")
+    assert "`--python`, pass it here too" in project.goldgate("regrade", "goldgate-out").stdout
+    (project.root / "goldgate.yaml").unlink()
+    assert "Give the suite's path too" in project.goldgate("regrade", "goldgate-out").stderr

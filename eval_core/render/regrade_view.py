@@ -1,15 +1,15 @@
 """What `goldgate regrade` prints: the cases that today's checks grade otherwise, and those that need a run."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from eval_core.model.report import CaseResult, Report
 from eval_core.model.run import Regrading
-from eval_core.model.text import counted, shorten_spans
+from eval_core.model.text import counted, listed, shorten_spans
 from eval_core.render import words
 from eval_core.render.terminal import MOST_ROWS, Line, case_lines, left_out, verdict_lines
 
 
-def render_regrade(report: Report) -> Iterator[Line]:
+def render_regrade(report: Report, removed: Sequence[str] = ()) -> Iterator[Line]:
     cases = [(case, case.regrading) for case in sorted(report.cases, key=words.rank) if case.regrading]
     changed = [(case, regrading) for case, regrading in cases if regrading.changed_trials]
     stale = [case for case, regrading in cases if regrading.needs_run]
@@ -24,7 +24,9 @@ def render_regrade(report: Report) -> Iterator[Line]:
     waiting = [Line(f"Must be accepted: {shorten_spans(edit.text)}") for edit in report.unaccepted_edits]
     yield from waiting[:MOST_ROWS]
     yield from left_out(len(waiting), "edit")
-    if changed or stale or blocking or waiting:
+    if removed:
+        yield Line(f"No longer in the suite, which a run may ask you to accept: {listed(list(removed))}")
+    if changed or stale or blocking or waiting or removed:
         yield Line()
     trials = counted(sum(len(case.attempts) for case in report.cases), "saved trial")
     yield Line(
