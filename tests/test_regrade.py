@@ -223,19 +223,19 @@ def test_a_saved_ruling_falls_with_the_file_that_it_rested_on(project):
         """
         from pathlib import Path
         def edited(actual, expected, workspace): return Path(__file__).with_name("gold.txt").read_text() == "1"
-        def gone(actual, expected): return Path(__file__).with_name("gone.txt").exists()
+        def gone(actual, expected): return (Path(__file__).parent / "old" / f"{actual.amount}.txt").exists()
         """,
     )
     project.write("gold.txt", "1")
-    project.write("gone.txt", "1")
+    project.write("old/7.txt", "1")
     edited = {"validator": "checks:edited"}
     project.suite({"a": edited, "secret": edited, "object": {"validator": "checks:gone"}})
     assert project.run(env={"SHOP_TOKEN": "hunter22x9"}).code == 0
     project.write("gold.txt", "2")
-    (project.root / "gone.txt").unlink()
+    (project.root / "old/7.txt").unlink()
     result = project.goldgate("regrade", "goldgate-out", "--out", "again")
     assert set(result.statuses.values()) == {"error"}
-    assert ("`gold.txt` changed" in result.why("a"), "`gone.txt` changed" in result.why("object")) == (True, True)
+    assert ("`gold.txt` changed" in result.why("a"), "`old/7.txt` changed" in result.why("object")) == (True, True)
 
 
 def test_a_new_ban_cannot_pass_work_that_was_left_running(project):

@@ -197,7 +197,7 @@ class _Regrader:
     def _changed_file(self, case: Case) -> str | None:
         """One that its validators name, such as a golden answer."""
         facts = [self._tracer.validators[checks.validator] for checks in case.all_checks if checks.validator]
-        texts = [text for found in facts for text in found.texts]
+        texts = [text for found in facts for text in (*found.texts, *found.patterns)]
         return (
             changed_file(self._fixtures.of(case), texts, self._job.suite, self._saved, self._today) if facts else None
         )
