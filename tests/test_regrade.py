@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from eval_core.worker.reach import reach_of
+from eval_core.worker.validator_reach import reach_of
 from tests.conftest import OK, ROOT, ok_cases
 
 AGENT = """

@@ -11,9 +11,9 @@ from typing import Any
 
 from eval_core.portable.validator_facts import ValidatorFacts
 from eval_core.worker.first_digest import first_digest
-from eval_core.worker.reach import reach_of
 from eval_core.worker.references import parameters, resolve_function
 from eval_core.worker.used_code import used_code
+from eval_core.worker.validator_reach import reach_of
 
 _LONGEST_PATH = 200
 _SUFFIX = re.compile(r"\.[A-Za-z]\w{0,7}")
