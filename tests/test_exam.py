@@ -186,7 +186,8 @@ def test_a_forbidden_tool_that_leaves_the_map(project, ban):
     ]
     assert result.code == 1
     project.suite(cases, {"tools": "agent:TOOLS"}, accept=accepting("refund"))
-    assert project.check().code == 0
+    result = project.check()  # the edit is excused, but nothing could see the ban broken
+    assert (result.code, "or drop the ban" in result.reasons) == (3, True)
 
 
 def test_a_forbidden_tool_that_is_renamed_where_there_is_no_map(project):

@@ -87,6 +87,18 @@ def test_tracked_and_mocked_tools(project):
     assert "bank is down" in result.why("mock fails")
 
 
+def test_a_ban_that_nothing_could_have_seen_broken_is_not_judged(project):
+    project.agent(TOOLED)
+    bans = {"unlisted": ["wind", "cancel"], "glob": ["rm_*"], "listed": ["wind", "ti*"], "reported too": ["cancel"]}
+    bans["by hand"] = ["cancel", "other"]
+    cases = {name: {"forbidden_tools": names} for name, names in bans.items()}
+    project.suite(cases, {"tools": "agent:TOOLS"})
+    result = project.run()
+    assert list(result.statuses.values()) == ["error", "error", "passed", "passed", "failed"], result
+    assert "no tracked tool matches `cancel` and the result shows no calls" in result.why("unlisted")
+    assert "add the tool to `agent.tools`, or drop the ban" in result.why("glob")
+
+
 @pytest.mark.parametrize("keys", [{"mock_tools": {"refnud": "x"}}, {"forbidden_tools": ["refnud"]}])
 def test_a_misspelt_mock_or_ban_stops_the_run(project, keys):
     project.agent(TOOLED)

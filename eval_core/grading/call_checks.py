@@ -72,8 +72,9 @@ def called(wanted: Wanted, evidence: Evidence) -> Miss | None:
 def forbidden(banned: tuple[Wanted, ...], evidence: Evidence) -> Miss | None:
     if miss := forbidden_among(evidence.seen_calls, banned):
         return miss
-    # A glob is no tracked tool's name, and rightly so: it could match others.
-    require_no(evidence.calls_doubt([_name(wanted) for wanted in banned]))
+    names = [_name(wanted) for wanted in banned]
+    # To `calls_doubt` a glob is no tracked tool's name, and rightly so: it could match others.
+    require_no(evidence.calls_doubt(names) or evidence.bans_doubt(names))
     return None
 
 

@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Collection
+from fnmatch import fnmatchcase
 from typing import Any
 
 from msgspec import Struct
@@ -88,6 +89,18 @@ class Evidence(Struct, frozen=True, kw_only=True, gc=False):
                 return (
                     f"the agent's tool calls cannot be seen{self._in_turn(number)}; "
                     "return its messages or a trace with `tool_calls`, or name its tools in `agent.tools`"
+                )
+        return ""
+
+    def bans_doubt(self, bans: Collection[str]) -> str:
+        """Why one of these names or globs could not have matched whatever the agent did. Empty if each could."""
+        for number, turn in enumerate(self.turns, 1):
+            tracked = turn.tracked_tools or ()
+            blind = [ban for ban in bans if ban not in tracked and not any(fnmatchcase(name, ban) for name in tracked)]
+            if blind and turn.tracker_only:
+                return (
+                    f"no tracked tool matches {listed(blind)} and {self._result(number)} shows no calls, so a call "
+                    "would go unseen; add the tool to `agent.tools`, or drop the ban"
                 )
         return ""
 

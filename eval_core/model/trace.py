@@ -12,8 +12,8 @@ from eval_core.portable.failure import Failure
 class TurnTrace(Value, frozen=True):
     """`tool_calls` is None when they cannot be seen, which is not the same as no calls. An absent file is None.
 
-    Calls of the `tracked_tools` were seen whatever the result shows. A turn that is not `finished` was cut off,
-    and holds what was seen until then.
+    Calls of the `tracked_tools` were seen whatever the result shows. With `tracker_only`, the result shows no calls,
+    so no others could be. A turn that is not `finished` was cut off, and holds what was seen until then.
     """
 
     prompt: Any
@@ -21,6 +21,7 @@ class TurnTrace(Value, frozen=True):
     answer_is_data: bool = True
     tool_calls: tuple[ToolCall, ...] | None = None
     tracked_tools: tuple[str, ...] | None = None
+    tracker_only: bool = False
     gaps: Gaps | None = None
     model_calls: tuple[ModelCall, ...] = ()
     usage: Usage | None = None

@@ -87,6 +87,7 @@ def _turn(prompt: Any, taken: wire.TurnTaken, tracked: list[witnesses.Tracked]) 
         answer_is_data=taken.answer_is_data,
         tool_calls=calls,
         tracked_tools=taken.tracked_tools,
+        tracker_only=is_tracked and taken.reported_calls is None,
         gaps=taken.gaps,
         model_calls=taken.model_calls,
         usage=taken.usage,
