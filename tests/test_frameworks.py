@@ -156,3 +156,22 @@ def test_langchain_tools_count_once_however_they_are_invoked(project):
     result = project.run("--python", os.environ["FRAMEWORKS_ENV"])
     assert result.code == 0, result
     assert [call["args"] for call in result.whole_traces("real")[0]["turns"][0]["tool_calls"]] == [{"order": 7}] * 3
+
+
+def test_a_ban_is_checked_against_a_tools_name_and_schema(project):
+    project.agent("""
+        from langchain_core.tools import tool
+        from pydantic import BaseModel, Field
+
+        class Arguments(BaseModel):
+            order_id: int = Field(alias="orderId")
+        @tool("issue_refund", args_schema=Arguments)
+        def refund(order_id):
+            "Refund."
+        TOOLS = [refund]
+        def run(prompt): return "ok"
+    """)
+    bans = ["refund", *({"name": "issue_refund", "args": {key: 7}} for key in ("id", "orderId"))]
+    for ban, code in zip(bans, (2, 2, 0), strict=True):
+        project.suite({"a": {"forbidden_tools": [ban]}}, {"tools": "agent:TOOLS"})
+        assert project.run("--python", os.environ["FRAMEWORKS_ENV"]).code == code

@@ -33,10 +33,11 @@ from eval_core.pipeline.staleness import (
     require_same_input,
 )
 from eval_core.pipeline.supervision import obstacle_of, redactor_for, supervise
-from eval_core.portable.misspelling import misspelt_ban
+from eval_core.portable.tool_facts import ToolFacts
 from eval_core.portable.wire import Validate
 from eval_core.project.fixtures import Fixtures
 from eval_core.render.excerpts import with_excerpts
+from eval_core.runner.bans import require_sound_bans
 from eval_core.runner.pool import Slot
 from eval_core.runner.scheduler import Assignment
 from eval_core.runner.tracer import Tracer
@@ -105,8 +106,7 @@ class _Regrader:
         if self._tracer.briefing.modules:
             await self._tracer.start()
         tracer, job, tools = self._tracer, self._job, self._tools
-        if mistake := misspelt_ban(tracer.briefing.forbidden, tools, job.suite.agent.tools or "the agent"):
-            raise UsageError(f"{job.suite.file}: {mistake}")
+        require_sound_bans(job.suite, dict.fromkeys(tools, ToolFacts()))
         if tracer.validators:
             self._fixtures = Fixtures(job.suite, tracer.briefing.workspace, tracer.validators)
         loaded = Loaded(tracer.validators, tools, self._fixtures)

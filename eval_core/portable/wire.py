@@ -6,6 +6,7 @@ from typing import Any, Literal, NamedTuple, Optional, Union
 
 from eval_core.portable.calls import Gaps, ModelCall, ToolCall, Usage
 from eval_core.portable.failure import Failure
+from eval_core.portable.tool_facts import ToolFacts
 from eval_core.portable.validator_facts import ValidatorFacts
 
 MAX_TRIAL_BYTES = 32 << 20
@@ -45,10 +46,10 @@ class Probe(NamedTuple):
 
 
 class Probed(NamedTuple):
-    """`tools` are the names in `agent.tools`."""
+    """`tools` are those in `agent.tools`."""
 
     validators: dict[str, ValidatorFacts]
-    tools: list[str]
+    tools: dict[str, ToolFacts]
 
 
 class Begin(NamedTuple):

@@ -15,6 +15,7 @@ from eval_core.project.environment import Environment
 from eval_core.project.workspace_files import workspace_hint
 from eval_core.runner import turns
 from eval_core.runner.backoff import BACKOFF_SECONDS, wait_after
+from eval_core.runner.bans import require_sound_bans
 from eval_core.runner.briefing import briefing_for, validators_of
 from eval_core.runner.host_link import HostLink
 from eval_core.runner.pool import Pool, Slot
@@ -57,10 +58,11 @@ class Tracer:
         else:
             request = wire.Probe(None, validators)
         probed, steps = await self._probe(request)
+        require_sound_bans(self.suite, probed.tools)
         if any(kind != "import" for kind, _, _ in steps) and not self.briefing.spawns:
             self.pool.trust(steps, (await self._probe(request))[1])
         await self.pool.learn(steps)
-        self.validators, self.tools = probed.validators, probed.tools
+        self.validators, self.tools = probed.validators, list(probed.tools)
         self._digests = {reference: probed.validators[reference].digest for reference in validators}
 
     def close(self) -> None:

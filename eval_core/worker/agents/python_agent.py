@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any
 
 from eval_core.portable.calls import Gaps
 from eval_core.portable.failure import Failing
-from eval_core.portable.misspelling import misspelt_ban
 from eval_core.portable.shapes.returned import ONLY_REPLY, Reply, read_result
 from eval_core.portable.shapes.runs import UNFINISHED
 from eval_core.portable.wire import Briefing
@@ -62,7 +61,7 @@ def _load_with_tools(briefing: Briefing) -> Toolbox:
     resolve_function(briefing.agent["python"])
     toolbox = Toolbox(reference, resolve(reference))
     children.refuse_early_starters(processes)
-    _check_names(briefing, toolbox.names)
+    _check_mocks(briefing, toolbox.names)
     for name in toolbox.opaque:
         if name in briefing.mocked or Orders(forbidden=tuple(briefing.forbidden)).bans(name):
             raise Failing(
@@ -73,11 +72,9 @@ def _load_with_tools(briefing: Briefing) -> Toolbox:
     return toolbox
 
 
-def _check_names(briefing: Briefing, tools: list[str]) -> None:
+def _check_mocks(briefing: Briefing, tools: list[str]) -> None:
     reference = briefing.agent["tools"]
     if unknown := [name for name in briefing.mocked if name not in tools]:
         raise Failing(
             "mistake", f"mock_tools names {', '.join(unknown)}, but {reference} has only: {', '.join(tools)}."
         )
-    if mistake := misspelt_ban(briefing.forbidden, tools, reference):
-        raise Failing("mistake", mistake)

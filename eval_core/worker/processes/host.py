@@ -111,7 +111,7 @@ class Host:
             imports.refuse_installed_copy(moved[0])
         if agent:
             agent.wait_until_ready(self._briefing.startup_sec)
-        return wire.Probed(facts, agent.toolbox.names if agent and agent.toolbox else [])
+        return wire.Probed(facts, agent.toolbox.facts() if agent and agent.toolbox else {})
 
     def _prepare(self, case: str) -> Adapter:
         if self._agent is not None:

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 from eval_core.portable.values import parsed
 
 # Frameworks pass these in beside the model's arguments. They hold clients, keys and the whole conversation.
-_INJECTED = {"RunContext", "RunContextWrapper", "ToolContext", "ToolRuntime", "Runtime"}
-_INJECTED |= {"CallbackManager", "AsyncCallbackManager", "CallbackManagerForToolRun", "AsyncCallbackManagerForToolRun"}
+INJECTED = {"RunContext", "RunContextWrapper", "ToolContext", "ToolRuntime", "Runtime"}
+INJECTED |= {"CallbackManager", "AsyncCallbackManager", "CallbackManagerForToolRun", "AsyncCallbackManagerForToolRun"}
 
 
 class Binder(NamedTuple):
@@ -40,4 +40,4 @@ def binder_of(tool: Any) -> Binder:
 
 def _is_injected(value: Any) -> bool:
     is_langchain_config = type(value) is dict and "configurable" in value and "callbacks" in value
-    return is_langchain_config or type(value).__name__ in _INJECTED
+    return is_langchain_config or type(value).__name__ in INJECTED

@@ -11,6 +11,7 @@ from types import SimpleNamespace
 from typing import Any, Callable, NamedTuple, NoReturn
 
 from eval_core.portable.failure import Failing
+from eval_core.portable.tool_facts import ToolFacts
 from eval_core.worker.tools import mocks
 from eval_core.worker.tools.arguments import Binder, binder_of
 from eval_core.worker.tools.attribution import attribute
@@ -48,6 +49,7 @@ class Toolbox:
         ToolCallTracker.known = {**(ToolCallTracker.known or {}), **dict.fromkeys(entries)}
         # All are taken apart before any is changed, since they may share code.
         anatomies = [Anatomy(name, tool) for name, tool in entries.items()]
+        self._parts = {anatomy.name: (entries[anatomy.name], anatomy.layers) for anatomy in anatomies}
         fronts = {anatomy.name: self._install(anatomy, entries[anatomy.name]) for anatomy in anatomies}
         self.redirects.cover_copies(refuse)
         if isinstance(tools, MutableMapping):
@@ -55,6 +57,12 @@ class Toolbox:
         elif isinstance(tools, list):
             tools[:] = fronts.values()
         self.tools = tuple(fronts.values()) if isinstance(tools, tuple) else tools
+
+    def facts(self) -> dict[str, ToolFacts]:
+        # Imported here, since only a probe asks.
+        from eval_core.worker.tools.inspection import tool_facts
+
+        return {name: tool_facts(tool, layers) for name, (tool, layers) in self._parts.items()}
 
     def obey(self, orders: Orders) -> None:
         # Where a cache is held out of our reach, what it has stored would get past a mock, or outlive one.
