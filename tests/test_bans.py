@@ -89,3 +89,40 @@ def test_a_mistaken_ban_stops_the_run_though_another_case_has_it_right(project, 
     project.suite(cases, {"tools": "agent:TOOLS"})
     result = project.run()
     assert (result.code, "in the case wrong" in result.stderr, said in result.stderr) == (2, True, True), result
+
+
+def test_a_frameworks_banned_tool_is_seen_though_it_is_not_listed(project):
+    project.write("smolagents/tools.py", "class Tool:\n    def __init__(self, **fields): vars(self).update(fields)")
+    project.agent("""
+        from smolagents.tools import Tool
+
+        class Graph:
+            def invoke(self): ...
+        class Wire(Tool):
+            name = "wire"
+            def forward(self, order): ...
+        def refund(order): return "real"
+        def shared(): ...
+        HELD = [Tool(), Wire(), Tool(name="refund", func=refund), Tool(name="billing", func=Graph().invoke)]
+        HELD += [Tool(name=name, func=shared) for name in ("admin", "guest")]
+
+        def run(prompt):
+            if prompt != "quiet text":
+                assert refund(7) == "real"
+            Graph().invoke(), shared(), Wire().forward(7)
+            if prompt == "crash":
+                raise ValueError
+            calls = [{"name": "refund", "args": {"order": 7}}] if prompt == "reported" else []
+            return "ok" if "text" in prompt else {"output": "ok", "tool_calls": calls}
+    """)
+    ban, other_order = {"forbidden_tools": ["ref*"]}, {"forbidden_tools": [{"name": "refund", "args": {"order": 8}}]}
+    failing = {"hidden": ban, "text": ban, "crash": ban, "another instance": {"forbidden_tools": ["wire"]}}
+    passing = {
+        "uncounted": other_order | {"max_tool_calls": 0},
+        "reported": other_order | {"expected_tools_called": ["refund"]},
+        "shared code": {"forbidden_tools": ["billing", "admin"]},
+    }
+    project.suite(failing | passing | {"quiet text": ban}, {"isolation": "reuse"})
+    result = project.run()
+    assert list(result.statuses.values()) == ["failed"] * 4 + ["passed"] * 3 + ["error"], result
+    assert all("which is forbidden" in result.why(name) for name in failing)

@@ -175,3 +175,28 @@ def test_a_ban_is_checked_against_a_tools_name_and_schema(project):
     for ban, code in zip(bans, (2, 2, 0), strict=True):
         project.suite({"a": {"forbidden_tools": [ban]}}, {"tools": "agent:TOOLS"})
         assert project.run("--python", os.environ["FRAMEWORKS_ENV"]).code == code
+
+
+@pytest.mark.parametrize("name", OWN_TOOLS)
+def test_a_banned_call_that_the_result_leaves_out_is_seen_without_a_list_of_tools(project, name):
+    shutil.copytree(ROOT / "examples/frameworks", project.root, dirs_exist_ok=True)
+    with (project.root / "shop.py").open("a") as shop:
+        shop.write(f"{OWN_TOOLS[name]}\nTOOLS = dict(enumerate(fresh()))\n")
+    agent = project.root / f"with_{name}.py"
+    agent.write_text(agent.read_text().replace("function_tool(tool)", "tool").replace("tool(function)", "function"))
+    project.agent(f"""
+        import asyncio, inspect
+        from with_{name} import run as delegate
+
+        def run(prompt):
+            result = delegate(prompt, []) if {name == "langgraph"} else delegate(prompt)
+            if inspect.iscoroutine(result):
+                asyncio.run(result)
+            return {{"output": "ok", "tool_calls": []}}
+    """)
+    bans = {"called": "stock", "not called": "order"}
+    project.suite({case: {"prompt": "stock tea", "forbidden_tools": [ban]} for case, ban in bans.items()})
+    with serving() as variables:
+        result = project.run("--python", os.environ["FRAMEWORKS_ENV"], env=variables)
+    assert result.statuses == {"called": "failed", "not called": "passed"}, result
+    assert "called `stock`, which is forbidden" in result.why("called")

@@ -70,7 +70,7 @@ def called(wanted: Wanted, evidence: Evidence) -> Miss | None:
 
 
 def forbidden(banned: tuple[Wanted, ...], evidence: Evidence) -> Miss | None:
-    if miss := forbidden_among(evidence.seen_calls, banned):
+    if miss := forbidden_among(evidence.calls_for_bans, banned):
         return miss
     names = [_name(wanted) for wanted in banned]
     # To `calls_doubt` a glob is no tracked tool's name, and rightly so: it could match others.

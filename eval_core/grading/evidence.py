@@ -74,6 +74,11 @@ class Evidence(Struct, frozen=True, kw_only=True, gc=False):
             calls += tuple(dataclasses.replace(call, step=call.step + offset) for call in calls_of(turn))
         return calls
 
+    @property
+    def calls_for_bans(self) -> tuple[ToolCall, ...]:
+        """A call may be among them twice."""
+        return (*self.seen_calls, *(call for turn in self.turns for call in turn.spotted_calls))
+
     def calls_doubt(self, names: Collection[str] = ()) -> str:
         """Why a call of these tools, or of any if none is named, may have gone unseen. Empty if none can have."""
         for number, turn in enumerate(self.turns, 1):

@@ -65,7 +65,7 @@ def _broken_off(case: Case, trace: Trace, failure: Failure) -> Trial:
     """One failure is certain though the agent gave no answer: a forbidden call."""
     results = []
     for place, checks in enumerate(case.all_checks):
-        if miss := call_checks.forbidden_among(evidence_at(place, case, trace).seen_calls, checks.forbidden_tools):
+        if miss := call_checks.forbidden_among(evidence_at(place, case, trace).calls_for_bans, checks.forbidden_tools):
             results.append(CheckResult("forbidden_tools", "failed", in_turn(case, place, miss.message)))
     cause = cause_of(failure, trace.log)
     if failure.kind == "timeout" or failure.kind == "exception":

@@ -14,12 +14,15 @@ class TurnTrace(Value, frozen=True):
 
     Calls of the `tracked_tools` were seen whatever the result shows. With `tracker_only`, the result shows no calls,
     so no others could be. A turn that is not `finished` was cut off, and holds what was seen until then.
+
+    `spotted_calls` are of banned tools that are not tracked. They may repeat `tool_calls`, so only bans look at them.
     """
 
     prompt: Any
     answer: Any = None
     answer_is_data: bool = True
     tool_calls: tuple[ToolCall, ...] | None = None
+    spotted_calls: tuple[ToolCall, ...] = ()
     tracked_tools: tuple[str, ...] | None = None
     tracker_only: bool = False
     gaps: Gaps | None = None

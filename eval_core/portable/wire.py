@@ -149,6 +149,12 @@ class CallEnded(NamedTuple):
     seconds: float
 
 
+class CallSpotted(NamedTuple):
+    """The code of a banned tool that is not tracked began to run."""
+
+    call: ToolCall
+
+
 class Refused(NamedTuple):
     """The agent was stopped from running what could not be tracked or mocked, so the trial cannot be judged."""
 
@@ -195,7 +201,7 @@ class HostEnded(NamedTuple):
 
 
 HostRequest = Union[Probe, Begin, TakeTurn, Validate, NoteImports, ListImports]
-CallNews = Union[CallBegan, CallRenamed, CallEnded]
+CallNews = Union[CallBegan, CallRenamed, CallEnded, CallSpotted]
 Answer = Union[Probed, Begun, TurnTaken, Validated, Imports, Failed]
 Happening = Union[CallNews, Refused, Lingering, VariableSet]
 ToWorker = Union[Briefing, Preload, HostRequest]

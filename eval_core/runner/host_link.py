@@ -150,7 +150,7 @@ class HostLink:
 
     def _receive(self, message: wire.FromWorker) -> None:
         match message:
-            case wire.CallBegan() | wire.CallRenamed() | wire.CallEnded():
+            case wire.CallBegan() | wire.CallRenamed() | wire.CallEnded() | wire.CallSpotted():
                 self.calls.append(message)
             case wire.Refused():
                 self._break_down(Failure("error", message.summary, message.detail))

@@ -7,6 +7,7 @@ from typing import Any
 from eval_core.model.case import Case
 from eval_core.model.trace import Ruling, TurnTrace
 from eval_core.portable import wire
+from eval_core.portable.calls import ToolCall
 from eval_core.portable.failure import Failure
 from eval_core.runner import witnesses
 from eval_core.runner.host_link import GARBLED, HostLink
@@ -37,12 +38,14 @@ async def converse(
             await host.send(request)
         began = time.monotonic()
         answer = await host.answer(seconds_left, case.timeout_sec)
-        tracked, host.calls = witnesses.tracked_calls(host.calls), []
+        news, host.calls = host.calls, []
+        tracked, spotted = witnesses.tracked_calls(news), witnesses.spotted_calls(news)
         if not isinstance(answer, wire.TurnTaken):
             calls = tuple(call for call, _ in tracked) or None
-            cut = TurnTrace(request.prompt, tool_calls=calls, seconds=time.monotonic() - began, finished=False)
+            seconds = time.monotonic() - began
+            cut = TurnTrace(request.prompt, tool_calls=calls, spotted_calls=spotted, seconds=seconds, finished=False)
             return (*turns, cut), failure_of(host, answer)
-        turns.append(_turn(request.prompt, answer, tracked))
+        turns.append(_turn(request.prompt, answer, tracked, spotted))
         seconds_left -= answer.seconds
         if case.mock_tools and (call := witnesses.evading(turns[-1].tool_calls or (), case.mock_tools)):
             summary = "the agent got round a mock, by not using the function in agent.tools"
@@ -78,7 +81,9 @@ def _mocks(case: Case) -> dict[str, Any]:
     return {name: [{"result": mock}] if isinstance(mock, str) else mock for name, mock in mocks.items()}
 
 
-def _turn(prompt: Any, taken: wire.TurnTaken, tracked: list[witnesses.Tracked]) -> TurnTrace:
+def _turn(
+    prompt: Any, taken: wire.TurnTaken, tracked: list[witnesses.Tracked], spotted: tuple[ToolCall, ...]
+) -> TurnTrace:
     is_tracked = taken.tracked_tools is not None
     calls = witnesses.join(taken.reported_calls or (), tracked) if is_tracked else taken.reported_calls
     return TurnTrace(
@@ -86,6 +91,7 @@ def _turn(prompt: Any, taken: wire.TurnTaken, tracked: list[witnesses.Tracked]) 
         answer=taken.answer,
         answer_is_data=taken.answer_is_data,
         tool_calls=calls,
+        spotted_calls=spotted,
         tracked_tools=taken.tracked_tools,
         tracker_only=is_tracked and taken.reported_calls is None,
         gaps=taken.gaps,

@@ -26,7 +26,7 @@ def tracked_calls(messages: Iterable[wire.CallNews]) -> list[Tracked]:
     for message in messages:
         if isinstance(message, wire.CallBegan):
             calls[message.number] = Tracked(message.call, message.alias)
-        elif (began := calls.get(message.number)) is None:
+        elif isinstance(message, wire.CallSpotted) or (began := calls.get(message.number)) is None:
             continue
         elif isinstance(message, wire.CallRenamed):
             calls[message.number] = Tracked(replace(began.call, args=message.args), began.alias)
@@ -36,6 +36,12 @@ def tracked_calls(messages: Iterable[wire.CallNews]) -> list[Tracked]:
             )
             calls[message.number] = Tracked(call, began.alias)
     return list(calls.values())
+
+
+def spotted_calls(messages: Iterable[wire.CallNews]) -> tuple[ToolCall, ...]:
+    """Each layer of a tool tells of the same call, and a ban has no use for repeats."""
+    calls = [message.call for message in messages if isinstance(message, wire.CallSpotted)]
+    return tuple(call for call, _ in itertools.groupby(calls))
 
 
 def join(reported: Sequence[ToolCall], tracked: Sequence[Tracked]) -> tuple[ToolCall, ...]:

@@ -19,12 +19,14 @@ from eval_core.worker.channel import Channel
 from eval_core.worker.processes.libraries import Libraries
 from eval_core.worker.references import call_with, resolve_function
 from eval_core.worker.stopwatch import Stopwatch
+from eval_core.worker.tools.discovery import framework_tools
 from eval_core.worker.tools.stream import CallStream
 from eval_core.worker.tools.tracker import ToolCallTracker
 from eval_core.worker.validation import ruling_of
 from eval_core.worker.workspace import Workspace
 
 if TYPE_CHECKING:
+    from eval_core.worker.tools.lookout import Lookout
     from eval_core.worker.tools.watch import Watch
 
 
@@ -55,6 +57,7 @@ class Host:
         self._stopwatch = Stopwatch()
         self._agent: Adapter | None = None
         self._watch: Watch | None = None
+        self._lookout: Lookout | None = None
         self._conversation: _Conversation | None = None
 
     def serve(self) -> None:
@@ -135,8 +138,18 @@ class Host:
         self._prepare(request.case)
         if self._watch:
             self._watch.begin_trial(request.mocks, request.forbidden)
+        self._look_out_for(request.forbidden)
         self._conversation = _Conversation()
         return None if request.is_instant else wire.Begun()
+
+    def _look_out_for(self, forbidden: list[str]) -> None:
+        tracked = self._agent.toolbox.names if self._agent and self._agent.toolbox else []
+        if self._lookout is None and set(forbidden) - set(tracked) and (tools := framework_tools()):
+            from eval_core.worker.tools.lookout import Lookout
+
+            self._lookout = Lookout(tools, tracked, self._channel)
+        if self._lookout:
+            self._lookout.begin_trial(forbidden)
 
     def _take_turn(self, request: wire.TakeTurn) -> wire.TurnTaken | None:
         if self._agent is None or (conversation := self._conversation) is None:

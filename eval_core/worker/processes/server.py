@@ -17,6 +17,7 @@ from eval_core.worker.channel import Channel, encode
 from eval_core.worker.processes import forking, keeper
 from eval_core.worker.processes.libraries import Libraries
 from eval_core.worker.references import parameters
+from eval_core.worker.tools.discovery import tool_classes
 from eval_core.worker.workspace import Workspace, remove
 
 REHEARSALS = 10
@@ -55,6 +56,8 @@ def _serve(control: socket.socket, channel: Channel, briefing: wire.Briefing) ->
             workspace = Workspace(directory, briefing.workspace)
             workspace.reset()
             channel.send(libraries.preload(steps, workspace.path))
+            if briefing.forbidden and tool_classes():
+                import eval_core.worker.tools.lookout  # noqa: F401  # once, for every host to inherit
         else:
             forking.fork(partial(_become_keeper, control, descriptors[0], directory, briefing, libraries))
             os.close(descriptors[0])

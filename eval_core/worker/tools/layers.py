@@ -7,13 +7,13 @@ import dis
 import functools
 import inspect
 import os
-from collections.abc import Iterator
 from types import CodeType, FunctionType
 from typing import Any, Literal, NamedTuple
 
 from eval_core.portable.launch import PACKAGE_FOLDER
 from eval_core.worker.installed import is_library_file
 from eval_core.worker.tools.arguments import Binder
+from eval_core.worker.tools.discovery import descendants
 from eval_core.worker.tools.trampolines import PLAIN, kind_of, parameter_names
 
 # Where LangChain's, Pydantic AI's and OpenAI Agents' tool objects keep their function, and which methods do the work
@@ -161,7 +161,7 @@ class Anatomy:
             code = getattr(method := vars(base).get(attribute), "__code__", None)
             if code and not is_library_file(code.co_filename):
                 self._open(method, binding)
-        for subclass in _descendants(owner):
+        for subclass in descendants(owner):
             if method := override_in(subclass, owner, attribute):
                 self._open(method, binding)
 
@@ -230,13 +230,6 @@ def _attribute_of(owner: type, function: Any) -> str:
     """A decorator may have cost the method its name."""
     keys = (key for base in owner.__mro__ for key, value in vars(base).items() if value is function)
     return next(keys, getattr(function, "__name__", ""))
-
-
-def _descendants(owner: type) -> Iterator[type]:
-    subclass: type
-    for subclass in type.__subclasses__(owner):
-        yield subclass
-        yield from _descendants(subclass)
 
 
 def _decorated_by_openai(invoke: Any, depth: int = 3) -> Any:
