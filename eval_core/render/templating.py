@@ -1,6 +1,6 @@
 """The templates, and the files that they inline."""
 
-import os
+import contextlib
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
@@ -9,8 +9,14 @@ from typing import Any
 import jinja2
 
 _FOLDER = Path(__file__).with_name("templates")
-# Compiling takes a tenth of a small run, so the result is kept where Python keeps its own.
-_COMPILED = Path(__file__).with_name("__pycache__")
+
+
+class _Compiled(jinja2.FileSystemBytecodeCache):
+    """Compiling takes a tenth of a small run, so the result is kept where Python keeps its own, if it can be."""
+
+    def dump_bytecode(self, bucket: jinja2.bccache.Bucket) -> None:
+        with contextlib.suppress(OSError):
+            super().dump_bytecode(bucket)
 
 
 def asset(name: str) -> str:
@@ -21,7 +27,7 @@ def asset(name: str) -> str:
 def template(name: str, *filters: Callable[..., Any]) -> jinja2.Template:
     environment = jinja2.Environment(
         loader=jinja2.FunctionLoader(asset),
-        bytecode_cache=jinja2.FileSystemBytecodeCache(str(_COMPILED)) if os.access(_COMPILED, os.W_OK) else None,
+        bytecode_cache=_Compiled(str(_FOLDER.with_name("__pycache__"))),
         autoescape=not name.endswith(".md.j2"),
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
