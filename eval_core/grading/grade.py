@@ -1,5 +1,6 @@
 """Applying a case's checks to a trace."""
 
+from functools import cache
 from typing import NamedTuple
 
 from eval_core.grading import call_checks, judge
@@ -27,7 +28,9 @@ def grade(case: Case, trace: Trace) -> Trial:
         return _broken_off(case, trace, failure)
     results, is_partial = _run_checks(case, trace)
     if _all_passed(results):
-        results += _judge_results(case, trace)
+        if not (rulings := _judge_results(case, trace)):
+            return Trial("passed", checks=tuple(results))
+        results += rulings
     if not any(result.outcome == "failed" for result in results):
         return _trial(results, None)
     return _trial(results, "partial_completion" if is_partial else "wrong_output")
@@ -46,7 +49,7 @@ def rubric_to_ask(case: Case, trace: Trace) -> int | None:
 
 
 def _all_passed(results: list[CheckResult]) -> bool:
-    return all(result.outcome == "passed" for result in results)
+    return {result.outcome for result in results} <= {"passed"}
 
 
 def _failure_in(case: Case, trace: Trace) -> Failure | None:
@@ -77,7 +80,7 @@ def _run_checks(case: Case, trace: Trace) -> _Checked:
     results, misses = [], []
     for place, checks in enumerate(case.all_checks):
         evidence = evidence_at(place, case, trace)
-        for key in filter(checks_in(checks).__contains__, CHECKS):
+        for key in _in_order(*checks_in(checks)):
             if key == "expected_output" and checks.validator:
                 continue  # it is only the validator's second argument
             try:
@@ -94,6 +97,11 @@ def _run_checks(case: Case, trace: Trace) -> _Checked:
     first_failed = misses[0][0]
     began_well = first_failed < len(case.turns) and any(map(checks_in, case.turns[:first_failed]))
     return _Checked(results, began_well or any(miss.partial for _, _, miss in misses) or _progressed(trace))
+
+
+@cache
+def _in_order(*keys: str) -> list[str]:
+    return [key for key in CHECKS if key in keys]
 
 
 def _progressed(trace: Trace) -> bool:

@@ -42,22 +42,21 @@ class Environment(Struct, frozen=True, kw_only=True):
 
 
 def find_python(suite: Suite, environment: Environment) -> str:
-    python, why = choose_python(suite, environment)
+    python, why = choose_python(suite.root, suite.agent.interpreter, environment)
     log.info("The project's code runs under %s: %s", python, why)
     return python
 
 
-def choose_python(suite: Suite, environment: Environment) -> tuple[str, str]:
+def choose_python(root: Path, interpreter: str | None, environment: Environment) -> tuple[str, str]:
     """With the reason."""
-    if named := environment.python or suite.agent.interpreter:
-        path = (Path.cwd() if environment.python else suite.root) / named
+    if named := environment.python or interpreter:
+        path = (Path.cwd() if environment.python else root) / named
         found = shutil.which(path / "bin/python") or shutil.which(path if "/" in named else named)
         if not found:
             raise UsageError(f"{named}: there is no such Python. Name an interpreter or a virtual environment.")
-        return os.path.abspath(
-            found
-        ), environment.python_origin if environment.python else "`agent.interpreter` names it"
-    adjacent = (folder / name for folder in folders_up(suite.root) for name in (".venv", "venv"))
+        why = environment.python_origin if environment.python else "`agent.interpreter` names it"
+        return os.path.abspath(found), why
+    adjacent = (folder / name for folder in folders_up(root) for name in (".venv", "venv"))
     homes = [
         (environment.variables.get("VIRTUAL_ENV"), "it is the active virtual environment"),
         *((home, "it is the nearest virtual environment beside or above the suite") for home in adjacent),

@@ -23,7 +23,7 @@ class Pool:
         agent = suite.agent
         self._python = find_python(suite, environment)
         self._environment = environment
-        self._spare = spare
+        self._spare = spare if spare and (spare.python, spare.environment) == (self._python, environment) else None
         self._concurrency = suite.limits.concurrency
         self.briefing = briefing
         if briefing.modules or agent.command:

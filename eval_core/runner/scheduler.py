@@ -49,6 +49,7 @@ class Scheduler:
         self._examine = examine
         self._budget = budget
         self._crowd = Crowd()
+        self._is_timed = any(checks.max_seconds for case in tracer.suite.cases for checks in case.all_checks)
         self._lost_in_a_row = 0
         self._stop: CannotJudge | None = None
 
@@ -88,6 +89,8 @@ class Scheduler:
         return trial, trace
 
     async def _attempt(self, slot: Slot, assignment: Assignment, retries: int) -> tuple[Trial, Trace]:
+        if not self._is_timed:
+            return await self._examine(assignment, await self._tracer.trace(slot, assignment.case), retries)
         name = assignment.case.name
         async with self._crowd.place_for(name) as place:
             trace = await self._tracer.trace(slot, assignment.case)

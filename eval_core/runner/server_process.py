@@ -7,9 +7,9 @@ import socket
 import subprocess
 import tempfile
 from collections.abc import Iterator
+from pathlib import Path
 
 from eval_core.errors import CannotJudge, UsageError
-from eval_core.model.suite import Suite
 from eval_core.portable.launch import command_line
 from eval_core.project.environment import Environment, choose_python
 
@@ -19,6 +19,7 @@ SHUTDOWN_SECONDS = 30
 class ServerProcess:
     def __init__(self, python: str, environment: Environment) -> None:
         self.python = python
+        self.environment = environment
         try:
             self.scratch = os.path.realpath(tempfile.mkdtemp(prefix="goldgate-"))
         except OSError as error:
@@ -64,10 +65,12 @@ class ServerProcess:
 
 
 @contextlib.contextmanager
-def head_start(suite: Suite, environment: Environment) -> Iterator[ServerProcess | None]:
-    """None if it cannot start. The run then tries again, and reports why."""
+def head_start(suite_file: str, python: str | None) -> Iterator[ServerProcess | None]:
+    """A guess, made before the suite is read. None if it cannot start: the run then tries again, and reports why."""
+    environment = Environment(python=python)
     try:
-        server = ServerProcess(choose_python(suite, environment)[0], environment)
+        root = Path(suite_file).absolute().parent.resolve()
+        server = ServerProcess(choose_python(root, None, environment)[0], environment)
     except (CannotJudge, UsageError):
         yield None
         return

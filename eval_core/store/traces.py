@@ -2,6 +2,7 @@
 
 import gzip
 import hashlib
+import os
 import tempfile
 import zlib
 from collections import defaultdict
@@ -71,17 +72,23 @@ class Spool:
 
     def __init__(self, redact: Redactor) -> None:
         self._redact = redact
-        self._file = _scratch_file()
+        self._file: IO[bytes] | None = None
         self._size = 0
+        self._recent = bytearray()  # what comes after the file's end
         self._places: dict[str, list[tuple[int, int]]] = defaultdict(list)
 
     def add(self, case: str, given: Given, trace: Trace, redacted: bool = False) -> None:
         places = self._places[case]
         line = _encode(SavedTrace(case, len(places), given, trace, redacted)) + b"\n"
-        self._file.seek(self._size)
-        self._file.write(line)
-        places.append((self._size, len(line)))
-        self._size += len(line)
+        places.append((self._size + len(self._recent), len(line)))
+        self._recent += line
+        if len(self._recent) >= _KEPT_IN_MEMORY:
+            self._file = self._file or tempfile.TemporaryFile()  # noqa: SIM115
+            self._file.seek(self._size)
+            self._file.write(self._recent)
+            self._file.flush()
+            self._size += len(self._recent)
+            self._recent.clear()
 
     def trace(self, case: str, trial: int) -> Trace | None:
         """Redacted."""
@@ -102,11 +109,14 @@ class Spool:
         return _finished(packed)
 
     def close(self) -> None:
-        self._file.close()
+        if self._file:
+            self._file.close()
 
     def _line(self, offset: int, length: int) -> bytes:
-        self._file.seek(offset)
-        line = self._file.read(length)
+        if self._file and offset < self._size:
+            line = os.pread(self._file.fileno(), length, offset)
+        else:
+            line = bytes(self._recent[offset - self._size : offset - self._size + length])
         return _encode(_redacted(_decode(line), self._redact)) + b"\n" if self._redact.may_be_in_json(line) else line
 
 

@@ -93,7 +93,8 @@ def case_mistakes(case: Case, suite: SuiteSettings | None) -> Iterator[KeyAndCau
         yield "input", f"`{misplaced[0]}` is indented under `input`, where it checks nothing. Move it out."
     for checks, used in zip(case.all_checks, keys, strict=True):
         for key in used:
-            yield from ((key, cause) for cause in _check_mistakes(checks, key, suite))
+            for cause in _check_mistakes(checks, key, suite):
+                yield key, cause
         if checks.expected_tools_called == () and (checks.tool_match or case.tool_match) in ("in_order", "includes"):
             yield "tool_match", "with this `tool_match`, `expected_tools_called: []` can never fail. Remove one."
     if case.mock_tools and suite and not suite.agent.tools:
