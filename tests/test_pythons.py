@@ -129,3 +129,22 @@ def test_the_base_commit_behind_an_editable_install(project, site, run):
     project.commit()
     project.write("lib/logic.py", echo("c0"))
     assert run("--against", "main").reasons == "1 case regressed: `c0`"
+
+
+def test_a_validator_is_the_same_under_every_python(project, run):
+    project.agent(echo())
+    project.write(
+        "v.py",
+        """
+        LIMITS = {key: (1, 2.5, b"x", ...)[:2] for key in ("a", 'b')}
+
+        def check(actual, expected, *rest, strict: bool = True):
+            for first, (second, _) in LIMITS.items():
+                label = f"{first!r:>{second}} {'é'}" "tail" f"{actual=}"
+            return bool((lambda: label)()) and not (found := None) and found is None
+        """,
+    )
+    project.suite({"safe": {"severity": "critical", "validator": "v:check"}})
+    assert project.run("--python", sys.executable, "--record", "--out", "base").code == 0
+    result = run("--baseline", "base")
+    assert (result.code, result.report.get("edits", [])) == (0, [])
