@@ -388,3 +388,18 @@ def test_a_src_layout_that_loads_its_dotenv(project, isolation):
     )
     project.suite(ok_cases(3), {"python": "bot.agent:run", "isolation": isolation})
     assert project.run().code == 0
+
+
+def test_a_reused_worker_gives_each_case_its_own_time_limit(project):
+    project.agent("""
+        import time
+        def run(prompt):
+            time.sleep({"longer": 1.2, "shorter": 600}.get(prompt, 0))
+            return "ok"
+    """)
+    limits = {"brief": 1, "longer": 900, "shorter": 0.2}
+    cases = {name: {**OK, "timeout_sec": seconds} for name, seconds in limits.items()}
+    project.suite(cases, {"isolation": "reuse"}, gate={"new_failures": "allow"})
+    result = project.run("--concurrency", "1")
+    assert result.statuses == {"brief": "passed", "longer": "passed", "shorter": "failed"}
+    assert "within 0.2 s" in result.why("shorter")

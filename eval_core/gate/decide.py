@@ -113,7 +113,7 @@ def _result(finding: Finding, standing: Standing, blocks: bool) -> CaseResult:
         change=change,
         passes=finding.overall.passes,
         trials=finding.overall.trials,
-        failure_reason=max(reasons, key=reasons.count, default=None),
+        failure_reason=max(reasons, key=reasons.count) if reasons else None,
         rounds=finding.rounds,
         blocks=blocks,
         quarantined=finding.quarantined,

@@ -160,7 +160,7 @@ def evidence_at(place: int, case: Case, trace: Trace) -> Evidence:
     return Evidence(
         turns=trace.turns if is_whole else trace.turns[place : place + 1],
         earlier=() if is_whole else trace.turns[:place],
-        rulings={ruling.check: ruling for ruling in trace.rulings if ruling.place == place},
+        rulings={ruling.check: ruling for ruling in trace.rulings if ruling.place == place} if trace.rulings else {},
         tool_match=checks.tool_match or case.tool_match or "exact",
         ignore_tools=(case.ignore_tools if checks.ignore_tools is None else checks.ignore_tools) or (),
         ignore_failed_calls=bool(

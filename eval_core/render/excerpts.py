@@ -3,7 +3,7 @@
 Traces and messages must be redacted before they come here, or a secret could be cut in two and missed.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import msgspec
@@ -12,8 +12,7 @@ from msgspec.structs import replace
 from eval_core.model.report import CaseResult, Report
 from eval_core.model.text import as_text, printable, shorten, shorten_spans
 from eval_core.model.trace import Trace
-from eval_core.model.trial import CallExcerpt, Excerpt, Trial
-from eval_core.portable.calls import total_usage
+from eval_core.model.trial import CallExcerpt, Excerpt
 from eval_core.render.words import rank
 
 REPORT_BYTES = 24 << 20
@@ -51,13 +50,13 @@ def tail(text: str, limit: int = KEPT_OUTPUT) -> str:
 
 def figures_of(trace: Trace) -> Excerpt:
     """All that the gate needs, and so all that is held in memory during a run."""
-    usage = total_usage([turn.usage for turn in trace.turns])
-    return Excerpt(
-        tool_calls=sum([len(turn.tool_calls or ()) for turn in trace.turns]),
-        tokens=usage.total_tokens if usage else None,
-        seconds=round(trace.seconds, 4),
-        figures_only=True,
-    )
+    calls, tokens, seconds = 0, None, 0.0
+    for turn in trace.turns:
+        calls += len(turn.tool_calls or ())
+        seconds += turn.seconds
+        if turn.usage:
+            tokens = (tokens or 0) + turn.usage.total_tokens
+    return Excerpt(tool_calls=calls, tokens=tokens, seconds=round(seconds, 4), figures_only=True)
 
 
 def with_excerpts(report: Report, trace_of: TraceOf) -> Report:
@@ -102,16 +101,15 @@ def _fullest(case: CaseResult, index: int, trace_of: TraceOf) -> Excerpt:
 
 
 def _filled(case: CaseResult, chosen: dict[tuple[str, int], Excerpt]) -> CaseResult:
-    def trials() -> Iterator[Trial]:
-        for index, trial in enumerate(case.attempts):
-            excerpt = chosen.get((case.name, index))
-            yield trial if excerpt is None else replace(trial, trace=excerpt)
-
+    trials = list(case.attempts)
+    for index, trial in enumerate(trials):
+        if excerpt := chosen.get((case.name, index)):
+            trials[index] = replace(trial, trace=excerpt)
     before = case.before
     if before and before.example:
         excerpt = chosen.get((case.name, _BEFORE))
         before = replace(before, example=excerpt and replace(before.example, trace=excerpt))
-    return replace(case, attempts=tuple(trials()), before=before)
+    return replace(case, attempts=tuple(trials), before=before)
 
 
 def excerpt_of(trace: Trace, figures: Excerpt) -> Excerpt:
@@ -120,20 +118,22 @@ def excerpt_of(trace: Trace, figures: Excerpt) -> Excerpt:
         for c in trace.seen_calls[:KEPT_CALLS]
     ]
     answer = trace.turns[-1].answer if trace.turns else None
-    failures = [trace.failure, *[ruling.failure for ruling in trace.rulings]]
+    failures = [trace.failure, *[ruling.failure for ruling in trace.rulings]] if trace.failure or trace.rulings else ()
     return replace(
         figures,
         output=None if answer is None else _kept(answer, KEPT_OUTPUT),
-        earlier_outputs=tuple([_kept(turn.answer, KEPT_OUTPUT) for turn in trace.turns[:-1]]),
+        earlier_outputs=tuple([_kept(turn.answer, KEPT_OUTPUT) for turn in trace.turns[:-1]])
+        if trace.turns[1:]
+        else (),
         calls=tuple(calls) if calls or any(turn.tool_calls is not None for turn in trace.turns) else None,
-        log=tail(trace.log),
-        traceback=tail("".join([failure.traceback for failure in failures if failure])),
+        log=trace.log and tail(trace.log),
+        traceback=tail("".join([failure.traceback for failure in failures if failure])) if failures else "",
         figures_only=False,
     )
 
 
 def _kept(value: Any, limit: int) -> str:
-    text = as_text(value)
+    text = value if type(value) is str else as_text(value)
     return text if len(text) <= limit and text.isprintable() else printable(shorten(text, limit))
 
 

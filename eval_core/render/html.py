@@ -73,8 +73,12 @@ def render_html(report: Report) -> list[bytes]:
     cases = sorted(report.cases, key=words.rank)
     data = {"cases": cases, "labels": list(map(words.label, cases)), "suite": report.suite}
     before, after = page.encode().split(b"<!--cases-->")
-    # Only these two can end or alter a script element. Escaping every `<` would swell a page of HTML answers sixfold.
-    return [before, msgspec.json.encode(data).replace(b"</", rb"<\/").replace(b"<!", rb"\u003c!"), after]
+    return [before, _inside_script(msgspec.json.encode(data)), after]
+
+
+def _inside_script(data: bytes) -> bytes:
+    """Only these two can end or alter a script element. Escaping every `<` would swell HTML answers sixfold."""
+    return data.replace(b"</", rb"<\/").replace(b"<!", rb"\u003c!") if b"<" in data else data
 
 
 def _figures(report: Report) -> dict[str, str]:

@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import os
 import re
+import select
 import signal
 import socket
 from collections import deque
@@ -33,6 +34,7 @@ class HostLink:
         self._waiter: asyncio.Future[None] | None = None
         self._breakdown: Failure | None = None
         self._timer: asyncio.TimerHandle | None = None
+        self._deadline = self._limit = 0.0
         self._is_lingering = self.has_stragglers = False
         self._ended: asyncio.Future[None] = self._loop.create_future()
         self.calls: list[wire.CallNews] = []
@@ -48,6 +50,8 @@ class HostLink:
         os.close(far_output)
         self._channel.setblocking(False)
         os.set_blocking(self._output, False)
+        self._output_poll = select.poll()
+        self._output_poll.register(self._output, select.POLLIN)
         self._loop.add_reader(self._channel.fileno(), self._read_channel)
         self._loop.add_reader(self._output, self._read_output)
         self._loop.add_reader(keeper.fileno(), self._read_keeper)
@@ -67,11 +71,9 @@ class HostLink:
         """To the oldest request that has none yet. `seconds` may be what is left of a longer `limit`."""
         if not self._answers and self._breakdown is None:
             self._waiter = self._loop.create_future()
-            self._timer = self._loop.call_later(seconds, self._time_out, limit or seconds)
-            try:
-                await self._waiter
-            finally:
-                self._timer.cancel()
+            self._limit = limit or seconds
+            self._allow(seconds)
+            await self._waiter
         return self._answers.popleft() if self._answers else wire.Failed(self._breakdown or GARBLED)
 
     def discard(self) -> None:
@@ -80,10 +82,13 @@ class HostLink:
 
     def take_log(self) -> str:
         """Ends a trial's share of the host: what it wrote, and its allowance of bytes."""
-        self._read_output()
+        self._received = 0
+        if self._output_poll.poll(0):
+            self._read_output()
+        if not self._log:
+            return ""
         is_cut, log = len(self._log) >= LOG_TAIL_BYTES, self._log.decode(errors="replace")
         self._log.clear()
-        self._received = 0
         # Half a secret could not be recognised, so a word that was cut goes too.
         return re.sub(r"^\S*", "…", log) if is_cut else log
 
@@ -101,20 +106,39 @@ class HostLink:
             self.abandon()
 
     def abandon(self) -> None:
+        if self._timer:
+            self._timer.cancel()
         for descriptor in (self._channel.fileno(), self._output, self._keeper.fileno()):
             self._loop.remove_reader(descriptor)
         self._channel.close()
         os.close(self._output)
 
-    def _time_out(self, seconds: float) -> None:
+    def _allow(self, seconds: float) -> None:
+        """One timer serves many answers: it is moved only when it comes too soon, or would come too late."""
+        self._deadline = self._loop.time() + seconds
+        if self._timer is None or self._timer.when() > self._deadline:
+            self._set_timer()
+
+    def _set_timer(self) -> None:
+        if self._timer:
+            self._timer.cancel()
+        self._timer = self._loop.call_at(self._deadline, self._time_out, self._deadline)
+
+    def _time_out(self, due: float) -> None:
+        self._timer = None
+        if self._waiter is None or self._waiter.done():
+            return
+        if due < self._deadline:
+            self._set_timer()
+            return
         # We may have been busy while the answer waited.
         while not self._answers and self._read_channel():
             pass
         if self._is_lingering:  # the agent has answered, and the wait is ours
             self._is_lingering = False
-            self._timer = self._loop.call_later(2 * wire.LINGER_SECONDS, self._time_out, seconds)
+            self._allow(2 * wire.LINGER_SECONDS)
         elif not self._answers:
-            self._break_down(Failure("timeout", f"did not finish within {seconds:g} s"))
+            self._break_down(Failure("timeout", f"did not finish within {self._limit:g} s"))
 
     def _break_down(self, failure: Failure) -> None:
         self._breakdown = self._breakdown or failure

@@ -101,8 +101,9 @@ class Pool:
 
     async def _start_server(self) -> None:
         # Earlier servers stay until the end, because their keepers may still be running trials.
-        server, self._spare = self._spare or ServerProcess(self._python, self._environment), None
-        self._servers.append(ServerLink(server, self.briefing))
+        server = self._spare or ServerProcess(self._python, self._environment)
+        self._servers.append(ServerLink(server, self.briefing, is_borrowed=server is self._spare))
+        self._spare = None
         self.briefing = self._servers[-1].briefing
         await self._servers[-1].brief()
 

@@ -11,8 +11,9 @@ from eval_core.runner.server_process import ServerProcess
 
 
 class ServerLink:
-    def __init__(self, server: ServerProcess, briefing: wire.Briefing) -> None:
+    def __init__(self, server: ServerProcess, briefing: wire.Briefing, is_borrowed: bool) -> None:
         self._server = server
+        self._is_borrowed = is_borrowed
         self.briefing = briefing._replace(scratch=server.scratch)
 
     @property
@@ -41,7 +42,11 @@ class ServerLink:
         return self._connect(wire.LAUNCH)
 
     def close(self) -> None:
-        self._server.close()
+        """The owner of a borrowed one waits for it to end, after the reports have been written."""
+        if self._is_borrowed:
+            self._server.stop()
+        else:
+            self._server.close()
 
     def _connect(self, command: bytes) -> socket.socket:
         near, far = socket.socketpair()

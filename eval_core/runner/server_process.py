@@ -47,10 +47,15 @@ class ServerProcess:
         self._errors.seek(0)
         return self._errors.read(1 << 16).decode(errors="replace")
 
-    def close(self) -> None:
+    def stop(self) -> None:
         """The server takes this as its cue to end every process below it, and to remove their directories."""
         with contextlib.suppress(OSError):
             self.control.shutdown(socket.SHUT_WR)
+
+    def close(self) -> None:
+        """Waits for that."""
+        self.stop()
+        with contextlib.suppress(OSError):
             self.control.settimeout(SHUTDOWN_SECONDS)
             while self.control.recv(4096):
                 pass

@@ -18,12 +18,16 @@ async def converse(
     host: HostLink, case: Case, startup_sec: float, has_preparations: bool
 ) -> tuple[tuple[TurnTrace, ...], Failure | None]:
     """The turns, and why they broke off if they did. Preparations are a setup function or files to copy."""
-    files = [name for checks in case.all_checks for name in checks.expected_files or ()]
+    files: list[str] = []
+    bans: list[str] = []
+    for checks in case.all_checks:
+        files += checks.expected_files or ()
+        for ban in checks.forbidden_tools:
+            bans.append(ban if isinstance(ban, str) else ban.name)
     requests = [wire.TakeTurn(prompt, files) for prompt in case.prompts]
-    bans = [ban if isinstance(ban, str) else ban.name for checks in case.all_checks for ban in checks.forbidden_tools]
     is_instant = host.has_begun and not has_preparations
     host.calls.clear()  # those of threads that an earlier trial left running
-    await host.send(wire.Begin(case.name, _mocks(case), bans, is_instant), requests[0])
+    await host.send(wire.Begin(case.name, _mocks(case) if case.mock_tools else {}, bans, is_instant), requests[0])
     if not is_instant and not isinstance(begun := await host.answer(startup_sec), wire.Begun):
         failure = failure_of(host, begun)
         host.discard()  # it is half loaded
@@ -39,7 +43,7 @@ async def converse(
         began = time.monotonic()
         answer = await host.answer(seconds_left, case.timeout_sec)
         news, host.calls = host.calls, []
-        tracked, spotted = witnesses.tracked_calls(news), witnesses.spotted_calls(news)
+        tracked, spotted = (witnesses.tracked_calls(news), witnesses.spotted_calls(news)) if news else ([], ())
         if not isinstance(answer, wire.TurnTaken):
             calls = tuple(call for call, _ in tracked) or None
             seconds = time.monotonic() - began
