@@ -104,7 +104,7 @@ def test_a_critical_cases_fixture_is_part_of_it(project, file, is_guarded):
     ("reads", "file"),
     [
         ("next((HERE / 'lists').iterdir())", "checks/lists/banned.txt"),
-        ("HERE / '../shared/banned.txt'", "shared/banned.txt"),
+        ("HERE / '../common/banned.txt'", "common/banned.txt"),
         ("HERE / 'lists' / f'{name}.txt'", "checks/lists/banned.txt"),
         ("HERE / f'lists/{name}.txt'", "checks/lists/banned.txt"),
         ("Path(__file__).with_suffix('.json')", "checks/v.json"),
