@@ -246,3 +246,12 @@ def test_a_secret_in_a_label_is_redacted(project):
     files = project.run(env={"DB_PASSWORD": "hunter2x9"}).files
     assert "uses " in files["report.json"]
     assert not [name for name, content in files.items() if "hunter2x9" in content]
+
+
+def test_a_new_fixture_is_listed(project):
+    project.agent(echo())
+    project.write("fixtures/old.txt", "one")
+    project.suite(ok_cases(1), workspace=["fixtures"])
+    project.record()
+    project.write("fixtures/new.txt", "two")
+    assert edits(project.check()) == ["fixtures were added: `fixtures/new.txt`"]
