@@ -1,6 +1,7 @@
 """Tests run the real command, in real processes, on projects that they write to disk."""
 
 import gzip
+import itertools
 import json
 import os
 import re
@@ -83,6 +84,7 @@ class Project:
         self.temp = root / "temp"
         self.root.mkdir()
         self.temp.mkdir()
+        self._commits = itertools.count(1)
 
     def write(self, name, text):
         path = self.root / name
@@ -138,7 +140,8 @@ class Project:
             self.git("init", "-q", "-b", "main")
             self.write(".git/info/exclude", "goldgate-out/\n__pycache__/\n.venv/\n")
         self.git("add", "-A")
-        self.git("commit", "-q", "--allow-empty", "-m", "change")
+        # Numbered, or two children of one commit that are made in the same second would be the same commit.
+        self.git("commit", "-q", "--allow-empty", "-m", f"change {next(self._commits)}")
         return self.git("rev-parse", "HEAD")
 
     def leftovers(self):
