@@ -44,6 +44,20 @@ class Judge(Strict, frozen=True):
     api_key_env: Text = "OPENAI_API_KEY"
 
 
+class Price(Strict, frozen=True):
+    """Dollars for a million tokens."""
+
+    input: Annotated[float, Meta(ge=0)]
+    output: Annotated[float, Meta(ge=0)]
+
+
+class Capture(Strict, frozen=True):
+    """How the agent's model calls are seen."""
+
+    hosts: Annotated[tuple[Text, ...], Meta(description="Besides known providers and base-URL variables.")] = ()
+    prices: Annotated[dict[str, Price] | None, Meta(description="By model, where the table has none.")] = None
+
+
 class Limits(Strict, frozen=True):
     """Caps on the whole run. Reaching one leaves cases unjudged."""
 
@@ -59,6 +73,7 @@ class SuiteSettings(Strict, frozen=True, kw_only=True):
     gate: Policy = Policy()
     accept: tuple[Accept, ...] = ()
     judge: Judge | None = None
+    capture: Annotated[bool | Capture, Meta(description="With false, the agent's traffic is left alone.")] = True
     limits: Limits = Limits()
     redact: Annotated[tuple[Text, ...], Meta(description="More environment variables to keep out of reports.")] = ()
     cases: tuple[Case, ...] = ()

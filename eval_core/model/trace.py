@@ -4,8 +4,9 @@ from typing import Any, Literal
 
 from msgspec import field
 
+from eval_core.model.model_call import ModelCall
 from eval_core.model.value import Value
-from eval_core.portable.calls import Gaps, ModelCall, ToolCall, Usage
+from eval_core.portable.calls import Gaps, ToolCall, Usage
 from eval_core.portable.failure import Failure
 
 
@@ -16,6 +17,8 @@ class TurnTrace(Value, frozen=True):
     so no others could be. A turn that is not `finished` was cut off, and holds what was seen until then.
 
     `spotted_calls` are of banned tools that are not tracked. They may repeat `tool_calls`, so only bans look at them.
+
+    `model_calls` were seen first-hand if they have an `api`. `unobserved` says why there may have been others.
     """
 
     prompt: Any
@@ -27,6 +30,7 @@ class TurnTrace(Value, frozen=True):
     tracker_only: bool = False
     gaps: Gaps | None = None
     model_calls: tuple[ModelCall, ...] = ()
+    unobserved: str = ""
     usage: Usage | None = None
     seconds: float = 0.0
     files: dict[str, str | None] = field(default_factory=dict)
@@ -50,7 +54,8 @@ class Ruling(Value, frozen=True):
 class Trace(Value, frozen=True):
     """With a `failure`, the trial broke off: in its last turn or, with no turns, before the agent was asked.
 
-    `left_running` says that work of the agent's outlasted the wait for it.
+    `left_running` says that work of the agent's outlasted the wait for it. `other_calls` are the model calls outside
+    the turns: made while the agent was loaded, by validators, and by the judge.
     """
 
     turns: tuple[TurnTrace, ...] = ()
@@ -58,6 +63,7 @@ class Trace(Value, frozen=True):
     rulings: tuple[Ruling, ...] = ()
     log: str = ""
     left_running: bool = False
+    other_calls: tuple[ModelCall, ...] = ()
 
     @property
     def seconds(self) -> float:

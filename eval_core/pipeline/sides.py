@@ -20,7 +20,8 @@ from eval_core.pipeline.examiner import Examiner
 from eval_core.pipeline.job import Job
 from eval_core.project.environment import Environment
 from eval_core.project.fixtures import Fixtures
-from eval_core.runner.scheduler import Assignment, Budget, Scheduler
+from eval_core.runner.budget import Budget
+from eval_core.runner.scheduler import Assignment, Scheduler
 from eval_core.runner.server_process import ServerProcess
 from eval_core.runner.tracer import Tracer
 from eval_core.store.redaction import Redactor

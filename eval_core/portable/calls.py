@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, Literal
 
-Witness = Literal["tracker", "result"]
+Witness = Literal["tracker", "result", "model"]
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ class Usage:
 
 
 @dataclass(frozen=True)
-class ModelCall:
+class ReportedReply:
     """One reply of a model, as the agent's result shows it."""
 
     model: str | None = None

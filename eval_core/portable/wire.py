@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any, Literal, NamedTuple, Optional, Union
 
-from eval_core.portable.calls import Gaps, ModelCall, ToolCall, Usage
+from eval_core.portable.calls import Gaps, ReportedReply, ToolCall, Usage
 from eval_core.portable.failure import Failure
 from eval_core.portable.tool_facts import ToolFacts
 from eval_core.portable.validator_facts import ValidatorFacts
@@ -83,7 +83,7 @@ class TurnTaken(NamedTuple):
     reported_calls: tuple[ToolCall, ...] | None
     tracked_tools: tuple[str, ...] | None
     gaps: Gaps | None
-    model_calls: tuple[ModelCall, ...]
+    model_calls: tuple[ReportedReply, ...]
     usage: Usage | None
     seconds: float
     files: dict[str, str | None]

@@ -11,6 +11,7 @@ from eval_core.model.case import Case
 from eval_core.model.trace import Trace
 from eval_core.model.trial import Purpose, Trial
 from eval_core.runner.backoff import BACKOFF_SECONDS, wait_after
+from eval_core.runner.budget import Budget
 from eval_core.runner.crowd import Crowd
 from eval_core.runner.pool import Slot
 from eval_core.runner.tracer import Tracer
@@ -27,20 +28,6 @@ class Assignment(NamedTuple):
 # Grades a trace that was taken after so many retries. It gives the trace back with the judge's rulings.
 Examine = Callable[[Assignment, Trace, int], Awaitable[tuple[Trial, Trace]]]
 Finished = Callable[[Case, Trial, Trace], None]
-
-
-class Budget:
-    """The agent calls that a run may still make."""
-
-    def __init__(self, most: int | None) -> None:
-        self.most = most
-        self.spent = 0
-
-    def take(self) -> bool:
-        if self.most is not None and self.spent >= self.most:
-            return False
-        self.spent += 1
-        return True
 
 
 class Scheduler:
@@ -61,7 +48,7 @@ class Scheduler:
                 if self._stop:
                     return
                 if not self._budget.take():
-                    self._stop = CannotJudge(f"the run reached its cap of {self._budget.most:,} agent calls")
+                    self._stop = self._budget.exhausted()
                     return
                 finished(assignment.case, *await self._trial(slot, assignment))
 

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from eval_core.model.case import Case
+from eval_core.model.model_call import ModelCall
 from eval_core.model.trace import Ruling, TurnTrace
 from eval_core.portable import wire
 from eval_core.portable.calls import ToolCall
@@ -99,7 +100,7 @@ def _turn(
         tracked_tools=taken.tracked_tools,
         tracker_only=is_tracked and taken.reported_calls is None,
         gaps=taken.gaps,
-        model_calls=taken.model_calls,
+        model_calls=tuple([ModelCall(model=reply.model, usage=reply.usage) for reply in taken.model_calls]),
         usage=taken.usage,
         seconds=round(taken.seconds, 6),
         files=taken.files,

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from eval_core.portable.calls import Gaps, ModelCall, ToolCall, Usage, total_usage
+from eval_core.portable.calls import Gaps, ReportedReply, ToolCall, Usage, total_usage
 from eval_core.portable.shapes.fields import get, named, word
 from eval_core.portable.shapes.signs import OPAQUE, RESULT, find_sign_in_answer
 from eval_core.portable.shapes.tokens import count_tokens
@@ -25,7 +25,7 @@ class Reply(NamedTuple):
     output: Any
     calls: tuple[ToolCall, ...] | None = None
     usage: Usage | None = None
-    model_calls: tuple[ModelCall, ...] = ()
+    model_calls: tuple[ReportedReply, ...] = ()
     gaps: Gaps | None = None
 
 
@@ -61,7 +61,7 @@ class Transcript:
         self.calls: list[ToolCall] = []
         # Seen somewhere besides the main sequence, which may or may not repeat them.
         self.other_calls: list[ToolCall] = []
-        self.model_calls: list[ModelCall] = []
+        self.model_calls: list[ReportedReply] = []
         self.total: Usage | None = None
         self.step = 0
         # The last text was a piece of a reply, and more may follow.
@@ -112,7 +112,7 @@ class Transcript:
     def add_model_call(self, usage: Any, model: str = "") -> None:
         counted = count_tokens(usage)
         if counted.usage and counted.usage.total_tokens:
-            self.model_calls.append(ModelCall(model or None, counted.usage))
+            self.model_calls.append(ReportedReply(model or None, counted.usage))
         if not counted.is_spent:
             self.usage_gap = self.usage_gap or _UNCOUNTED
 

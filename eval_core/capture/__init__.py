@@ -1,0 +1,1 @@
+"""Seeing an agent's model calls first-hand, through a proxy on loopback. See docs/capture.md."""

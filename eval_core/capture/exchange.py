@@ -1,0 +1,32 @@
+"""One HTTP request and its response, as they crossed the wire."""
+
+from typing import NamedTuple
+
+MAX_BODY_BYTES = 32 << 20
+
+
+class Address(NamedTuple):
+    host: str
+    port: int
+
+    def __str__(self) -> str:
+        return self.host if self.port in (80, 443) else f"{self.host}:{self.port}"
+
+
+class Sent(NamedTuple):
+    """`target` is the path and the query. Header names are in lower case."""
+
+    method: str
+    address: Address
+    target: str
+    headers: dict[str, str]
+    body: bytes
+
+
+class Received(NamedTuple):
+    """`body` is as it was sent, so maybe compressed. Unless it `is_whole`, one side hung up before its end."""
+
+    status: int
+    headers: dict[str, str]
+    body: bytes
+    is_whole: bool = True
