@@ -22,6 +22,7 @@ class Failure:
     traceback: str = ""
     status: int | None = None
     retry_after: float | None = None
+    is_throttled: bool = False  # though not with a 429: see `refusals.is_throttle`
 
 
 class Failing(Exception):

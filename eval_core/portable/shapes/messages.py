@@ -65,7 +65,7 @@ def _has_result_parts(message: Any) -> bool:
 
 
 def _read_assistant(message: Any, transcript: Transcript) -> None:
-    listed = _listed_calls(message)
+    listed = listed_calls(message)
     for call in listed:
         transcript.add_call(call)
     if not items(message, "parts"):
@@ -78,13 +78,11 @@ def _read_assistant(message: Any, transcript: Transcript) -> None:
     for number, step in enumerate(_steps(parts)):
         transcript.step += bool(number)
         _read_step(step, transcript, has_calls=bool(listed))
-    for name, value in set_fields(message).items():
-        if _hides_calls(name, value, has_calls=bool(listed) or len(transcript.calls) > calls_before):
-            transcript.may_hide_calls(f"the field {code(name)} of a message")
+    check_other_fields(message, transcript, has_calls=bool(listed) or len(transcript.calls) > calls_before)
     transcript.is_whole_run |= any(kind_of(part) == "step-start" for part in parts)
 
 
-def _listed_calls(message: Any) -> list[Any]:
+def listed_calls(message: Any) -> list[Any]:
     calls = [call for name in _CALL_LISTS for call in items(message, name)]
     older = get(message, "function_call") or get(get(message, "additional_kwargs"), "function_call")
     return calls or ([older] if older else [])
@@ -113,6 +111,12 @@ def _read_step(parts: Sequence[Any], transcript: Transcript, has_calls: bool) ->
         transcript.say(text)
     if None in texts:
         transcript.not_understood(named("a part", parts[texts.index(None)]))
+
+
+def check_other_fields(message: Any, transcript: Transcript, has_calls: bool) -> None:
+    for name, value in set_fields(message).items():
+        if _hides_calls(name, value, has_calls):
+            transcript.may_hide_calls(f"the field {code(name)} of a message")
 
 
 def _hides_calls(name: str, value: Any, has_calls: bool) -> bool:

@@ -38,12 +38,17 @@ class _Waiting(NamedTuple):
 
 
 def name_and_args(call: Any) -> tuple[str, Any]:
+    name, args = name_and_raw_args(call)
+    return name, plain(parsed(args))
+
+
+def name_and_raw_args(call: Any) -> tuple[str, Any]:
     if isinstance(call, str):
         return call, None
     details = get(call, "function", "custom", "function_call", "tool_use")
     details = call if details is None or isinstance(details, str) else details
     args = get(details, "args", "arguments", "input", "action", "parameters", "tool_input")
-    return word(details, "name", "tool_name", "tool"), {} if isinstance(args, str) and not args else plain(parsed(args))
+    return word(details, "name", "tool_name", "tool"), {} if isinstance(args, str) and not args else args
 
 
 def identity_of(part: Any) -> str:

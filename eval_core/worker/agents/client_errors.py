@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import re
 import traceback
-from typing import Any, NamedTuple
+from typing import Any
+
+from eval_core.portable.refusals import Refusal
 
 _MOST_TEXT = 4000
 # These have a `status_code` too, but it is the one that the agent's own web handler would answer with.
@@ -28,15 +30,6 @@ _FAILED_RESPONSE = re.compile(
     r"(?:^|ResponseError\(code='|terminal event `error`\. code=)"
     r"(server_error|server_is_overloaded|rate_limit_exceeded|insufficient_quota)[':;]"
 )
-
-
-class Refusal(NamedTuple):
-    """A provider's reply that is an error. One that came inside a stream has no `status` of its own."""
-
-    status: int | None
-    code: str
-    text: str
-    headers: Any
 
 
 def kinds_of(error: BaseException) -> set[str]:

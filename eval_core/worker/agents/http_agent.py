@@ -14,11 +14,11 @@ from urllib.parse import urlsplit
 
 from eval_core.portable.calls import Gaps
 from eval_core.portable.failure import Failing
+from eval_core.portable.refusals import from_status
 from eval_core.portable.shapes.returned import Reply, read_output, read_result
 from eval_core.portable.values import MISSING, parsed
 from eval_core.portable.wire import MAX_TRIAL_BYTES, PLACEHOLDERS, Briefing
 from eval_core.worker.agents import Adapter
-from eval_core.worker.agents.outages import from_status
 
 _PLACEHOLDER = re.compile(r"\{\{\s*(" + "|".join(PLACEHOLDERS) + r")\s*\}\}")
 # A service's own 500 is its own failure; these come from what stands before or behind it.

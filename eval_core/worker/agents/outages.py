@@ -6,11 +6,11 @@ import errno
 import re
 import traceback
 from dataclasses import replace
-from typing import Any
 
 from eval_core.portable.failure import Failing, Failure
 from eval_core.portable.launch import PACKAGE_FOLDER
-from eval_core.worker.agents.client_errors import Refusal, attribute, connection_trouble, kinds_of, refusal_in, text_of
+from eval_core.portable.refusals import from_refusal
+from eval_core.worker.agents.client_errors import attribute, connection_trouble, kinds_of, refusal_in, text_of
 
 _KEY = r"(api[ _-]?key|credentials|authentication method)"
 _NO_KEY = re.compile(
@@ -23,28 +23,6 @@ _NO_CREDENTIALS = {"botocore.NoCredentialsError", "botocore.PartialCredentialsEr
 _NO_CREDENTIALS |= {"botocore.CredentialRetrievalError", "botocore.TokenRetrievalError", "botocore.SSOError"}
 _NO_CREDENTIALS |= {"google.DefaultCredentialsError", "google.RefreshError"}
 
-# Not "exceeded your current quota", which Gemini also says of a limit that passes within the minute.
-_NO_CREDIT = re.compile(
-    r"insufficient_quota|credit balance is too low|billing_(hard_limit|not_active|error)"
-    r"|reached your specified (workspace )?API usage limits",
-    re.IGNORECASE,
-)
-_BAD_KEY = re.compile(r"API_KEY_INVALID|API key (not valid|expired)|Incorrect API key provided")
-# Codes say what a status does not: there is none inside a stream, and AWS also throttles with a 400.
-_REFUSED_CODE = re.compile(
-    r"authentication_error|permission_error|invalid_api_key|ExpiredToken|UnrecognizedClient|InvalidClientTokenId"
-    r"|InvalidSignature|AccessDenied",
-    re.IGNORECASE,
-)
-_AWS_TROUBLE_CODE = re.compile(
-    r"Throttl|TooManyRequests|RequestLimitExceeded|ThroughputExceeded|ServiceQuotaExceeded|ServiceUnavailable"
-    r"|InternalServer|Model(NotReady|Timeout|Error|StreamError)",
-    re.IGNORECASE,
-)
-_BAD_REQUEST_CODE = re.compile(
-    r"invalid|validation|bad_?request|context_length|too_large|not_?found|content_(filter|policy)|tool_use_failed",
-    re.IGNORECASE,
-)
 # Also said when the agent's own token limit cut the response short, which a retry could hide.
 _UNFINISHED_RESPONSE = "Didn't receive a `response.completed` event"
 
@@ -94,7 +72,7 @@ def _excuse(error: BaseException, above: tuple[int, ...]) -> Failure | None:
         if excuse or kinds & {"APIConnectionError", "MidStreamFallbackError"}:
             return excuse
     if refusal := refusal_in(error):
-        return _from_refusal(refusal)  # a bad request is the agent's own, whatever went before it
+        return from_refusal(refusal)  # a bad request is the agent's own, whatever went before it
     if trouble := connection_trouble(error):
         return Failure("outage", trouble)
     if _UNFINISHED_RESPONSE in text_of(error):
@@ -114,36 +92,6 @@ def _source(error: BaseException) -> BaseException | None:
     context = None if is_own or error.__suppress_context__ else error.__context__
     links = (error.__cause__, attribute(error, "reason"), context)
     return next((link for link in links if isinstance(link, BaseException)), None)
-
-
-def _from_refusal(refusal: Refusal) -> Failure | None:
-    status, code = refusal.status, refusal.code
-    where = f"HTTP {status}" if status else "in a stream"
-    if status == 402 or (status in (None, 400, 403, 429) and _NO_CREDIT.search(refusal.text)):
-        return Failure("error", f"the account with the provider has no credit ({where})", status=status)
-    if status is not None and (status in (401, 403, 408, 429) or status >= 500):
-        return from_status(status, refusal.headers, "the provider").failure
-    if _REFUSED_CODE.search(code) or _BAD_KEY.search(refusal.text):
-        return Failure("error", f"the provider refused the credentials ({where})", status=status)
-    if status is None:
-        return (
-            None
-            if _BAD_REQUEST_CODE.search(code)
-            else Failure("outage", "the provider reported an error in its stream")
-        )
-    if status in (400, 424) and _AWS_TROUBLE_CODE.search(code):
-        return from_status(status, refusal.headers, "the provider").failure
-    return None
-
-
-def from_status(status: int, headers: Any, subject: str, detail: str = "") -> Failing:
-    if status in (401, 403):
-        return Failing("error", f"{subject} refused the credentials (HTTP {status})", detail, status=status)
-    wait = str(headers.get("Retry-After") or headers.get("retry-after")) if hasattr(headers, "get") else ""
-    retry_after = float(wait) if re.fullmatch(r"\d+(\.\d+)?", wait) else None
-    return Failing(
-        "outage", f"{subject} is unavailable (HTTP {status})", detail, status=status, retry_after=retry_after
-    )
 
 
 def _lacks_key(error: BaseException) -> bool:

@@ -1,0 +1,86 @@
+"""The text and the calls in a whole response of each API."""
+
+from collections.abc import Callable
+from typing import Any
+
+from eval_core.capture.formats.conversation import Said
+from eval_core.model.model_call import Api
+from eval_core.portable.shapes.fields import code, get, items, kind_of, word
+
+# A model that stops for one of these reasons tried to call a tool.
+_FOR_A_CALL = {"tool_calls", "function_call", "tool_use"}
+_FOR_A_LOST_CALL = {"MALFORMED_FUNCTION_CALL", "UNEXPECTED_TOOL_CALL", "TOO_MANY_TOOL_CALLS", "malformed_tool_use"}
+
+
+def read_response(api: Api, response: dict[str, Any]) -> Said:
+    """Of several choices, the first gives the text, and all give their calls."""
+    said = Said()
+    _READERS[api](response, said)
+    return said
+
+
+def _listed(response: dict[str, Any], name: str, said: Said) -> list[Any]:
+    if isinstance(found := response.get(name), list):
+        return found
+    said.may_hide_calls(f"no list of {code(name)}")
+    return []
+
+
+def _check_stop(holder: Any, said: Said) -> None:
+    reason = word(holder, "finish_reason", "stop_reason")
+    if reason in _FOR_A_LOST_CALL or (reason in _FOR_A_CALL and not said.asked):
+        said.may_hide_calls(f"a tool call that it does not show ({code(reason)})")
+
+
+def _read_chat(response: dict[str, Any], said: Said) -> None:
+    texts = []
+    for choice in _listed(response, "choices", said):
+        message = get(choice, "message")
+        said.read_reply({**message, "role": "assistant"} if isinstance(message, dict) else message)
+        if any(kind_of(note) == "url_citation" for note in items(message, "annotations")):
+            said.add_call({"type": "web_search_call"}, "web_search")
+        _check_stop(choice, said)
+        texts.append(said.text)
+    said.text = next(iter(texts), "")
+
+
+def _read_responses(response: dict[str, Any], said: Said) -> None:
+    if response.get("status") in ("queued", "in_progress"):
+        said.may_hide_calls("work that goes on in the background")
+    for item in _listed(response, "output", said):
+        said.read_reply(item)
+        if not kind_of(item):
+            said.may_hide_calls("an item with no type")
+
+
+def _read_anthropic(response: dict[str, Any], said: Said) -> None:
+    said.read({"content": _listed(response, "content", said)})
+    _check_stop(response, said)
+
+
+def _read_gemini(response: dict[str, Any], said: Said) -> None:
+    if get(get(response, "prompt_feedback"), "block_reason") and not response.get("candidates"):
+        return
+    texts = []
+    for candidate in _listed(response, "candidates", said):
+        said.read_searches(candidate)
+        said.read_reply(candidate.get("content") or {})
+        if any(get(get(part, "function_call"), "partial_args") for part in items(candidate.get("content"), "parts")):
+            said.may_hide_calls("a tool call's arguments in pieces")
+        _check_stop(candidate, said)
+        texts.append(said.text)
+    said.text = next(iter(texts), "")
+
+
+def _read_bedrock(response: dict[str, Any], said: Said) -> None:
+    said.read_reply(get(response.get("output"), "message"))
+    _check_stop(response, said)
+
+
+_READERS: dict[Api, Callable[[dict[str, Any], Said], None]] = {
+    "chat": _read_chat,
+    "responses": _read_responses,
+    "anthropic": _read_anthropic,
+    "gemini": _read_gemini,
+    "bedrock": _read_bedrock,
+}
