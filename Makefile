@@ -21,7 +21,7 @@ test-mutants: .venv/installed-dev
 	$(BIN)/python -m tests.mutants
 
 test-frameworks: .venv/installed-dev build/frameworks
-	FRAMEWORKS_ENV=$(CURDIR)/build/frameworks $(OFFLINE) $(RIG) -n auto tests/test_frameworks.py tests/test_clients.py
+	FRAMEWORKS_ENV=$(CURDIR)/build/frameworks $(OFFLINE) $(RIG) -n auto tests/test_frameworks.py tests/test_clients.py tests/test_client_formats.py
 
 test-editable: .venv/installed-dev
 	$(RIG) -n auto tests/test_editable.py
