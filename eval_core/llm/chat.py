@@ -3,40 +3,63 @@
 import asyncio
 import os
 import threading
+from collections import defaultdict
 from concurrent.futures import Future
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import requests
 from requests.adapters import HTTPAdapter, Retry
 
+from eval_core.llm.pace import Pace
 from eval_core.model.suite import Judge
-from eval_core.portable.failure import Failing
+from eval_core.portable.failure import Failing, Failure
+from eval_core.portable.refusals import Refusal, from_refusal, is_throttle
 
 TIMEOUT_SECONDS = 120
 DEFAULT_BASE_URL = "https://api.openai.com/v1"
 
-# A provider's Retry-After may be a day, so it is not followed.
+# A provider's Retry-After may be a day, so it is not followed here. A 429 is left to the `Pace`.
 _RETRY = Retry(
     total=3,
     read=0,
     backoff_factor=0.5,
-    status_forcelist=(408, 429, *range(500, 600)),
+    status_forcelist=(408, *range(500, 600)),
     allowed_methods=None,
     respect_retry_after_header=False,
     raise_on_status=False,
 )
 
+# A job has one event loop, so its two sides share these. Providers limit each model separately.
+_PACES: WeakKeyDictionary[asyncio.AbstractEventLoop, defaultdict[tuple[str, str], Pace]] = WeakKeyDictionary()
 
-def ask(model: Judge, messages: list[dict[str, str]]) -> asyncio.Future[Any]:
-    """The reply's content, or `Failing`. On a daemon thread, since an executor's would hold up Ctrl-C."""
-    future: Future[Any] = Future()
+
+async def ask(model: Judge, messages: list[dict[str, str]]) -> Any:
+    """The reply's content, or `Failing`."""
+    base_url = model.base_url or os.environ.get("OPENAI_BASE_URL") or DEFAULT_BASE_URL
+    pace = _PACES.setdefault(asyncio.get_running_loop(), defaultdict(Pace))[base_url, model.model]
+    response = await pace.send(lambda: _post_aside(base_url, model, messages), _throttle_in)
+    if not response.ok:
+        raise Failing("error", f"answered HTTP {response.status_code}", response.text, status=response.status_code)
+    try:
+        return response.json()["choices"][0]["message"]["content"]
+    except (ValueError, LookupError, TypeError, RecursionError):
+        raise Failing("error", "gave an unclear reply", response.text) from None
+
+
+def _throttle_in(response: requests.Response) -> Failure | None:
+    failure = None if response.ok else from_refusal(Refusal(response.status_code, "", response.text, response.headers))
+    return failure if failure and is_throttle(failure) else None
+
+
+def _post_aside(base_url: str, model: Judge, messages: list[dict[str, str]]) -> asyncio.Future[requests.Response]:
+    """On a daemon thread, since an executor's would hold up Ctrl-C."""
+    future: Future[requests.Response] = Future()
 
     def work() -> None:
         if future.set_running_or_notify_cancel():
             try:
-                future.set_result(_post(model, messages))
-            except Failing as failing:
-                future.set_exception(failing)
+                future.set_result(_post(base_url, model, messages))
             except Exception as error:
                 future.set_exception(Failing("error", "could not be asked", str(error)))
 
@@ -44,20 +67,13 @@ def ask(model: Judge, messages: list[dict[str, str]]) -> asyncio.Future[Any]:
     return asyncio.wrap_future(future)
 
 
-def _post(model: Judge, messages: list[dict[str, str]]) -> Any:
-    base_url = model.base_url or os.environ.get("OPENAI_BASE_URL") or DEFAULT_BASE_URL
+def _post(base_url: str, model: Judge, messages: list[dict[str, str]]) -> requests.Response:
     key = os.environ.get(model.api_key_env, "").strip()
     with requests.Session() as session:
         session.mount(base_url, HTTPAdapter(max_retries=_RETRY))
-        response = session.post(
+        return session.post(
             f"{base_url.rstrip('/')}/chat/completions",
             json={"model": model.model, "messages": messages},
             headers={"Authorization": f"Bearer {key}"} if key else {},
             timeout=TIMEOUT_SECONDS,
         )
-    if not response.ok:
-        raise Failing("error", f"answered HTTP {response.status_code}", response.text, status=response.status_code)
-    try:
-        return response.json()["choices"][0]["message"]["content"]
-    except (ValueError, LookupError, TypeError):
-        raise Failing("error", "gave an unclear reply", response.text) from None

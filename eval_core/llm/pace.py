@@ -21,10 +21,12 @@ PATIENCE_SECONDS = 75
 # A request that is refused for this long while others get through is too large for the limit.
 LONGEST_HOLD_SECONDS = 150
 
-SHORTEST_GAP_SECONDS = 0.02
-LONGEST_GAP_SECONDS = 2
+# Tuned with benchmarks/rate_limit_simulation.py.
+FIRST_GAP_SECONDS = 0.05
+LONGEST_GAP_SECONDS = 1.2
 SLOWING = 1.3
-QUICKENING = 0.02
+QUICKENING = 0.04
+QUICKENING_BY_STREAK = 0.02
 
 
 class Pace:
@@ -34,10 +36,10 @@ class Pace:
         self._turnstile = Turnstile(lambda: self._sent_at + self._gap, self._note_sending)
         self._gap = 0.0
         self._sent_at = -math.inf
-        self._sent_since_throttle = 0
+        self._streak = 0  # requests sent since one was throttled
         self._in_flight: list[float] = []  # when each was sent, oldest first
         self._has_succeeded = False
-        self._refusing_since: float | None = None
+        self._refusing_since = math.inf
         self._has_given_up = False
 
     async def send(
@@ -59,36 +61,48 @@ class Pace:
                 self._in_flight.remove(sent_at)
             throttle = throttle_in(response)
             if throttle is None:
-                self._has_succeeded, self._refusing_since, self._has_given_up = True, None, False
+                self._note_success()
                 return response
             deadline = min(deadline, now() + LONGEST_HOLD_SECONDS)
-            wait = self._wait_after(throttle, sent_at)
-            if wait is None or now() + wait > deadline:
+            asked = throttle.retry_after or 0
+            self._note_throttle(sent_at)
+            if now() + asked > deadline or not await self._wait_out(asked):
                 return response
-            await asyncio.sleep(wait)
 
     def _note_sending(self) -> None:
         """The longer nothing is throttled, the faster the gap closes."""
         self._sent_at = now()
-        self._sent_since_throttle += 1
-        self._gap *= max(0.5, 1 - QUICKENING * self._sent_since_throttle)
-        if self._gap < SHORTEST_GAP_SECONDS / 20:
-            self._gap = 0
+        self._streak += 1
+        self._gap *= max(0, 1 - QUICKENING - QUICKENING_BY_STREAK * self._streak)
 
-    def _wait_after(self, throttle: Failure, sent_at: float) -> float | None:
-        if self._refusing_since is None:
-            self._refusing_since = now()
-        refused_for = now() - self._refusing_since
-        # Refusals come quickly, so a request that this one overtook is probably being answered.
-        is_answering = self._has_succeeded or (bool(self._in_flight) and self._in_flight[0] < sent_at - 1)
-        patience = PATIENCE_SECONDS if is_answering else FIRST_PATIENCE_SECONDS
-        if self._has_given_up or refused_for >= patience:
-            self._has_given_up, self._gap = True, 0
-            self._turnstile.look_again()
-            return None
-        self._gap = min(max(self._gap * SLOWING, SHORTEST_GAP_SECONDS), LONGEST_GAP_SECONDS)
-        self._sent_since_throttle = 0
-        asked = throttle.retry_after or 0
-        if asked > min(patience, LONGEST_WAIT_SECONDS):
-            return None
-        return asked + random.uniform(0, self._gap)
+    def _note_success(self) -> None:
+        self._has_succeeded, self._refusing_since, self._has_given_up = True, math.inf, False
+        # If the limit is on requests at once, there is room for the next right now.
+        self._sent_at = -math.inf
+        self._turnstile.look_again()
+
+    def _note_throttle(self, sent_at: float) -> None:
+        self._refusing_since = min(self._refusing_since, now())
+        patience = PATIENCE_SECONDS if self._answers(sent_at) else FIRST_PATIENCE_SECONDS
+        self._has_given_up |= now() - self._refusing_since >= patience
+        slower = min(max(self._gap * SLOWING, FIRST_GAP_SECONDS), LONGEST_GAP_SECONDS)
+        self._gap, self._streak = 0 if self._has_given_up else slower, 0
+        self._turnstile.look_again()
+
+    def _answers(self, moment: float) -> bool:
+        """Refusals come quickly, so a request from well before that moment is probably being answered."""
+        return self._has_succeeded or (bool(self._in_flight) and self._in_flight[0] < moment - 1)
+
+    async def _wait_out(self, asked: float) -> bool:
+        """False if sending again is of no use."""
+        if self._has_given_up or asked > LONGEST_WAIT_SECONDS:
+            return False
+        if asked > FIRST_PATIENCE_SECONDS and now() + asked > self._refusing_since + PATIENCE_SECONDS:
+            return False
+        until = now() + asked + random.uniform(0, self._gap / 2)
+        if asked > FIRST_PATIENCE_SECONDS and not self._has_succeeded:
+            await asyncio.sleep(FIRST_PATIENCE_SECONDS)
+            self._has_given_up |= not self._answers(now())
+        if not self._has_given_up:
+            await asyncio.sleep(until - now())
+        return not self._has_given_up

@@ -20,6 +20,7 @@ from eval_core.pipeline.examiner import Examiner
 from eval_core.pipeline.job import Job
 from eval_core.project.environment import Environment
 from eval_core.project.fixtures import Fixtures
+from eval_core.runner.admission import Admission
 from eval_core.runner.budget import Budget
 from eval_core.runner.scheduler import Assignment, Scheduler
 from eval_core.runner.server_process import ServerProcess
@@ -36,6 +37,7 @@ class Shared:
         self.job = job
         self.redact = redact
         self.budget = Budget(job.suite.limits.max_calls)
+        self.admission = Admission()
         self._progress = progress
         self._done = self._planned = 0
 
@@ -54,7 +56,7 @@ class Side:
         )
         self.cases = {case.name: case for case in suite.cases}
         self.examiner = Examiner(suite, tracer.briefing.workspace, self._loaded.fixtures.digests, shared.redact)
-        self._scheduler = Scheduler(tracer, self.examiner.examine, shared.budget)
+        self._scheduler = Scheduler(tracer, self.examiner.examine, shared.budget, shared.admission)
 
     @classmethod
     async def start(

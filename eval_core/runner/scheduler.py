@@ -1,6 +1,7 @@
-"""Runs the trials that are asked for, concurrently, through outages and within the run's budget."""
+"""Runs the trials that are asked for, concurrently, through outages and rate limits and within the run's budget."""
 
 import asyncio
+import contextlib
 from collections.abc import Awaitable, Callable
 from datetime import UTC, datetime
 from typing import NamedTuple
@@ -10,6 +11,8 @@ from eval_core.log import log
 from eval_core.model.case import Case
 from eval_core.model.trace import Trace
 from eval_core.model.trial import Purpose, Trial
+from eval_core.portable.refusals import is_throttle
+from eval_core.runner.admission import Admission, Applicant
 from eval_core.runner.backoff import BACKOFF_SECONDS, wait_after
 from eval_core.runner.budget import Budget
 from eval_core.runner.crowd import Crowd
@@ -31,10 +34,11 @@ Finished = Callable[[Case, Trial, Trace], None]
 
 
 class Scheduler:
-    def __init__(self, tracer: Tracer, examine: Examine, budget: Budget) -> None:
+    def __init__(self, tracer: Tracer, examine: Examine, budget: Budget, admission: Admission) -> None:
         self._tracer = tracer
         self._examine = examine
         self._budget = budget
+        self._admission = admission
         self._crowd = Crowd()
         self._is_timed = any(checks.max_seconds for case in tracer.suite.cases for checks in case.all_checks)
         self._lost_in_a_row = 0
@@ -58,12 +62,17 @@ class Scheduler:
 
     async def _trial(self, slot: Slot, assignment: Assignment) -> tuple[Trial, Trace]:
         case = assignment.case
-        for retries, backoff in enumerate((*BACKOFF_SECONDS, None)):
-            trial, trace = await self._attempt(slot, assignment, retries)
-            wait = wait_after(trace.failure, backoff)
+        applicant, backoffs, retries = Applicant(), iter(BACKOFF_SECONDS), 0
+        while True:
+            trial, trace = await self._attempt(slot, assignment, applicant, retries)
+            if trace.failure and is_throttle(trace.failure):
+                wait = 0.0 if applicant.is_requeued else None  # it waits to be admitted
+            else:
+                wait = wait_after(trace.failure, next(backoffs, None))
             if trial.outcome != "error" or wait is None or self._stop or not self._budget.take():
                 break
-            log.info("Trying %s again in %.1f s: %s", case.name, wait, trial.message)
+            log.info("Trying %s again%s: %s", case.name, f" in {wait:.1f} s" if wait else "", trial.message)
+            retries = trial.retries + 1
             await asyncio.sleep(wait)
         # A case is often quarantined for this very trouble, which then says nothing about the others.
         if not (case.quarantine and datetime.now(UTC).date() <= case.quarantine.until):
@@ -75,14 +84,22 @@ class Scheduler:
             )
         return trial, trace
 
-    async def _attempt(self, slot: Slot, assignment: Assignment, retries: int) -> tuple[Trial, Trace]:
-        if not self._is_timed:
-            return await self._examine(assignment, await self._tracer.trace(slot, assignment.case), retries)
+    async def _attempt(
+        self, slot: Slot, assignment: Assignment, applicant: Applicant, retries: int
+    ) -> tuple[Trial, Trace]:
         name = assignment.case.name
-        async with self._crowd.place_for(name) as place:
-            trace = await self._tracer.trace(slot, assignment.case)
+        async with self._admission.stay(applicant):
+            async with self._crowd.place_for(name) if self._is_timed else contextlib.nullcontext() as place:
+                trace = await self._tracer.trace(slot, assignment.case)
+            applicant.failure, applicant.seconds = trace.failure, _headway(trace)
         trial, trace = await self._examine(assignment, trace, retries)
-        if self._crowd.may_have_slowed(name, place, trial) and self._budget.take():
+        if place and self._crowd.may_have_slowed(name, place, trial) and self._budget.take():
             log.info("Timing %s alone from now on: it missed `max_seconds` beside other trials", name)
-            return await self._attempt(slot, assignment, retries + 1)
+            return await self._attempt(slot, assignment, applicant, retries + 1)
         return trial, trace
+
+
+def _headway(trace: Trace) -> float:
+    """The seconds for which the provider may have served it. The time that a refused call was held is not that."""
+    seen = [call for turn in trace.turns for call in turn.model_calls if call.api]
+    return sum([call.seconds for call in seen if not call.failure]) if seen else trace.seconds
