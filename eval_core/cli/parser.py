@@ -1,6 +1,7 @@
 """The command's arguments."""
 
 import argparse
+import contextlib
 from collections.abc import Callable
 from pathlib import Path
 
@@ -12,6 +13,13 @@ def _whole_number(most: int) -> Callable[[str], int]:
         return int(text)
 
     return parse
+
+
+def _dollars(text: str) -> float:
+    with contextlib.suppress(ValueError):
+        if 0 < float(text) <= 1_000_000:
+            return float(text)
+    raise argparse.ArgumentTypeError(f"must be a number of dollars above 0, such as 2.50, not {text!r}")
 
 
 class _Version(argparse.Action):
@@ -46,6 +54,7 @@ def build_parser() -> argparse.ArgumentParser:
     run.add_argument("--trials", type=_whole_number(1000), default=1, metavar="N", help="at least N trials a case")
     run.add_argument("--concurrency", type=_whole_number(256), metavar="N", help="trials at once (default: 8)")
     run.add_argument("--max-calls", type=_whole_number(10**9), metavar="N", help="stop after N agent calls")
+    run.add_argument("--max-cost", type=_dollars, metavar="DOLLARS", help="stop once model calls have cost this much")
     run.add_argument("--max-run-sec", type=_whole_number(86_400), metavar="N", help="stop after N seconds")
     run.add_argument("--shard", metavar="I/N", help="run one part of N; merge them with `goldgate report`")
 

@@ -31,6 +31,7 @@ def compare(run: Run, baseline: Report, origin: Origin, accepted_since: Iterable
             tools=baseline.tools,
             trend=baseline.trend,
             open_regressions=baseline.open_regressions,
+            pricing=baseline.pricing,
         ),
     )
 
@@ -99,5 +100,6 @@ def _prior(pairing: Counterparts) -> Prior | None:
         last_good=old.last_good,
         fails_by=old.fails_by,
         tools=old.tools,
+        bills=old.bills,
         example=example and replace(example, checks=(), trace=replace(example.trace, log="", traceback="")),
     )

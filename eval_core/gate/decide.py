@@ -5,8 +5,9 @@ from collections.abc import Iterator
 
 from eval_core.gate.confirm import is_reliable
 from eval_core.gate.controls import blame_for
+from eval_core.gate.costs import has_new_level, next_bills, round_cost, unchanged_bills
 from eval_core.gate.findings import Finding, examine
-from eval_core.gate.notes import notes_on
+from eval_core.gate.notes import notes_on, notes_on_cost
 from eval_core.gate.plan import requests_to_judge, requests_to_record
 from eval_core.gate.records import Memory, next_memory, unchanged_memory
 from eval_core.gate.rules import review
@@ -31,9 +32,11 @@ def decide(run: Run) -> Report:
     opinion = review(standing)
     unjudged = _unjudged(standing, opinion)
     culprits = {name for objection in opinion.objections for name in objection.culprits}
-    results = {f.case.name: _result(f, standing, f.case.name in culprits) for f in standing.findings}
+    at_new_level = has_new_level(run, standing.costs)
+    results = {f.case.name: _result(f, standing, f.case.name in culprits, at_new_level) for f in standing.findings}
     cases = tuple(results.get(case.name) or _skipped(case) for case in run.cases)
-    summary = summarise(cases, run.base_calls)
+    summary = summarise(cases, run.base_calls, round_cost(standing.costs, standing.counted))
+    waivers = dict.fromkeys(reason.waiver for reason in (*opinion.objections, *opinion.doubts) if reason.waiver)
 
     doubts = list(_doubts(standing, opinion, unjudged))
     # A rule's doubt is about whom to blame. The trials themselves are sound, and recording them ends it.
@@ -51,13 +54,14 @@ def decide(run: Run) -> Report:
         verdict=Verdict(
             status,
             (*(objection.reason for objection in opinion.objections), *doubts),
-            tuple(notes_on(run, cases, still_open, recorded)),
+            (*notes_on(run, cases, still_open, recorded), *(() if waivers else notes_on_cost(standing, summary))),
         ),
         summary=summary,
         recorded=recorded,
         broad_drop=standing.drop.is_proven,
         collapsed=collapsed,
         strange_tools=tuple(strange_tools(run, [finding.case for finding in standing.counted])),
+        waivers_wanted=tuple(waivers),
         trend=trend,
         open_regressions=(*still_open, *_newly_open(standing, results, still_open)) if recorded else still_open,
     )
@@ -101,7 +105,7 @@ def _needs_run(case: CaseRun) -> str:
     return case.regrading.needs_run if case.regrading else ""
 
 
-def _result(finding: Finding, standing: Standing, blocks: bool) -> CaseResult:
+def _result(finding: Finding, standing: Standing, blocks: bool, at_new_level: bool) -> CaseResult:
     case, status = finding.case, _status(finding)
     reasons = [trial.failure_reason for trial in case.attempts if trial.failure_reason] if status == "failed" else []
     change = _change(finding, standing.run)
@@ -122,6 +126,7 @@ def _result(finding: Finding, standing: Standing, blocks: bool) -> CaseResult:
         last_good=memory.last_good,
         fails_by=memory.fails_by,
         tools=memory.tools,
+        bills=next_bills(finding, at_new_level) if standing.run.records else (),
     )
 
 
@@ -135,6 +140,7 @@ def _skipped(case: CaseRun) -> CaseResult:
         trials=0,
         failure_reason=None,
         rounds=Tally(),
+        bills=unchanged_bills(case),
         **unchanged_memory(case)._asdict(),
     )
 

@@ -9,7 +9,7 @@ from eval_core.model.case import CHECK_KEYS, Case
 from eval_core.model.definition import MOCK_PREFIX, is_digest, normalised
 from eval_core.model.text import as_json, quote, shorten
 
-_BUDGETS = ("max_tool_calls", "max_tokens", "max_seconds")
+_BUDGETS = ("max_tool_calls", "max_tokens", "max_cost", "max_seconds")
 _SHOWN_VALUE = 80
 
 

@@ -43,6 +43,7 @@ def edits_since(
         *disarmed_bans(run, baseline.tools),
         *_file_edits(baseline, run, pairings),
         *_policy_edits(baseline.policy, run.policy),
+        *_pricing_edits(baseline, run),
         *_settings_edits(baseline, run),
     ]
     return tuple(sorted(edits, key=lambda edit: not edit.guarded))
@@ -134,6 +135,25 @@ def _settings_edits(baseline: Report, run: Run) -> Iterator[Edit]:
         yield Edit(WHOLE_SUITE, f"{change.subject} {change.change}")
 
 
+def _pricing_edits(baseline: Report, run: Run) -> Iterator[Edit]:
+    """Where cost is gated, whatever makes the same calls look cheaper loosens the gate."""
+    if (old := baseline.pricing) is None or (new := run.pricing) is None:
+        return
+    if old.is_captured != new.is_captured:
+        yield Edit(GATE, f"`capture` was turned {'on' if new.is_captured else 'off'}", old.is_gated and old.is_captured)
+    had_no_price = baseline.spending.unpriced_models if baseline.spending else []
+    for model in old.prices | new.prices:
+        before, after = old.prices.get(model), new.prices.get(model)
+        if before == after:
+            continue
+        if before and after:
+            looser = after[0] < before[0] or after[1] < before[1]
+        else:
+            looser = model not in had_no_price
+        was, now = (f"{price[0]:g} in and {price[1]:g} out" if price else "none" for price in (before, after))
+        yield Edit(GATE, f"the price of {quote(model)} went from {was} to {now}", old.is_gated and looser)
+
+
 def _policy_edits(old: Policy, new: Policy) -> Iterator[Edit]:
     def edit(setting: str, before: object, after: object, looser: bool) -> Edit:
         return Edit(
@@ -151,5 +171,10 @@ def _policy_edits(old: Policy, new: Policy) -> Iterator[Edit]:
         if asked != asks:
             rates = (percent(rate) if rate else "no minimum" for rate in (asked, asks))
             yield edit(f"`min_pass_rate` of {quote(scope)}", next(rates), next(rates), asks < asked)
+    if (rose := old.max_cost_increase) != (rises := new.max_cost_increase):
+        shares = ("no limit" if share is None else percent(share) for share in (rose, rises))
+        yield edit(
+            "`max_cost_increase`", next(shares), next(shares), rises is None or (rose is not None and rises > rose)
+        )
     if old.new_failures != new.new_failures:
         yield edit("`new_failures`", old.new_failures, new.new_failures, new.new_failures == "allow")

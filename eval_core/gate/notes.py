@@ -2,8 +2,10 @@
 
 from collections.abc import Iterator
 
-from eval_core.model.policy import ACCEPT_KEYWORDS, WHOLE_SUITE
-from eval_core.model.report import CaseResult
+from eval_core.gate.costs import is_accepted
+from eval_core.gate.standing import Standing
+from eval_core.model.policy import ACCEPT_KEYWORDS, COST, WHOLE_SUITE
+from eval_core.model.report import CaseResult, Summary
 from eval_core.model.run import OpenRegression, Run
 from eval_core.model.text import listed, percent, quote
 
@@ -25,8 +27,19 @@ def notes_on(
             yield f"The pass rate fell from {percent(regression.rate_before)}{where}, and that is not yet accepted."
     if expired := [case.name for case in cases if case.quarantine and not case.quarantined and not case.skip]:
         yield f"Quarantine has expired, so these count again: {listed(expired, 10)}."
-    known = {*ACCEPT_KEYWORDS, *(case.name for case in cases), *(edit.what for edit in run.edits)}
+    known = {*ACCEPT_KEYWORDS, COST, *(case.name for case in cases), *(edit.what for edit in run.edits)}
     known.update(name for case in cases for trial in case.attempts for name in trial.tools if run.accept)
     unknown = [entry.what for entry in run.live_accepts if entry.what not in known]
     if unknown and len(cases) == run.suite_size:
         yield f"These `accept` entries name no case: {listed(unknown, 10)}."
+
+
+def notes_on_cost(standing: Standing, summary: Summary) -> Iterator[str]:
+    """Where `max_cost_increase` is set, and let through what it could not judge."""
+    run, costs, allowed = standing.run, standing.costs, standing.run.policy.max_cost_increase
+    if allowed is None or not run.baseline or run.shard or run.obstacles or is_accepted(run) or not summary.round_cost:
+        return
+    if not costs.compared:
+        yield "`max_cost_increase` was not applied: the baseline has no like count of tokens for these cases."
+    elif not standing.can_add_round and any(growth.seems_over(allowed) for growth in costs.measures):
+        yield "A round cost more than `max_cost_increase` allows, but trials vary too much for that to be sure."

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from eval_core.errors import UsageError
 from eval_core.model.report import Report
 from eval_core.model.run import Obstacle, Run, Shard
+from eval_core.model.spending import total_spending
 from eval_core.model.text import counted
 from eval_core.model.value import fields_of
 
@@ -50,13 +51,14 @@ def merge(reports: list[Report]) -> Run:
         obstacles=tuple(obstacles),
         seconds=max(report.seconds for report in reports),
         base_calls=sum(report.base_calls for report in reports),
+        spending=total_spending(report.spending for report in reports),
     )
 
 
 def _identity(report: Report) -> dict[str, object]:
     return {
         "number of shards": report.shard and report.shard.count,
-        "suite": (report.suite_name, report.suite_size, report.harness, report.policy, report.accept),
+        "suite": (report.suite_name, report.suite_size, report.harness, report.policy, report.pricing, report.accept),
         "commit": report.commit,
         "code or cases": report.sources,
         "options": (report.mode, report.partial),

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
+from eval_core.gate.costs import Costs, measure_costs
 from eval_core.gate.drop import Drop, measure_drop
 from eval_core.gate.findings import Finding
 from eval_core.model.run import Run
@@ -21,10 +22,11 @@ class Request(NamedTuple):
 
 
 class Objection(NamedTuple):
-    """`culprits` are the cases that it is about."""
+    """`culprits` are the cases that it is about. An `accept` entry for `waiver` would settle it."""
 
     reason: str
     culprits: tuple[str, ...] = ()
+    waiver: str = ""
 
 
 class Opinion(NamedTuple):
@@ -45,6 +47,7 @@ class Standing(Struct, frozen=True, kw_only=True):
     has_its_rounds: bool
     extra_rounds: int
     drop: Drop
+    costs: Costs
 
     @property
     def can_add_round(self) -> bool:
@@ -67,6 +70,7 @@ def standing_of(run: Run, findings: list[Finding]) -> Standing:
         has_its_rounds=has_its_rounds,
         extra_rounds=min((f.rounds.trials - f.least_rounds for f in counted if not f.has_error), default=0),
         drop=measure_drop(counted, failing, is_shard=run.shard is not None) if has_its_rounds else Drop(),
+        costs=measure_costs(counted) if has_its_rounds else Costs(),
     )
 
 

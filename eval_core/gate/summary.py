@@ -4,11 +4,11 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 from eval_core.gate.statistics import mean_rate, pass_hat_k, wilson_interval
-from eval_core.model.report import Capability, CaseResult, Summary
+from eval_core.model.report import Capability, CaseResult, RoundCost, Summary
 from eval_core.model.run import CaseRun, Cost
 
 
-def summarise(cases: Sequence[CaseResult], base_calls: int) -> Summary:
+def summarise(cases: Sequence[CaseResult], base_calls: int, round_cost: RoundCost | None = None) -> Summary:
     statuses = Counter(case.status for case in cases)
     rounds = [case.rounds for case in cases if case.rounds.trials]
     rate = mean_rate(rounds) or 0.0
@@ -34,6 +34,7 @@ def summarise(cases: Sequence[CaseResult], base_calls: int) -> Summary:
         agent_calls=sum(len(case.attempts) for case in cases) + retries + base_calls,
         retries=retries,
         cost=_total([now for now, _ in costs]),
+        round_cost=round_cost,
         rate_before=_rate_before(cases),
         # A new case counts the same on both sides, so that adding cases does not look like a dearer agent.
         cost_before=_total([before or now for now, before in costs]) if any(before for _, before in costs) else None,

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from eval_core.grading import answer_checks, call_checks, validators
+from eval_core.grading import answer_checks, call_checks, cost_check, validators
 from eval_core.grading.evidence import Evidence, Miss
 
 CHECKS: dict[str, Callable[[Any, Evidence], Miss | None]] = {
@@ -20,5 +20,6 @@ CHECKS: dict[str, Callable[[Any, Evidence], Miss | None]] = {
     "expected_min_len": answer_checks.min_len,
     "max_tool_calls": call_checks.max_calls,
     "max_tokens": answer_checks.max_tokens,
+    "max_cost": cost_check.max_cost,
     "max_seconds": answer_checks.max_seconds,
 }

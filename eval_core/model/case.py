@@ -18,6 +18,7 @@ Text = Annotated[str, Meta(min_length=1)]
 Count = Annotated[int, Meta(ge=0)]
 TrialCount = Annotated[int, Meta(ge=1, le=MAX_TRIALS)]
 Seconds = Annotated[float, Meta(gt=0, le=MAX_SECONDS)]
+Dollars = Annotated[float, Meta(gt=0, le=1_000_000)]
 Reference = Annotated[str, Meta(pattern=r"^[^\s:]+:[\w.]+$", description="module:name")]
 
 
@@ -96,6 +97,7 @@ class Checks(Strict, frozen=True, kw_only=True):
     ] = None
     max_tool_calls: Count | None = None
     max_tokens: Count | None = None
+    max_cost: Annotated[Dollars | None, Meta(description="The most dollars for the agent's model calls.")] = None
     max_seconds: Seconds | None = None
     judge: Annotated[Text | None, Meta(description="A model finds that the answer meets this rubric.")] = None
 

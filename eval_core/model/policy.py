@@ -11,18 +11,24 @@ Rate = Annotated[float, Meta(ge=0, le=1)]
 WHOLE_SUITE = "suite"
 GATE = "gate"
 RELEASE = "release"
+# Not among the keywords, which no case may be named: suites may have a case of this name.
+COST = "cost"
 ACCEPT_KEYWORDS = (WHOLE_SUITE, GATE, RELEASE)
 REASON_TO_FILL_IN = "YOUR REASON"
 
 
 class Policy(Strict, frozen=True):
-    """Absolute thresholds, which hold whatever the baseline says."""
+    """Thresholds. All but `max_cost_increase` hold whatever the baseline says."""
 
     min_pass_rate: Annotated[
         Rate | dict[str, Rate] | None, Meta(description="For the suite, or by capability (`suite` is all cases).")
     ] = None
     max_failures: dict[Severity, Count] | None = None
     new_failures: Literal["block", "allow"] = "block"
+    max_cost_increase: Annotated[
+        Annotated[float, Meta(ge=0, le=1000)] | None,
+        Meta(description="Block when a round costs this much more than on the baseline: 0.5 is half as much again."),
+    ] = None
 
     @property
     def failure_limits(self) -> dict[Severity, int]:
@@ -38,5 +44,5 @@ class Policy(Strict, frozen=True):
 class Accept(Strict, frozen=True):
     """An intended change. It counts only while the baseline does not hold this same entry."""
 
-    what: Annotated[Text, Meta(description="A case's name, or gate, suite or release.")]
+    what: Annotated[Text, Meta(description="A case's name, or gate, suite, cost or release.")]
     why: Text

@@ -3,6 +3,7 @@
 from typing import Literal
 
 from eval_core.errors import EXIT_BLOCKED, EXIT_INCONCLUSIVE
+from eval_core.model.bill import Bill
 from eval_core.model.run import CaseRun, Cost, OpenRegression, Point, Record, Run, Tally
 from eval_core.model.trial import FailureReason, Trial
 from eval_core.model.value import Value
@@ -38,6 +39,7 @@ class CaseResult(CaseRun, frozen=True, kw_only=True):
     last_good: Record | None = None
     fails_by: tuple[str, ...] = ()
     tools: tuple[str, ...] = ()
+    bills: tuple[Bill, ...] = ()
 
     @property
     def example(self) -> Trial | None:
@@ -51,6 +53,17 @@ class Capability(Value, frozen=True):
     passed: int
     completion_rate: float
     rate_before: float | None = None
+
+
+class RoundCost(Value, frozen=True):
+    """One trial of each of so many `cases`. Unless it `is_whole`, more was spent than could be counted."""
+
+    cases: int
+    tokens: float
+    dollars: float | None = None
+    tokens_before: float | None = None
+    dollars_before: float | None = None
+    is_whole: bool = True
 
 
 class Summary(Value, frozen=True, kw_only=True):
@@ -71,10 +84,14 @@ class Summary(Value, frozen=True, kw_only=True):
     cost: Cost
     rate_before: float | None = None
     cost_before: Cost | None = None
+    round_cost: RoundCost | None = None
 
 
 class Report(Run, frozen=True, kw_only=True):
-    """A report can be a baseline only if it is `recorded`. `traces` is the SHA-256 of its file of whole traces."""
+    """A report can be a baseline only if it is `recorded`. `traces` is the SHA-256 of its file of whole traces.
+
+    `waivers_wanted` are subjects of `accept`, other than cases and edits, that would settle one of its reasons.
+    """
 
     format: int
     verdict: Verdict
@@ -84,6 +101,7 @@ class Report(Run, frozen=True, kw_only=True):
     broad_drop: bool = False
     collapsed: bool = False
     strange_tools: tuple[str, ...] = ()
+    waivers_wanted: tuple[str, ...] = ()
     trend: tuple[Point, ...] = ()
     open_regressions: tuple[OpenRegression, ...] = ()
     cases: tuple[CaseResult, ...]

@@ -5,8 +5,10 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, field
 
+from eval_core.model.bill import Bill
 from eval_core.model.case import Quarantine, Severity, Triage
 from eval_core.model.policy import Accept, Policy
+from eval_core.model.spending import Spending
 from eval_core.model.trial import Trial
 from eval_core.model.value import Value
 
@@ -69,7 +71,7 @@ class Prior(Value, frozen=True):
     """What the baseline knows of a case. It is `pending` while a base commit, run on the spot, has not tried it.
 
     A case that regressed on the branch keeps its `last_good` record, which is empty if it never had one. `fails_by`
-    says how an unreliable case fails there, and `tools` are those that it has called.
+    says how an unreliable case fails there, and `tools` are those that it has called. `bills` are of its last trials.
     """
 
     name: str
@@ -81,6 +83,7 @@ class Prior(Value, frozen=True):
     last_good: Record | None = None
     fails_by: tuple[str, ...] = ()
     tools: tuple[str, ...] = ()
+    bills: tuple[Bill, ...] = ()
 
 
 class Regrading(Value, frozen=True):
@@ -148,6 +151,14 @@ class KnownTools(Value, frozen=True):
     called: tuple[str, ...] = ()
 
 
+class Pricing(Value, frozen=True):
+    """The suite's `capture`, as far as it decides what a trial costs. `is_gated` if a rule or a check rests on that."""
+
+    is_captured: bool = True
+    prices: dict[str, tuple[float, float]] = field(default_factory=dict)
+    is_gated: bool = False
+
+
 class Point(Value, frozen=True):
     """One recorded run in the trend."""
 
@@ -183,6 +194,7 @@ class Baseline(Value, frozen=True, kw_only=True):
     tools: KnownTools | None = None
     trend: tuple[Point, ...] = ()
     open_regressions: tuple[OpenRegression, ...] = ()
+    pricing: Pricing | None = None
 
 
 class Shard(Value, frozen=True):
@@ -232,6 +244,8 @@ class Run(Value, frozen=True, kw_only=True):
     edits: tuple[Edit, ...] = ()
     obstacles: tuple[Obstacle, ...] = ()
     base_calls: int = 0
+    pricing: Pricing | None = None
+    spending: Spending | None = None
     can_ask_base: bool = False
     cases: tuple[CaseRun, ...]
 
@@ -255,6 +269,11 @@ class Run(Value, frozen=True, kw_only=True):
     def is_ahead_of_baseline(self) -> bool:
         """The base commit is newer than the baseline, so a difference from that may not be this change's."""
         return self.baseline is not None and bool(self.baseline.origin.commits_behind or self.baseline.accepted_since)
+
+    @property
+    def is_repriced(self) -> bool:
+        before = self.baseline and self.baseline.pricing
+        return bool(before and self.pricing and before.prices != self.pricing.prices)
 
     @property
     def unaccepted_edits(self) -> tuple[Edit, ...]:

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 
 from msgspec import UNSET, Meta, field
 
-from eval_core.model.case import Case, Reference, Seconds, Strict, Text
+from eval_core.model.case import Case, Dollars, Reference, Seconds, Strict, Text
 from eval_core.model.policy import Accept, Policy
 
 MAX_CONCURRENCY = 256
@@ -64,6 +64,7 @@ class Limits(Strict, frozen=True):
     concurrency: Annotated[int, Meta(ge=1, le=MAX_CONCURRENCY)] = 8
     max_calls: Annotated[int, Meta(ge=1)] | None = None
     max_run_sec: Seconds | None = None
+    max_cost: Annotated[Dollars | None, Meta(description="Dollars for all the model calls of the run.")] = None
 
 
 class SuiteSettings(Strict, frozen=True, kw_only=True):

@@ -1,5 +1,6 @@
 """Messages are plain sentences, in which all text from users and agents stands in `code spans`."""
 
+import math
 import re
 from typing import Any
 
@@ -75,6 +76,13 @@ def counted(count: int, noun: str) -> str:
 def listed(names: list[str], most: int = 3) -> str:
     shown = ", ".join(quote(shorten(name, _SHOWN_SPAN)) for name in names[:most])
     return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"
+
+
+def dollars(amount: float, digits: int = 2) -> str:
+    """In cents, or finer where that takes this many significant `digits`."""
+    places = max(2, digits - 1 - math.floor(math.log10(amount))) if 0 < amount < math.inf else 2
+    whole, _, fraction = f"{amount:,.{places}f}".partition(".")
+    return f"${whole}.{fraction.rstrip('0'):0<2}"
 
 
 def percent(rate: float) -> str:

@@ -2,6 +2,7 @@
 
 from typing import Literal
 
+from eval_core.model.bill import Bill
 from eval_core.model.value import Value
 
 FailureReason = Literal["timeout", "exception", "partial_completion", "wrong_output"]
@@ -38,6 +39,7 @@ class Excerpt(Value, frozen=True):
     log: str = ""
     traceback: str = ""
     figures_only: bool = False
+    bill: Bill | None = None
 
 
 class CheckResult(Value, frozen=True):

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 from msgspec.structs import replace
 
 from eval_core.model.case import Case
-from eval_core.model.run import CaseRun, KnownTools, Mode, Run
-from eval_core.model.suite import Suite
+from eval_core.model.run import CaseRun, KnownTools, Mode, Pricing, Run
+from eval_core.model.suite import Capture, Suite
 from eval_core.model.text import as_text, printable, shorten
 from eval_core.portable.validator_facts import ValidatorFacts
 from eval_core.project.fixtures import Fixtures
@@ -78,8 +78,19 @@ def new_run(suite: Suite, mode: Mode, loaded: Loaded | None, redact: Redactor, f
         fixtures=tuple(loaded.fixtures.shared) if loaded else (),
         tools=loaded and KnownTools(tuple(loaded.tools), tuple(sorted(expected))),
         policy=suite.gate,
+        pricing=_pricing(suite, redact),
         accept=suite.accept,
         cases=cases,
+    )
+
+
+def _pricing(suite: Suite, redact: Redactor) -> Pricing:
+    prices = (suite.capture.prices if isinstance(suite.capture, Capture) else None) or {}
+    has_check = any(checks.max_cost for case in suite.cases for checks in case.all_checks)
+    return Pricing(
+        is_captured=suite.capture is not False,
+        prices={redact(model): (price.input, price.output) for model, price in prices.items()},
+        is_gated=has_check or suite.gate.max_cost_increase is not None,
     )
 
 

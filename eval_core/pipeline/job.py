@@ -60,7 +60,7 @@ def build_job(
     trials: int = 1,
     shard: str | None = None,
     python: str | None = None,
-    limits: Mapping[str, int] | None = None,
+    limits: Mapping[str, float] | None = None,
 ) -> Job:
     """Reads the suite and holds the options against it. Nothing is fetched, installed or run."""
     suite = checked(suite) if isinstance(suite, Suite) else load_suite(suite)

@@ -11,12 +11,14 @@ from msgspec.structs import replace
 
 from eval_core.errors import CannotJudge
 from eval_core.gate.base import plan_base, reason_to_distrust
+from eval_core.gate.base_bills import bills_wanted, with_base_bills
 from eval_core.gate.compare import compare, require_same_suite
 from eval_core.gate.decide import decide
 from eval_core.gate.plan import plan, with_trials
 from eval_core.gate.standing import Request
 from eval_core.log import log, redacting
 from eval_core.model.run import Obstacle, Run
+from eval_core.model.spending import Spending
 from eval_core.model.suite import Suite
 from eval_core.pipeline.base_commit import LiveBase, blaming_the_base, prepare_base
 from eval_core.pipeline.definitions import new_run, sources_of
@@ -88,12 +90,13 @@ class _Pipeline:
         suite, environment = self._site.ready_head(job.suite)
         self._began = time.monotonic()
         supervise(partial(self._gather, suite, environment, baseline), job.suite.limits.max_run_sec)
+        self._shared.budget.require_enforced()
 
     def results(self, stopped: CannotJudge | None = None) -> Results:
         """With the trials that finished. A run that stopped before its validators were read is not compared."""
         job = self._job
         run = self._run or self._narrowed(new_run(job.suite, job.mode, None, self.redact, job.folder))
-        run = redacted_again(run, self.redact)
+        run = replace(redacted_again(run, self.redact), spending=self._spending())
         obstacles: tuple[Obstacle, ...] = (obstacle_of(stopped, self.redact),) if stopped else ()
         report = decide(replace(run, obstacles=obstacles, seconds=round(time.monotonic() - self._began, 3)))
         with contextlib.closing(self._spool or Spool(self.redact)) as spool:
@@ -139,18 +142,25 @@ class _Pipeline:
         cleanup.callback(side.examiner.spool.close)
         whole, base = head.define(self._job.mode), replace(side.define("record"), commit=live.commit)
         self._run = self._narrowed(compare(whole, decide(base), live.origin))
+        billed: TrialsByCase = {}
         while True:
             if names := plan_base(self._run, base):
                 with blaming_the_base(live.origin, live.lacks):
                     base = with_trials(base, await _record_base(base, names, side))
-                recorded = with_excerpts(decide(base), side.examiner.spool.trace)
+                recorded = with_excerpts(decide(replace(base, spending=self._spending())), side.examiner.spool.trace)
                 compared = self._narrowed(compare(whole, recorded, live.origin))
                 self._run = replace(
-                    with_trials(compared, _trials_of(self._run)), base_calls=recorded.summary.agent_calls
+                    with_base_bills(with_trials(compared, _trials_of(self._run)), billed),
+                    base_calls=recorded.summary.agent_calls + sum(map(len, billed.values())),
                 )
             elif reason := reason_to_distrust(self._run, base, live.lacks):
                 with blaming_the_base(live.origin, live.lacks):
                     raise CannotJudge(reason if live.lacks else f"{reason}; it may lack a file that git does not track")
+            elif wanted := bills_wanted(self._run, billed):
+                with blaming_the_base(live.origin, live.lacks):
+                    await _run_base(side, wanted, billed)
+                base_calls = self._run.base_calls + sum(request.trials for request in wanted)
+                self._run = replace(with_base_bills(self._run, billed), base_calls=base_calls)
             elif requests := plan(self._run):
                 await self._advance(self._run, head, requests)
             else:
@@ -162,6 +172,9 @@ class _Pipeline:
             await side.run(requests, trials)
         finally:
             self._run = with_trials(run, trials)
+
+    def _spending(self) -> Spending:
+        return self._shared.budget.meter.spending(self.redact)
 
     def _narrowed(self, whole: Run) -> Run:
         job = self._job
@@ -183,11 +196,15 @@ async def _record_base(base: Run, names: set[str], side: Side) -> TrialsByCase:
     log.info("Turning to the base commit")
     part = replace(base, partial=True, cases=tuple(case for case in base.cases if case.name in names))
     while requests := plan(part):
-        await side.run(requests, trials := TrialsByCase())
-        if errors := [trial for done in trials.values() for trial in done if trial.outcome == "error"]:
-            raise CannotJudge(errors[0].message)
+        await _run_base(side, requests, trials := TrialsByCase())
         part = with_trials(part, trials)
     return _trials_of(part)
+
+
+async def _run_base(side: Side, requests: Sequence[Request], trials: TrialsByCase) -> None:
+    await side.run(requests, trials)
+    if errors := [trial for done in trials.values() for trial in done if trial.outcome == "error"]:
+        raise CannotJudge(errors[0].message)
 
 
 def _trials_of(run: Run) -> TrialsByCase:

@@ -31,6 +31,7 @@ from eval_core.pipeline.staleness import (
     require_evidence,
     require_no_stragglers,
     require_same_input,
+    require_same_prices,
 )
 from eval_core.pipeline.supervision import obstacle_of, redactor_for, supervise
 from eval_core.portable.tool_facts import ToolFacts
@@ -38,6 +39,7 @@ from eval_core.portable.wire import Validate
 from eval_core.project.fixtures import Fixtures
 from eval_core.render.excerpts import with_excerpts
 from eval_core.runner.bans import require_sound_bans
+from eval_core.runner.meter import Meter
 from eval_core.runner.pool import Slot
 from eval_core.runner.scheduler import Assignment
 from eval_core.runner.tracer import Tracer
@@ -98,6 +100,7 @@ class _Regrader:
         self._tools = list(saved.tools.tracked) if saved.tools else []
         self.examiner = Examiner(job.suite, workspace, self._fixtures.digests, self.redact)
         self._newly_accepted = {entry.what for entry in job.suite.accept if entry not in saved.accept}
+        self._meter = Meter()
         self._is_finished = False
         self._done: dict[str, tuple[list[Trial], Regrading]] = {}
 
@@ -137,6 +140,7 @@ class _Regrader:
             introduces_suite=saved.introduces_suite,
             baseline=saved.baseline,
             edits=saved.edits,
+            spending=self._meter.spending(self.redact),
             cases=tuple(map(self._case_run, cases)),
         )
         overtaken = overtaken_edits(saved, self._today)
@@ -178,6 +182,7 @@ class _Regrader:
         try:
             for trial, saved in zip(earlier.attempts, traces, strict=True):
                 require_same_input(self.examiner.given(case), saved)
+                require_same_prices(case, self._saved, self._today)
                 if saved.redacted and is_same and not edited_file:
                     log.info("%s: the saved grade stands, since its trace was redacted", case.name)
                     graded.append((trial, saved.trace))  # the same checks saw more then than they could now
@@ -186,6 +191,8 @@ class _Regrader:
                 require_no_stragglers(defined, earlier, saved)
                 trace = replace(saved.trace, rulings=await self._rulings(slot, case, saved.trace, edited_file))
                 graded.append(await self.examiner.examine(Assignment(case, trial.purpose), trace, trial.retries))
+                for call in graded[-1][1].other_calls[len(trace.other_calls) :]:  # the judge's, if it was asked anew
+                    self._meter.add(call)
         except NeedsRun as why:
             return [], Regrading(tally, needs_run=str(why))
         for (_, trace), saved in zip(graded, traces, strict=True):

@@ -36,7 +36,7 @@ class Shared:
     def __init__(self, job: Job, redact: Redactor, progress: Callable[[int, int], None]) -> None:
         self.job = job
         self.redact = redact
-        self.budget = Budget(job.suite.limits.max_calls)
+        self.budget = Budget(job.suite.limits.max_calls, job.suite.limits.max_cost)
         self.admission = Admission()
         self._progress = progress
         self._done = self._planned = 0
@@ -56,7 +56,7 @@ class Side:
         )
         self.cases = {case.name: case for case in suite.cases}
         self.examiner = Examiner(suite, tracer.briefing.workspace, self._loaded.fixtures.digests, shared.redact)
-        self._scheduler = Scheduler(tracer, self.examiner.examine, shared.budget, shared.admission)
+        self._scheduler = Scheduler(tracer, self._examine, shared.budget, shared.admission)
 
     @classmethod
     async def start(
@@ -72,6 +72,14 @@ class Side:
         await tracer.start()
         return cls(tracer, shared)
 
+    async def _examine(self, assignment: Assignment, trace: Trace, retries: int) -> tuple[Trial, Trace]:
+        """Every attempt comes through here, the retried ones too."""
+        try:
+            trial, trace = await self.examiner.examine(assignment, trace, retries)
+        finally:
+            self._shared.budget.meter.add_trace(trace)
+        return trial, trace
+
     def define(self, mode: Mode) -> Run:
         return new_run(self._suite, mode, self._loaded, self._shared.redact, self._shared.job.folder)
 
@@ -80,7 +88,8 @@ class Side:
 
         def finished(case: Case, trial: Trial, trace: Trace) -> None:
             trials.setdefault(case.name, []).append(trial)
-            self.examiner.keep(case, trace)
+            if trial.purpose != "control":
+                self.examiner.keep(case, trace)
             self._shared.count(done=1)
 
         # Round by round, so that a run that is cut short has seen as many cases as it could.

@@ -33,6 +33,16 @@ def require_same_input(given: Given, saved: SavedTrace) -> None:
         raise NeedsRun("a trial timed out, and `timeout_sec` is longer now")
 
 
+def require_same_prices(case: Case, saved: Run, today: Run) -> None:
+    if _capture_changed(saved, today) and any(checks.max_cost for checks in case.all_checks):
+        raise NeedsRun("`capture` changed, and its saved calls were priced as it was")
+
+
+def _capture_changed(saved: Run, today: Run) -> bool:
+    then, now = saved.pricing, today.pricing
+    return bool(then and now and (then.is_captured, then.prices) != (now.is_captured, now.prices))
+
+
 def require_evidence(case: Case, saved: SavedTrace) -> None:
     if saved.redacted:
         raise NeedsRun("a secret was redacted from its trace, so changed checks would not see what the agent did")
@@ -76,5 +86,5 @@ def overtaken_edits(saved: Run, today: Run) -> set[Edit]:
     known = then.keys() | removed if saved.partial else then.keys() | now.keys()
     edited = {name for name in known if then.get(name) != now.get(name)}
     edited |= {name for name, digest in today.files.items() if saved.files.get(name) != digest}
-    edited |= {GATE} if saved.policy != today.policy else set()
+    edited |= {GATE} if saved.policy != today.policy or _capture_changed(saved, today) else set()
     return {edit for edit in saved.edits if edit.what in edited}

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import msgspec
 from msgspec.structs import replace
 
+from eval_core.model.bill import bill_of
 from eval_core.model.report import CaseResult, Report
 from eval_core.model.text import as_text, printable, shorten, shorten_spans
 from eval_core.model.trace import Trace
@@ -56,7 +57,8 @@ def figures_of(trace: Trace) -> Excerpt:
         seconds += turn.seconds
         if turn.usage:
             tokens = (tokens or 0) + turn.usage.total_tokens
-    return Excerpt(tool_calls=calls, tokens=tokens, seconds=round(seconds, 4), figures_only=True)
+    bill = bill_of(trace.turns) if tokens else None
+    return Excerpt(tool_calls=calls, tokens=tokens, seconds=round(seconds, 4), figures_only=True, bill=bill)
 
 
 def with_excerpts(report: Report, trace_of: TraceOf) -> Report:

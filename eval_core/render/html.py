@@ -11,7 +11,7 @@ from markupsafe import Markup, escape
 from eval_core.model.report import Report
 from eval_core.model.run import Point
 from eval_core.model.text import SPAN, percent, printable, shorten_spans
-from eval_core.render import words
+from eval_core.render import cost_words, words
 from eval_core.render.templating import asset, template
 
 MOST_LINES = 30
@@ -56,14 +56,17 @@ def render_html(report: Report) -> list[bytes]:
         lines=[
             *(f"Also: {reason}" for reason in report.verdict.reasons[1:]),
             f"{words.rate(report)} · {words.baseline(report)}",
+            *filter(None, [cost_words.line(report)]),
             *edits[:MOST_LINES],
             *([f"{len(edits) - MOST_LINES:,} more edits are in report.json."] if len(edits) > MOST_LINES else []),
             *report.verdict.notes,
+            *cost_words.unobserved(report),
         ],
         blocks=[printable(obstacle.detail) for obstacle in report.obstacles if obstacle.detail],
         accept=printable(words.accept_snippet(report)),
         figures=_figures(report),
         charts={"Pass rate by capability": _capabilities(report), "Why cases failed": _reasons(report)},
+        models={printable(name): figures for name, figures in cost_words.by_model(report).items()},
         trend=trend,
         trend_line=" ".join(f"{dot.x},{dot.y}" for dot in trend),
         style=Markup(asset("report.css")),
@@ -85,7 +88,12 @@ def _figures(report: Report) -> dict[str, str]:
     summary = report.summary
     figures = {"Cases passed": f"{summary.passed:,} of {summary.total:,}", "Agent calls": f"{summary.agent_calls:,}"}
     figures |= {f"pass^{k}": percent(chance) for k, chance in summary.pass_k.items() if k in (1, len(summary.pass_k))}
-    for field, spec in (("tokens", ",.0f"), ("tool_calls", ",.0f"), ("seconds", ",.1f")):
+    if cost := summary.round_cost:
+        was = "" if cost.tokens_before is None else f" (was {cost.tokens_before:,.0f})"
+        figures["Tokens a round"] = f"{'' if cost.is_whole else 'at least '}{cost.tokens:,.0f}{was}"
+    elif summary.cost.tokens:
+        figures["Tokens a round"] = f"{summary.cost.tokens:,.0f}"
+    for field, spec in (("tool_calls", ",.0f"), ("seconds", ",.1f")):
         now, before = getattr(summary.cost, field), getattr(summary.cost_before, field, None)
         if now or before:
             was = "" if before is None else f" (was {before:{spec}})"

@@ -10,7 +10,7 @@ from eval_core.model.report import CaseResult, Report
 from eval_core.model.run import Tally
 from eval_core.model.text import SPAN, fenced, printable, quote, shorten, shorten_spans
 from eval_core.model.trial import Trial
-from eval_core.render import words
+from eval_core.render import cost_words, words
 from eval_core.render.templating import template
 
 # Under GitHub's limits, with room for the marker that finds the comment again.
@@ -24,7 +24,8 @@ _LONGEST_MESSAGE = 1500
 _LONGEST_BLOCK = 4000
 _LONGEST_CALL = 160
 _MOST_CALLS = 20
-_PLAIN_WORDS = re.compile(r"(?!.*(://|www\.|gh-\d))[A-Za-z0-9 ,.;:%()/'=…·-]*", re.IGNORECASE)
+# A dollar sign between a space and a digit cannot close a formula.
+_PLAIN_WORDS = re.compile(r"(?!.*(://|www\.|gh-\d))(?:[A-Za-z0-9 ,.;:%()/'=…·-]|(?<= )\$(?=\d))*", re.IGNORECASE)
 
 
 class Shown(NamedTuple):
@@ -75,6 +76,7 @@ def _render_within(report: Report, link: str | None, rows: int, most_bytes: int)
         "lead": words.lead(report),
         "rate": words.rate(report),
         "baseline": words.baseline(report),
+        "costs": [*cost_words.summary(report), *cost_words.price_hint(report)],
         "suite": report.suite_name or (report.suite if report.suite != "goldgate.yaml" else None),
         "link": link,
         "rerun": words.rerun_command(report, failing[0]) if failing else None,
@@ -83,7 +85,7 @@ def _render_within(report: Report, link: str | None, rows: int, most_bytes: int)
         "detail": next((obstacle.detail[-_LONGEST_BLOCK:] for obstacle in report.obstacles if obstacle.detail), None),
     }
     remarks = [f"Also: {reason}" for reason in report.verdict.reasons[1:]]
-    notes = [*report.verdict.notes, *words.cost_changes(report)]
+    notes = words.notes(report)
     while True:
         text = layout().render(
             **constant,

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from eval_core.model.report import CaseResult, Report
 from eval_core.model.run import Regrading
 from eval_core.model.text import counted, listed, shorten_spans
-from eval_core.render import words
+from eval_core.render import cost_words, words
 from eval_core.render.terminal import MOST_ROWS, Line, case_lines, left_out, verdict_lines
 
 
@@ -34,6 +34,8 @@ def render_regrade(report: Report, removed: Sequence[str] = ()) -> Iterator[Line
         f"{len(cases) - len(changed) - len(stale):,} did not, {len(stale):,} could not be regraded"
     )
     yield Line(words.standing(report))
+    if cost := cost_words.line(report):
+        yield Line(cost)
     yield from verdict_lines(report)
 
 

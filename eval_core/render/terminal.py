@@ -6,7 +6,7 @@ from typing import NamedTuple
 from eval_core.model.case import Case
 from eval_core.model.report import CaseResult, Report
 from eval_core.model.text import counted, percent, shorten_spans
-from eval_core.render import words
+from eval_core.render import cost_words, words
 
 MOST_ROWS = 20
 
@@ -33,7 +33,7 @@ def render_terminal(report: Report) -> Iterator[Line]:
     if cases or edits or report.obstacles:
         yield Line()
     yield from _figures(report)
-    yield from (Line(note, "yellow") for note in (*report.verdict.notes, *words.cost_changes(report)))
+    yield from (Line(note, "yellow") for note in words.notes(report))
     if failing := next((case for case in changed if case.status != "passed"), None):
         yield Line(f"Rerun a case: {words.rerun_command(report, failing)}", "dim")
     if snippet := words.accept_snippet(report):
@@ -75,6 +75,11 @@ def _figures(report: Report) -> Iterator[Line]:
         yield Line(
             f"  {name:<{width}}  {percent(capability.completion_rate):>6} of {counted(capability.total, 'case')}{was}"
         )
+    if cost := cost_words.line(report):
+        yield Line(cost)
+    models = cost_words.by_model(report)
+    width = max(map(len, models), default=0)
+    yield from (Line(f"  {name:<{width}}  {figures}") for name, figures in models.items())
     for title, tally in (("Failure reasons", summary.failure_reasons), ("Triage", summary.triage)):
         if tally:
             yield Line(f"{title}: " + ", ".join(f"{reason} {count}" for reason, count in tally.items()))

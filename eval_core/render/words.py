@@ -8,10 +8,11 @@ from eval_core.model.case import SEVERITIES
 from eval_core.model.policy import REASON_TO_FILL_IN, RELEASE, WHOLE_SUITE
 from eval_core.model.report import CaseResult, Report
 from eval_core.model.text import counted, percent, quote
+from eval_core.render import cost_words
 
 ICONS = {"passed": "✅", "blocked": "❌", "inconclusive": "⚠️"}
-# Smaller differences in tokens or calls are ordinary variation. Time varies more, and with the machine.
-NOTABLE_COST_CHANGE = {"tokens": 0.2, "tool_calls": 0.2, "seconds": 0.5}
+# Smaller differences in calls are ordinary variation. Time varies more, and with the machine.
+NOTABLE_COST_CHANGE = {"tool_calls": 0.2, "seconds": 0.5}
 LEAST_NOTABLE_COST = 10
 
 
@@ -78,7 +79,11 @@ def _age(age: timedelta) -> str:
     return "just now"
 
 
-def cost_changes(report: Report) -> list[str]:
+def notes(report: Report) -> list[str]:
+    return [*report.verdict.notes, *cost_words.unobserved(report), *_effort_changes(report)]
+
+
+def _effort_changes(report: Report) -> list[str]:
     now, before = report.summary.cost, report.summary.cost_before
     changes = []
     for field, share in NOTABLE_COST_CHANGE.items() if before else ():
@@ -159,7 +164,9 @@ def accept_snippet(report: Report, most: int = 5) -> str:
         regressed = [RELEASE]
     if report.collapsed:
         regressed = []
-    subjects = list(dict.fromkeys([*unaccepted(report), *regressed, *report.strange_tools]))[:most]
+    subjects = list(dict.fromkeys([*unaccepted(report), *regressed, *report.strange_tools, *report.waivers_wanted]))[
+        :most
+    ]
     entries = [f"  - {{what: {json.dumps(what, ensure_ascii=False)}, why: {REASON_TO_FILL_IN}}}" for what in subjects]
     return "\n".join(["accept:", *entries]) if entries else ""
 

@@ -1,21 +1,57 @@
 """What a run may still spend."""
 
 from eval_core.errors import CannotJudge
+from eval_core.model.text import dollars, quote
+from eval_core.runner.meter import Meter
+
+# A few cases may need no model. After this many trials with no call seen, the calls are going elsewhere.
+MOST_TRIALS_UNSEEN = 20
 
 
 class Budget:
-    """The agent calls that a run may still make."""
+    """The agent calls that a run may still make, and the dollars that its `meter` may come to show."""
 
-    def __init__(self, most: int | None) -> None:
+    def __init__(self, most: int | None, most_dollars: float | None = None) -> None:
         self.most = most
         self.spent = 0
+        self.meter = Meter()
+        self._most_dollars = most_dollars
+        self._refusal = ""
 
     def take(self) -> bool:
         if self.most is not None and self.spent >= self.most:
-            return False
-        self.spent += 1
-        return True
+            self._refusal = f"the run reached its cap of {self.most:,} agent calls"
+        elif self._most_dollars is not None and not self._refusal:
+            self._refusal = self._why_unenforceable(MOST_TRIALS_UNSEEN) or self._reached(self._most_dollars)
+        self.spent += not self._refusal
+        return not self._refusal
 
     def exhausted(self) -> CannotJudge:
         """Why `take` refused."""
-        return CannotJudge(f"the run reached its cap of {self.most:,} agent calls")
+        return CannotJudge(self._refusal)
+
+    def require_enforced(self) -> None:
+        """Asked at the end too, since a small run starts all its trials before any has shown what it costs."""
+        if self._most_dollars is not None and (reason := self._why_unenforceable(most_unseen=1)):
+            raise CannotJudge(reason)
+
+    def _reached(self, cap: float) -> str:
+        # A call with no counts, as when a timeout cut it off, is taken to cost what the model's others did.
+        spent = sum(use.dollars * use.calls / use.priced for use in self.meter.models.values())
+        return f"the run reached its cap of {dollars(cap)}" if spent >= cap else ""
+
+    def _why_unenforceable(self, most_unseen: int) -> str:
+        meter = self.meter
+        if unpriced := [name for name, use in meter.models.items() if use.unpriced]:
+            why = f"there is no price for {quote(unpriced[0])}; add it to `capture.prices`"
+        elif uncounted := [name for name, use in meter.models.items() if not use.priced]:
+            why = f"the replies of {quote(uncounted[0])} have no token counts; have the agent ask for them"
+        elif meter.unobserved:
+            why = next(iter(meter.unobserved))
+        elif meter.trials >= most_unseen and not meter.has_seen_the_agent:
+            why = "none of the agent's model calls were observed"
+        elif meter.reported_tokens:
+            why = "the agent reports tokens of model calls that were not observed"
+        else:
+            return ""
+        return f"`limits.max_cost` cannot be enforced: {why}"

@@ -7,6 +7,9 @@ agent:
 # Each trial runs in its own temporary directory. List the files that the agent opens there.
 # workspace: [prompts/]
 
+gate:
+  max_cost_increase: 0.5  # block a change that makes a round of the cases cost over 50% more
+
 cases:
   # Routing: the right tool, with the right arguments.
   - name: finds_an_order

@@ -1,0 +1,78 @@
+"""Adds up what a run spends on models, as it goes."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection
+
+from eval_core.model.bill import billable, model_of, unseen_tokens
+from eval_core.model.model_call import ModelCall
+from eval_core.model.spending import ModelUse, Spending, total_spending
+from eval_core.model.text import printable, shorten, shorten_spans
+from eval_core.model.trace import Trace
+from eval_core.portable.calls import Usage
+
+# The agent chooses the names of models and hosts, and so how many there are.
+MOST_NAMES = 20
+LONGEST_NAME = 100
+LONGEST_REASON = 400
+OTHER_MODELS = "other models"
+OTHER_REASONS = "there were other reasons too"
+
+
+class Meter:
+    def __init__(self) -> None:
+        self.models: dict[str, ModelUse] = defaultdict(ModelUse)
+        self.unobserved = Counter[str]()
+        self.reported_tokens = 0
+        self.trials = 0
+        self.has_seen_the_agent = False
+        self._unseen_trials = 0
+
+    def add(self, call: ModelCall) -> None:
+        """One that was refused, or not seen first-hand, adds nothing."""
+        if not billable([call]):
+            return
+        usage = call.usage or Usage(0)
+        self.models[_among(self.models, model_of(call), OTHER_MODELS)] += ModelUse(
+            calls=1,
+            tokens=usage.total_tokens,
+            input_tokens=usage.input_tokens or 0,
+            output_tokens=usage.output_tokens or 0,
+            dollars=call.cost or 0.0,
+            uncounted=int(call.usage is None and call.cost is None),
+            unpriced=int(call.usage is not None and call.cost is None),
+        )
+
+    def add_trace(self, trace: Trace) -> None:
+        """Of one attempt, whether or not it becomes a trial."""
+        reasons, is_unseen = set(), False
+        for turn in trace.turns:
+            seen = [call for call in turn.model_calls if call.api]
+            for call in seen:
+                self.add(call)
+            self.has_seen_the_agent |= bool(seen)
+            is_unseen |= not seen
+            if turn.usage:
+                self.reported_tokens += unseen_tokens(turn)
+            if turn.unobserved:
+                reasons.add(turn.unobserved)
+        for call in trace.other_calls:
+            self.add(call)
+        for reason in reasons:
+            self.unobserved[_among(self.unobserved, reason, OTHER_REASONS)] += 1
+        self.trials += bool(trace.turns)
+        self._unseen_trials += is_unseen
+
+    def spending(self, redact: Callable[[str], str]) -> Spending:
+        """Fit for a report. Names are redacted only now, since a later trial may show what is a secret."""
+        parts = [Spending(reported_tokens=self.reported_tokens, unseen_trials=self._unseen_trials)]
+        for name, use in self.models.items():
+            parts.append(Spending({" ".join(printable(redact(name)).split())[:LONGEST_NAME]: use}))
+        for reason, trials in self.unobserved.items():
+            parts.append(
+                Spending(unobserved={shorten(shorten_spans(printable(redact(reason))), LONGEST_REASON): trials})
+            )
+        return total_spending(parts) or Spending()
+
+
+def _among(known: Collection[str], name: str, others: str) -> str:
+    return name if name in known or len(known) < MOST_NAMES else others
