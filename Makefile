@@ -5,7 +5,7 @@ OFFLINE := unshare -n sh -c 'ip link set lo up && exec "$$@"' sh
 WORKER_PYTHONS ?= 3.9 3
 RIG := $(BIN)/pytest -m rig
 
-.PHONY: demo test test-mutants test-frameworks test-editable test-stress test-pythons test-workflows test-act test-image bench-verdict bench-speed bench-scale
+.PHONY: demo test test-mutants test-frameworks test-editable test-stress test-pythons test-workflows test-act test-image bench-verdict bench-cost bench-speed bench-scale
 
 demo: .venv/installed
 	$(BIN)/python examples/demo.py
@@ -46,6 +46,9 @@ test-image: .venv/installed-dev
 
 bench-verdict: .venv/installed
 	$(BIN)/python -m benchmarks.verdict
+
+bench-cost: .venv/installed
+	$(BIN)/python -m benchmarks.cost
 
 bench-speed: .venv/installed build/frameworks build/peers
 	$(OFFLINE) $(BIN)/python -m benchmarks.speed --peers build/peers --frameworks build/frameworks \

@@ -198,7 +198,7 @@ def test_cost_is_compared_with_the_baseline(project):
             f"def run(prompt): return {{'output': 'ok', 'tool_calls': [], 'usage': {{'total_tokens': {tokens}}}}}"
         )
         result = command()
-    assert "One round now takes 600 tokens, and took 200." in result.files["comment.md"]
+    assert "a round takes 600 tokens, was 200" in result.files["comment.md"]
 
 
 def test_a_terminal_gets_a_bar_and_a_log_gets_lines(project):

@@ -30,7 +30,7 @@ def bills_wanted(run: Run, done: Done) -> list[Request]:
     priors = [prior for f in standing.counted if (prior := f.case.before) and prior.pending and not prior.edited]
     if not any(trial.trace.bill for finding in standing.counted for trial in finding.case.attempts):
         priors, each = priors[:MOST_CASES_TO_SEE], 1
-    elif any(growth.seems_over(allowed) for growth in standing.costs.measures):
+    elif standing.costs.seems_over(allowed) and not standing.costs.only_dollars_rose(allowed):
         each = KEPT_BILLS
     else:
         each = min(math.ceil(LEAST_BILLS / len(standing.counted)), KEPT_BILLS)

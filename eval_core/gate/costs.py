@@ -1,5 +1,6 @@
 """A round's cost beside the baseline's: which cases can be compared, and what a recording keeps. See docs/cost.md."""
 
+import heapq
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -14,6 +15,7 @@ from eval_core.model.trial import Trial
 KEPT_BILLS = 5
 # A case has this many trials before its cost can block, or can replace its record.
 LEAST_TRIALS = 3
+CASES_TO_TRY_WARM = 3
 
 _UNCOUNTED = Bill()
 
@@ -31,7 +33,8 @@ class CostPair(NamedTuple):
 
     @property
     def lost_price(self) -> bool:
-        return all(bill.dollars is not None for bill in self.before) and all(bill.dollars is None for bill in self.now)
+        before, now = ({bill.dollars is not None for bill in _counted(bills)} for bills in (self.before, self.now))
+        return (before, now) == ({True}, {False})
 
     @property
     def is_comparable(self) -> bool:
@@ -53,6 +56,34 @@ class Costs(NamedTuple):
         """Those that are held to the limit. With the same models tokens are too, as a warm cache could hide them."""
         both = (self.dollars, self.tokens if self.same_models or not self.dollars else None)
         return [growth for growth in both if growth]
+
+    def seems_over(self, allowed: float) -> bool:
+        return any(growth.seems_over(allowed) for growth in self.measures)
+
+    def proof(self, allowed: float, caution: float = 1) -> Growth | None:
+        over = [growth for growth in self.measures if growth.is_over(allowed, caution)]
+        return over[0] if over and not self.was_cold(allowed) else None
+
+    def only_dollars_rose(self, allowed: float) -> bool:
+        return self.same_models and self.tokens is not None and not self.tokens.seems_over(allowed)
+
+    @property
+    def dearest(self) -> list[CostPair]:
+        """The few whose first trials cost the most above the baseline."""
+
+        def rise(pair: CostPair) -> float:
+            return (pair.now[0].dollars or 0) - _dollars_in(pair.before) / len(pair.before)
+
+        return heapq.nlargest(CASES_TO_TRY_WARM, self.compared, key=rise)
+
+    def was_cold(self, allowed: float) -> bool:
+        """At what a token cost in the `dearest` cases' later trials, the round is within the limit."""
+        repeated = [pair for pair in self.dearest if pair.now[1:]]
+        if not (self.tokens and repeated and self.only_dollars_rose(allowed)):
+            return False
+        before = _price_of([bill for pair in repeated for bill in pair.before])
+        now = _price_of([bill for pair in repeated for bill in pair.now[1:]])
+        return self.tokens.now * now <= self.tokens.before * before * (1 + allowed)
 
 
 def bills_of(case: CaseRun) -> list[Bill]:
@@ -87,7 +118,7 @@ def _in_dollars(compared: list[CostPair], same_models: bool) -> Growth | None:
 
     def warm(bills: Sequence[Bill]) -> Sequence[Bill]:
         """The first trial filled the provider's cache, which the baseline may have found full."""
-        return bills[1:] if same_models and len(bills) >= LEAST_TRIALS else bills
+        return bills[1:] if same_models and len(bills) > 1 else bills
 
     growth = growth_of([([b.dollars or 0 for b in p.before], [b.dollars or 0 for b in warm(p.now)]) for p in compared])
     return growth if growth.before or growth.now else None
@@ -106,7 +137,7 @@ def round_cost(costs: Costs, counted: list[Finding]) -> RoundCost | None:
     return RoundCost(
         cases=len(cases),
         tokens=sum(sum(bill.tokens for bill in bills) / len(bills) for bills in cases),
-        dollars=sum(sum(bill.dollars or 0 for bill in bills) / len(bills) for bills in cases) if is_priced else None,
+        dollars=sum(_dollars_in(bills) / len(bills) for bills in cases) if is_priced else None,
         is_whole=all(map(_is_whole, cases)),
     )
 
@@ -124,7 +155,7 @@ def is_accepted(run: Run) -> bool:
 def has_new_level(run: Run, costs: Costs) -> bool:
     """Earlier bills would blame the next change for this one's rise, or let it undo this one's saving unseen."""
     allowed = run.policy.max_cost_increase
-    is_over = allowed is not None and any(growth.is_over(allowed) for growth in costs.measures)
+    is_over = allowed is not None and costs.proof(allowed) is not None
     return is_over or is_accepted(run) or bool(costs.tokens and costs.tokens.has_moved) or run.is_repriced
 
 
@@ -156,6 +187,14 @@ def _best(bills: Sequence[Bill]) -> Basis:
 
 def _counted(bills: Sequence[Bill]) -> list[Bill]:
     return [bill for bill in bills if bill.basis]
+
+
+def _dollars_in(bills: Sequence[Bill]) -> float:
+    return sum(bill.dollars or 0 for bill in bills)
+
+
+def _price_of(bills: Sequence[Bill]) -> float:
+    return _dollars_in(bills) / sum(bill.tokens for bill in bills)
 
 
 def _kinds(bills: Sequence[Bill]) -> set[tuple[Basis, int, bool]]:

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from operator import lt
 from typing import NamedTuple
 
 from eval_core.gate.confirm import is_reliable
@@ -146,10 +147,8 @@ def _pricing_edits(baseline: Report, run: Run) -> Iterator[Edit]:
         before, after = old.prices.get(model), new.prices.get(model)
         if before == after:
             continue
-        if before and after:
-            looser = after[0] < before[0] or after[1] < before[1]
-        else:
-            looser = model not in had_no_price
+        # Without an entry, the price is the table's, which may be higher or lower.
+        looser = any(map(lt, after, before)) if before and after else model not in had_no_price
         was, now = (f"{price[0]:g} in and {price[1]:g} out" if price else "none" for price in (before, after))
         yield Edit(GATE, f"the price of {quote(model)} went from {was} to {now}", old.is_gated and looser)
 

@@ -26,8 +26,9 @@ class Growth(NamedTuple):
     def seems_over(self, allowed: float) -> bool:
         return self.now > self.before * (1 + allowed) and not math.isclose(self.now, self.before * (1 + allowed))
 
-    def is_over(self, allowed: float) -> bool:
-        bar = max(BEYOND_LUCK * self.error, math.log1p(allowed) + CLEAR_OF_THE_LIMIT * self.error)
+    def is_over(self, allowed: float, caution: float = 1) -> bool:
+        error = self.error * caution
+        bar = max(BEYOND_LUCK * error, math.log1p(allowed) + CLEAR_OF_THE_LIMIT * error)
         return self.now > self.before * math.exp(bar)
 
     @property

@@ -10,7 +10,7 @@ from eval_core.gate.compare import compare, require_same_suite, with_base_edits
 from eval_core.gate.decide import decide
 from eval_core.gate.differences import differences
 from eval_core.gate.tool_names import disarmed_bans, remembered_tools, strange_tools
-from eval_core.model.run import Baseline, Cost, Edit, KnownTools, OpenRegression, Origin, Point, Prior, Record
+from eval_core.model.run import Baseline, Cost, Edit, KnownTools, OpenRegression, Origin, Point, Pricing, Prior, Record
 from eval_core.model.trial import CheckResult, Excerpt
 from tests.gate.builders import (
     BAD,
@@ -316,6 +316,7 @@ def test_what_a_run_takes_from_the_baseline():
         "tools": KnownTools(),
         "trend": (Point(NOW, 1),),
         "open_regressions": (OpenRegression("a", 1),),
+        "pricing": Pricing(is_gated=True),
     }
     earlier, origin = replace(baseline({}), accept=accepting("x"), **kept), Origin("main")
     assert compare(defined({"a": {}}), earlier, origin, accepting("x y")).baseline == Baseline(

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from eval_core.gate.rules.declines import broad_drop, expired_quarantines, hidden_by_timeouts, regressions
 from eval_core.gate.rules.exam import guarded_edits, lost_in_regrading, new_failures, renamed_tools
-from eval_core.gate.rules.spending import cost_increase, fresh_bills, hidden_cost
+from eval_core.gate.rules.expense import cost_increase, fresh_bills, hidden_cost
 from eval_core.gate.rules.thresholds import critical_failures, minimum_rates, other_failures
 from eval_core.gate.standing import Opinion, Standing
 

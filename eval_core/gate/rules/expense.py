@@ -3,34 +3,44 @@
 from eval_core.gate.costs import LEAST_TRIALS, Costs, bills_of, has_new_level, is_accepted, starts_anew, waiver_for_cost
 from eval_core.gate.growth import Growth
 from eval_core.gate.rules.declines import RECORD_MAIN
-from eval_core.gate.standing import Objection, Opinion, Standing, ask
+from eval_core.gate.standing import Objection, Opinion, Request, Standing, ask
 from eval_core.model.run import Run
 from eval_core.model.text import counted, dollars, listed, percent
 
 # A case may need no model now and then, so this many trials show that its calls have gone out of sight.
 TRIALS_TO_LOSE_SIGHT = 5
 MOST_FOLLOWED_UP = 5
+# While more rounds can be had, a rise blocks only if it would with this many times the noise.
+CAUTION_TO_STOP_EARLY = 2
 
 
 def cost_increase(standing: Standing) -> Opinion:
     run, costs, allowed = standing.run, standing.costs, standing.run.policy.max_cost_increase
-    if allowed is None or is_accepted(run) or not any(growth.seems_over(allowed) for growth in costs.measures):
+    if allowed is None or is_accepted(run) or not costs.seems_over(allowed) or costs.was_cold(allowed):
         return Opinion()
-    proven = next((growth for growth in costs.measures if growth.is_over(allowed)), None)
-    is_the_cache = costs.same_models and costs.tokens is not None and not costs.tokens.seems_over(allowed)
-    has_enough = all(pair.finding.overall.trials >= LEAST_TRIALS or pair.finding.has_error for pair in costs.compared)
-    # What is proof within one shard may not be for the suite, and the merge cannot run more.
-    if standing.can_add_round and (run.shard or is_the_cache or not (proven and has_enough)):
-        return Opinion(requests=ask("round", ((finding, 1) for finding in standing.counted)))
-    if run.shard or not proven:
+    if standing.can_add_round and (requests := _looking_again(standing, allowed)):
+        return Opinion(requests=requests)
+    if run.shard or not (proven := costs.proof(allowed)):
         return Opinion()
     rise = f"{_rise(proven, costs)}, and `max_cost_increase` allows {percent(allowed)} more"
-    if is_the_cache:
+    if costs.only_dollars_rose(allowed):
         causes = "longer replies, fewer hits in the provider's cache, or new prices"
         return _doubt(f"{rise}; the models and the tokens do not explain it, so it comes from {causes}", run)
     if _may_be_mains(run):
         return _doubt(rise, run)
     return Opinion((Objection(rise, waiver=waiver_for_cost(run)),))
+
+
+def _looking_again(standing: Standing, allowed: float) -> tuple[Request, ...]:
+    costs, another_round = standing.costs, ask("round", ((finding, 1) for finding in standing.counted))
+    if costs.only_dollars_rose(allowed):  # a second trial of a few cases shows whether the cache was merely cold
+        return (
+            ask("confirm", ((pair.finding, 2 - pair.finding.overall.trials) for pair in costs.dearest)) or another_round
+        )
+    has_enough = all(pair.finding.overall.trials >= LEAST_TRIALS or pair.finding.has_error for pair in costs.compared)
+    # What is proof within one shard may not be for the suite, and the merge cannot run more.
+    is_settled = has_enough and costs.proof(allowed, CAUTION_TO_STOP_EARLY) and not standing.run.shard
+    return () if is_settled else another_round
 
 
 def hidden_cost(standing: Standing) -> Opinion:
