@@ -9,8 +9,12 @@ class Address(NamedTuple):
     host: str
     port: int
 
+    @property
+    def authority(self) -> str:
+        return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
+
     def __str__(self) -> str:
-        return self.host if self.port in (80, 443) else f"{self.host}:{self.port}"
+        return self.host if self.port in (80, 443) else self.authority
 
 
 class Sent(NamedTuple):

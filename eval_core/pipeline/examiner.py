@@ -5,6 +5,7 @@ from msgspec.structs import replace
 from eval_core.errors import CannotJudge
 from eval_core.grading import judge
 from eval_core.grading.evidence import evidence_at
+from eval_core.grading.excuses import excuse_for
 from eval_core.grading.grade import grade, rubric_to_ask
 from eval_core.model.case import Case
 from eval_core.model.run import CaseRun, Run
@@ -56,6 +57,9 @@ class Examiner:
             ruling = await self._ask_judge(self._suite.judge, case, trace, place)
             trace = replace(trace, rulings=(*trace.rulings, ruling))
         trial = grade(case, trace)
+        if excuse := excuse_for(trial, trace, is_retry=retries > 0):
+            trace = replace(trace, failure=excuse)
+            trial = grade(case, trace)
         checks = [replace(c, message=brief(self._redact(c.message))) if c.message else c for c in trial.checks]
         message = trial.message and brief(self._redact(trial.message)) + self._redact(self._hint(trace))
         tools = dict.fromkeys([call.name for call in trace.seen_calls])

@@ -20,6 +20,22 @@ LAUNCH, KILL, PRELOAD = b"L", b"K", b"P"
 Step = tuple[Literal["import", "set", "setup"], str, Optional[str]]
 
 
+class Trust(NamedTuple):
+    """The proxy's `authority`, in PEM. `public_roots` and `bundles` are files of certificates."""
+
+    authority: str
+    public_roots: list[str]
+    bundles: list[str]
+
+
+class Route(NamedTuple):
+    """The way to one port of the proxy. Where there is a proxy, this is the first message to each host."""
+
+    port: int
+    variables: dict[str, str]
+    needs_requests_bundle: bool
+
+
 class Briefing(NamedTuple):
     """What a worker is told of the suite, once. `moved` is a checkout, and the copy of another commit in its place."""
 
@@ -33,6 +49,7 @@ class Briefing(NamedTuple):
     startup_sec: float
     spawns: bool
     scratch: str = ""
+    proxy: tuple[Route, Trust] | None = None
 
 
 # Requests to a host. Each is answered by the message after it, or by `Failed`.
@@ -168,6 +185,13 @@ class Lingering(NamedTuple):
     for_good: bool
 
 
+class Dialled(NamedTuple):
+    """The project's code made a connection that is not to the proxy."""
+
+    host: str
+    port: int
+
+
 class VariableSet(NamedTuple):
     """It may be a secret."""
 
@@ -203,6 +227,6 @@ class HostEnded(NamedTuple):
 HostRequest = Union[Probe, Begin, TakeTurn, Validate, NoteImports, ListImports]
 CallNews = Union[CallBegan, CallRenamed, CallEnded, CallSpotted]
 Answer = Union[Probed, Begun, TurnTaken, Validated, Imports, Failed]
-Happening = Union[CallNews, Refused, Lingering, VariableSet]
-ToWorker = Union[Briefing, Preload, HostRequest]
+Happening = Union[CallNews, Refused, Lingering, Dialled, VariableSet]
+ToWorker = Union[Briefing, Route, Preload, HostRequest]
 FromWorker = Union[Answer, Happening, Born, Ready, Preloaded, HostEnded]

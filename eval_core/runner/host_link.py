@@ -7,7 +7,9 @@ import re
 import select
 import signal
 import socket
+import time
 from collections import deque
+from collections.abc import Callable
 
 from eval_core.portable import wire
 from eval_core.portable.failure import Failure
@@ -18,11 +20,15 @@ LOG_TAIL_BYTES = 1 << 16
 KEEPER_SECONDS = 60
 
 _READ_BYTES = 1 << 16
+_BRIEF_SECONDS = 0.01
 GARBLED = Failure("exception", "wrote to a file descriptor that belongs to goldgate")
 
 
 class HostLink:
-    """`variables` are those that the project's code has set. `calls` are its reports of tracked calls, in order."""
+    """`variables` are those that the project's code has set. `calls` are its reports of tracked calls, in order.
+
+    `dialled` are the addresses that it has ever connected to, since a connection may outlast its trial.
+    """
 
     def __init__(self, keeper: socket.socket, greeting: bytes = b"") -> None:
         self._loop = asyncio.get_running_loop()
@@ -34,13 +40,15 @@ class HostLink:
         self._waiter: asyncio.Future[None] | None = None
         self._breakdown: Failure | None = None
         self._timer: asyncio.TimerHandle | None = None
-        self._deadline = self._limit = 0.0
+        self._deadline = self._limit = self._held = 0.0
         self._is_lingering = self.has_stragglers = False
         self._ended: asyncio.Future[None] = self._loop.create_future()
         self.calls: list[wire.CallNews] = []
         self.variables: list[wire.VariableSet] = []
+        self.dialled: set[wire.Dialled] = set()
         self.has_keeper = True
-        self.has_begun = False
+        self.begun_at: float | None = None
+        self.held_seconds: Callable[[], float] = lambda: 0
 
         self._channel, far_channel = socket.socketpair()
         self._output, far_output = os.pipe()
@@ -71,7 +79,7 @@ class HostLink:
         """To the oldest request that has none yet. `seconds` may be what is left of a longer `limit`."""
         if not self._answers and self._breakdown is None:
             self._waiter = self._loop.create_future()
-            self._limit = limit or seconds
+            self._limit, self._held = limit or seconds, self.held_seconds()
             self._allow(seconds)
             await self._waiter
         return self._answers.popleft() if self._answers else wire.Failed(self._breakdown or GARBLED)
@@ -128,6 +136,10 @@ class HostLink:
         self._timer = None
         if self._waiter is None or self._waiter.done():
             return
+        # The clock stops while the proxy waits out a rate limit.
+        if (held := self.held_seconds() - self._held) > _BRIEF_SECONDS:
+            self._held += held
+            self._deadline += 2 * _BRIEF_SECONDS + held
         if due < self._deadline:
             self._set_timer()
             return
@@ -183,6 +195,8 @@ class HostLink:
                 self.has_stragglers |= message.for_good
             case wire.VariableSet():
                 self.variables.append(message)
+            case wire.Dialled():
+                self.dialled.add(message)
             case wire.Born():
                 self._pid = self._pid or message.pid
             case wire.Ready() | wire.Preloaded() | wire.HostEnded():
@@ -190,7 +204,7 @@ class HostLink:
             case _ if self._breakdown is None:
                 self._is_lingering = False
                 if isinstance(message, wire.Begun):
-                    self.has_begun = True
+                    self.begun_at = time.monotonic()
                     self.calls.clear()  # those made while loading
                 self._answers.append(message)
                 self._wake()

@@ -5,6 +5,7 @@ import socket
 import sys
 from collections.abc import Callable, Coroutine
 from itertools import takewhile
+from typing import TYPE_CHECKING
 
 from eval_core.log import log
 from eval_core.model.suite import Suite
@@ -15,17 +16,28 @@ from eval_core.runner.host_link import HostLink
 from eval_core.runner.server_link import ServerLink
 from eval_core.runner.server_process import ServerProcess
 
+if TYPE_CHECKING:
+    from eval_core.capture.proxy import Proxy
+
 MOST_UNSAFE_PACKAGES = 3
 
 
 class Pool:
-    def __init__(self, suite: Suite, environment: Environment, briefing: Briefing, spare: ServerProcess | None) -> None:
+    def __init__(
+        self,
+        suite: Suite,
+        environment: Environment,
+        briefing: Briefing,
+        spare: ServerProcess | None,
+        proxy: "Proxy | None",
+    ) -> None:
         agent = suite.agent
         self._python = find_python(suite, environment)
         self._environment = environment
         self._spare = spare if spare and (spare.python, spare.environment) == (self._python, environment) else None
         self._concurrency = suite.limits.concurrency
-        self.briefing = briefing
+        self.proxy = proxy
+        self.briefing = briefing._replace(proxy=(proxy.shared.route, proxy.trust)) if proxy else briefing
         if briefing.modules or agent.command:
             self.reuses = agent.isolation == "reuse" and not agent.command
         else:
@@ -132,6 +144,8 @@ class Pool:
         for server in self._servers:
             server.close()
         self._slots, self._servers = [], []
+        if self.proxy:
+            self.proxy.close()
 
 
 def _package(step: Step) -> str:
@@ -151,9 +165,10 @@ class Slot:
         self._keeper: socket.socket | None = None
         self._host: HostLink | None = None
         self._generation = 0
+        self.line = pool.proxy.new_line() if pool.proxy else None
 
     async def host(self) -> HostLink:
-        if self._host and not self._host.is_usable:
+        if self._host and not (self._host.is_usable and (self.line is None or self.line.is_current)):
             await self._retire_host()
         self._host = self._host or await self._new_host()
         return self._host
@@ -169,7 +184,8 @@ class Slot:
         if self._keeper is None:
             self._keeper = await pool.keeper()
             self._generation = pool.generation
-        return HostLink(self._keeper, protocol.encode(pool.briefing) if pool.briefing.spawns else b"")
+        greeting = protocol.encode(pool.briefing) if pool.briefing.spawns else b""
+        return HostLink(self._keeper, greeting + protocol.encode(self.line.connect_host()) if self.line else greeting)
 
     async def _retire_host(self) -> None:
         host, self._host = self._host, None

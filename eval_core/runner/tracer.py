@@ -3,10 +3,12 @@
 import asyncio
 from collections.abc import Iterable
 
+from eval_core.capture.opening import open_proxy
 from eval_core.errors import CannotJudge, UsageError
 from eval_core.grading.causes import cause_of
 from eval_core.grading.validators import validations
 from eval_core.model.case import Case
+from eval_core.model.model_call import ModelCall
 from eval_core.model.suite import Suite
 from eval_core.model.trace import Ruling, Trace
 from eval_core.portable import wire
@@ -18,6 +20,7 @@ from eval_core.runner.backoff import BACKOFF_SECONDS, wait_after
 from eval_core.runner.bans import require_sound_bans
 from eval_core.runner.briefing import briefing_for, validators_of
 from eval_core.runner.host_link import HostLink
+from eval_core.runner.observer import Observer
 from eval_core.runner.pool import Pool, Slot
 from eval_core.runner.server_process import ServerProcess
 from eval_core.store.redaction import Redactor
@@ -39,7 +42,9 @@ class Tracer:
     ) -> None:
         self.suite = suite
         self.briefing = briefing_for(suite, environment, with_agent)
-        self.pool = Pool(suite, environment, self.briefing, spare)
+        proxy, self._why_unobserved = open_proxy(suite, environment) if with_agent else (None, "")
+        self.pool = Pool(suite, environment, self.briefing, spare, proxy)
+        self.probe_calls: list[ModelCall] = []
         self.validators: dict[str, ValidatorFacts] = {}
         self.tools: list[str] = []
         self._digests: dict[str, str] = {}
@@ -73,7 +78,8 @@ class Tracer:
         host = await slot.host()
         if notes_imports:
             await host.send(wire.NoteImports())
-        taken, failure = await turns.converse(host, case, self._startup_sec, self._has_preparations)
+        observer = Observer(slot.line, host, self._why_unobserved)
+        taken, failure = await turns.converse(host, case, self._startup_sec, self._has_preparations, observer)
         if failure and failure.kind == "stale":
             await self._release(slot, host)
             await self.pool.forget_after_setup()
@@ -82,7 +88,9 @@ class Tracer:
         if self._digests and not failure:
             rulings = await self._validate(host, case, validations(case, Trace(taken)))
         steps = await self._imports(host) if notes_imports else ()
-        trace = Trace(taken, failure, rulings, await self._release(slot, host), host.has_stragglers)
+        other_calls, interference = observer.finish()
+        log = await self._release(slot, host)
+        trace = Trace(taken, interference or failure, rulings, log, host.has_stragglers, other_calls)
         if steps:
             await self.pool.learn(steps)
         return trace
@@ -114,19 +122,24 @@ class Tracer:
         while host.variables:
             variable = host.variables.pop()
             self._redact.learn({variable.name: variable.value})
+            if self.pool.proxy:
+                self.pool.proxy.learn({variable.name: variable.value})
         return log
 
     async def _probe(self, request: wire.Probe) -> tuple[wire.Probed, tuple[wire.Step, ...]]:
         slot = self.pool.slots(1)[0]
         for backoff in (*BACKOFF_SECONDS, None):
             host = await slot.host()
+            observer = Observer(slot.line, host)
             await host.send(wire.NoteImports(), request)
             answer = await host.answer(self._startup_sec)
+            calls, interference = observer.finish()
+            self.probe_calls += calls
             steps = await self._imports(host)
             log = await self._release(slot, host)
             if isinstance(answer, wire.Probed):
                 return answer, steps
-            failure = turns.failure_of(host, answer)
+            failure = interference or turns.failure_of(host, answer)
             if (wait := wait_after(failure, backoff)) is None:
                 break
             await asyncio.sleep(wait)

@@ -12,11 +12,12 @@ from eval_core.portable.calls import ToolCall
 from eval_core.portable.failure import Failure
 from eval_core.runner import witnesses
 from eval_core.runner.host_link import GARBLED, HostLink
+from eval_core.runner.observer import Observer
 from eval_core.suite.fingerprints import validator_question
 
 
 async def converse(
-    host: HostLink, case: Case, startup_sec: float, has_preparations: bool
+    host: HostLink, case: Case, startup_sec: float, has_preparations: bool, observer: Observer
 ) -> tuple[tuple[TurnTrace, ...], Failure | None]:
     """The turns, and why they broke off if they did. Preparations are a setup function or files to copy."""
     files: list[str] = []
@@ -26,7 +27,7 @@ async def converse(
         for ban in checks.forbidden_tools:
             bans.append(ban if isinstance(ban, str) else ban.name)
     requests = [wire.TakeTurn(prompt, files) for prompt in case.prompts]
-    is_instant = host.has_begun and not has_preparations
+    is_instant = host.begun_at is not None and not has_preparations
     host.calls.clear()  # those of threads that an earlier trial left running
     await host.send(wire.Begin(case.name, _mocks(case) if case.mock_tools else {}, bans, is_instant), requests[0])
     if not is_instant and not isinstance(begun := await host.answer(startup_sec), wire.Begun):
@@ -36,6 +37,7 @@ async def converse(
             failure = Failure("outage", f"loading the agent {failure.summary or 'timed out'} (`agent.startup_sec`)")
         return (), failure
 
+    observer.begin_turns(None if is_instant else host.begun_at)
     turns: list[TurnTrace] = []
     seconds_left = case.timeout_sec
     for request in requests:
@@ -49,10 +51,11 @@ async def converse(
             calls = tuple(call for call, _ in tracked) or None
             seconds = time.monotonic() - began
             cut = TurnTrace(request.prompt, tool_calls=calls, spotted_calls=spotted, seconds=seconds, finished=False)
-            return (*turns, cut), failure_of(host, answer)
-        turns.append(_turn(request.prompt, answer, tracked, spotted))
-        seconds_left -= answer.seconds
-        if case.mock_tools and (call := witnesses.evading(turns[-1].tool_calls or (), case.mock_tools)):
+            return (*turns, observer.of_turn(cut)), failure_of(host, answer)
+        turn = _turn(request.prompt, answer, tracked, spotted)
+        turns.append(observer.of_turn(turn))
+        seconds_left -= turns[-1].seconds
+        if case.mock_tools and (call := witnesses.evading(turn.tool_calls or (), case.mock_tools)):
             summary = "the agent got round a mock, by not using the function in agent.tools"
             return tuple(turns), Failure("error", summary, call.name)
     return tuple(turns), None

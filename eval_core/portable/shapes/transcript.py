@@ -15,7 +15,7 @@ from eval_core.portable.shapes.tool_results import is_error_result
 from eval_core.portable.values import parsed, plain
 
 # A framework's own way to give the answer.
-_BOOKKEEPING = re.compile(r"final_answer|final_result(_\w+)?|set_model_response")
+BOOKKEEPING = re.compile(r"final_answer|final_result(_\w+)?|set_model_response")
 _UNCOUNTED = "a model's reply without its token counts"
 
 
@@ -126,7 +126,7 @@ class Transcript:
         if not (name := name or fallback_name):
             self.may_hide_calls(named("a nameless tool call", call))
             return
-        is_real = not _BOOKKEEPING.fullmatch(name)
+        is_real = not BOOKKEEPING.fullmatch(name)
         self._waiting.append(_Waiting(identity_of(call), name, len(self.calls) if is_real else None))
         self._identities.add(identity_of(call))
         if is_real:
@@ -137,7 +137,7 @@ class Transcript:
         name, args = name_and_args(entry)
         if not name:
             self.may_hide_calls(named("a nameless tool call", entry))
-        elif not _BOOKKEEPING.fullmatch(name):
+        elif not BOOKKEEPING.fullmatch(name):
             step, error, result = get(entry, "step"), get(entry, "error"), get(entry, "result", "output")
             failed = bool(error or get(entry, "failed", "is_error")) or (result is not None and is_error_result(result))
             result = plain(result if result is not None or not error else error)
@@ -155,7 +155,7 @@ class Transcript:
             self._waiting.remove(waiting)
             if (place := waiting.place) is not None:
                 self.calls[place] = replace(self.calls[place], result=plain(result), failed=failed, answered=True)
-        elif not self.knows(identity) and not _BOOKKEEPING.fullmatch(name):
+        elif not self.knows(identity) and not BOOKKEEPING.fullmatch(name):
             self.may_hide_calls("a tool's result without its call")
             if name:
                 self.calls.append(ToolCall(name, None, plain(result), failed, True, self.step, nested=True))

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, Callable
 from eval_core.portable import wire
 from eval_core.portable.failure import Failing
 from eval_core.portable.values import is_data, parsed, plain
-from eval_core.worker import imports
+from eval_core.worker import imports, routing
 from eval_core.worker.agents import Adapter, adapter_for
 from eval_core.worker.agents.outages import describe
 from eval_core.worker.channel import Channel
@@ -63,6 +63,8 @@ class Host:
     def serve(self) -> None:
         pid, briefing = os.getpid(), self._briefing
         self._channel.send(wire.Born(pid))
+        if briefing.proxy:
+            routing.take(self._channel.receive(), wire.Route(*briefing.proxy[0]).port, self._channel)
         imports.put_on_path(briefing.root, briefing.modules)
         imports.never_cache_fresh_sources()
         if briefing.agent.get("tools"):

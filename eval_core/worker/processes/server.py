@@ -12,6 +12,7 @@ from functools import partial
 from eval_core.portable import wire
 from eval_core.portable.shapes.returned import read_result
 from eval_core.portable.values import plain
+from eval_core.worker import routing
 from eval_core.worker.agents import adapter_for
 from eval_core.worker.channel import Channel, encode
 from eval_core.worker.processes import forking, keeper
@@ -40,6 +41,9 @@ def main(descriptor: int) -> None:
 
 
 def _serve(control: socket.socket, channel: Channel, briefing: wire.Briefing) -> None:
+    if briefing.proxy:
+        route, trust = briefing.proxy
+        routing.enter(wire.Route(*route), wire.Trust(*trust), briefing.scratch)
     libraries = Libraries(briefing.modules)
     adapter_for(briefing)  # imported here, once, for every host to inherit
     channel.send(wire.Ready())

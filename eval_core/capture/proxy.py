@@ -1,0 +1,156 @@
+"""The proxy of one suite's agent. Each concurrent trial has a port of its own, which tells whose call is whose."""
+
+import asyncio
+import contextlib
+import resource
+import socket
+from collections import defaultdict
+from collections.abc import Mapping
+
+from eval_core.capture.authority import Authority
+from eval_core.capture.destinations import LOOPBACK, Destinations
+from eval_core.capture.exchange import Address
+from eval_core.capture.network import Network
+from eval_core.capture.tap import Tap
+from eval_core.llm.pace import Pace
+from eval_core.log import log
+from eval_core.model.suite import Capture
+from eval_core.model.text import quote
+from eval_core.portable import wire
+
+# Each trial needs a few, and each of its connections two.
+_ENOUGH_FILES = 10_240
+_BACKLOG = 1024
+
+
+class Proxy:
+    """`left_alone` are the models' addresses that we tunnel all the same, each with the reason."""
+
+    def __init__(self, settings: Capture, destinations: Destinations, network: Network) -> None:
+        self.prices = settings.prices
+        self.destinations = destinations
+        self.network = network
+        self.authority = Authority()
+        self.paces: dict[tuple[Address, str], Pace] = defaultdict(Pace)
+        self.left_alone: dict[Address, str] = {}
+        self.trusted_at: set[Address] = set()
+        self.lines: list[Line] = []
+        self._needs_requests_bundle = False
+        self._routes: dict[int, wire.Route] = {}
+        _allow_more_files()
+        self.shared = Line(self)
+
+    @property
+    def trust(self) -> wire.Trust:
+        return wire.Trust(self.authority.certificate, self.network.public_roots, self.network.bundles)
+
+    def new_line(self) -> "Line":
+        self.lines.append(line := Line(self))
+        return line
+
+    def learn(self, variables: Mapping[str, str]) -> None:
+        if self.destinations.learn(variables):
+            self._routes.clear()
+
+    def route_to(self, port: int) -> wire.Route:
+        """It changes as we learn more, and a host keeps the one that it began with."""
+        if port not in self._routes:
+            self._routes[port] = wire.Route(port, self._variables(port), self._needs_requests_bundle)
+        return self._routes[port]
+
+    def _variables(self, port: int) -> dict[str, str]:
+        """Plain HTTP comes through us only if a model may be among it."""
+        url, exemptions = f"http://127.0.0.1:{port}", self.network.exemptions
+        kept = [entry for entry in exemptions if not self.destinations.are_among(entry)]
+        variables = {"https_proxy": url}
+        if self.destinations.has_plain_http or kept != exemptions:
+            is_local_direct = self.network.proxy_of("http") is None and not self.destinations.are_among("localhost")
+            variables |= {"http_proxy": url, "no_proxy": ",".join([*kept, *LOOPBACK[:2] * is_local_direct])}
+        return variables | {name.upper(): value for name, value in variables.items()} | {"NODE_USE_ENV_PROXY": "1"}
+
+    def leave_alone(self, address: Address, why: str) -> None:
+        if address not in self.left_alone:
+            self.left_alone[address] = f"the traffic to {quote(str(address))} was left alone, since {why}"
+            log.info("Not capturing at %s from now on: %s", address, why)
+
+    def note_refusal(self, address: Address, line: "Line") -> None:
+        """The agent's client did not trust us. One variable more may mend that."""
+        if not line.route.needs_requests_bundle and address not in self.left_alone:
+            log.info("The agent refused our certificate for %s, so REQUESTS_CA_BUNDLE is set from now on", address)
+            self._needs_requests_bundle = True
+        else:
+            self.leave_alone(address, "the agent's client refuses our certificate")
+            self._needs_requests_bundle &= bool(self.trusted_at)
+        self._routes.clear()
+        line.tap.interference = f"the agent's client refused goldgate's certificate for {quote(str(address))}"
+
+    def close(self) -> None:
+        for line in (self.shared, *self.lines):
+            line.close()
+
+
+class Line:
+    """One port. `route` is the one that its host was given, and `busy` are the connections with a call under way."""
+
+    def __init__(self, proxy: Proxy) -> None:
+        self.proxy = proxy
+        self.tap = Tap(proxy.prices)
+        self.busy: set[asyncio.Task[None]] = set()
+        self._connections: set[asyncio.Task[None]] = set()
+        self._listener = socket.create_server(("127.0.0.1", 0), backlog=_BACKLOG)
+        self._listener.setblocking(False)
+        self.port: int = self._listener.getsockname()[1]
+        self.route = proxy.route_to(self.port)
+        asyncio.get_running_loop().add_reader(self._listener, self._accept)
+
+    @property
+    def is_current(self) -> bool:
+        return self.route == self.proxy.route_to(self.port)
+
+    def connect_host(self) -> wire.Route:
+        """Nothing that the last one left may reach the trials of the next."""
+        for connection in self._connections:
+            connection.cancel()
+        self.route = self.proxy.route_to(self.port)
+        return self.route
+
+    def begin_trial(self) -> Tap:
+        for connection in self.busy:
+            connection.cancel()
+        self.tap = Tap(self.proxy.prices)
+        return self.tap
+
+    def settle(self) -> None:
+        """Node, among others, checks a certificate after the handshake, and hangs up without saying why."""
+        for address in self.tap.silent - self.proxy.trusted_at:
+            self.proxy.note_refusal(address, self)
+        self.tap.silent.clear()
+
+    def miss(self, why: str) -> None:
+        """What comes through the shared port may be any trial's."""
+        for line in self.proxy.lines if self is self.proxy.shared else [self]:
+            line.tap.miss(why)
+
+    def note_direct(self, address: Address) -> None:
+        if self.proxy.destinations.has_model_at(address):
+            self.miss(f"the agent connected to {quote(str(address))} directly, and not through its proxy variables")
+
+    def _accept(self) -> None:
+        from eval_core.capture.visit import serve
+
+        with contextlib.suppress(BlockingIOError, ConnectionError):
+            task = asyncio.create_task(serve(self._listener.accept()[0], self))
+            self._connections.add(task)
+            task.add_done_callback(self._connections.discard)
+
+    def close(self) -> None:
+        asyncio.get_running_loop().remove_reader(self._listener)
+        self._listener.close()
+        for connection in self._connections:
+            connection.cancel()
+
+
+def _allow_more_files() -> None:
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    if 0 <= soft < _ENOUGH_FILES:
+        resource.setrlimit(resource.RLIMIT_NOFILE, (_ENOUGH_FILES if hard < 0 else min(hard, _ENOUGH_FILES), hard))

@@ -1,0 +1,232 @@
+"""Passing the requests of one opened connection on, and their responses back as they arrive."""
+
+import asyncio
+import contextlib
+import re
+import ssl
+from collections.abc import Iterator
+from typing import NamedTuple
+from urllib.parse import urlsplit
+
+import h11
+
+from eval_core.capture import formats
+from eval_core.capture.exchange import MAX_BODY_BYTES, Address, Received, Sent
+from eval_core.capture.network import credentials_for
+from eval_core.capture.peer import BROKEN, Peer, headers_of
+from eval_core.capture.proxy import Line
+from eval_core.capture.stream import Stream, splice
+from eval_core.capture.tap import UNREACHED, Flight, too_large
+from eval_core.model.text import quote
+from eval_core.portable.failure import Failure
+from eval_core.portable.refusals import is_throttle
+
+_FOR_THE_PROXY = (b"proxy-connection", b"proxy-authorization")
+_ORIGIN = re.compile(r"^https?://[^/?]*", re.IGNORECASE)
+_MODEL = re.compile(rb'"model":\s*"([^"]*)"')
+_LONGEST_REFUSAL = 1 << 20
+
+
+class _Answer(NamedTuple):
+    """A response's head, and as much of its body as has been read."""
+
+    head: h11.Response | h11.InformationalResponse
+    data: bytes = b""
+    is_last: bool = False
+
+
+class Relay:
+    """With no `address`, each request names its own, as plain HTTP does to a proxy."""
+
+    def __init__(
+        self,
+        client: Peer,
+        line: Line,
+        address: Address | None = None,
+        is_secure: bool = False,
+        upstream: Stream | None = None,
+    ) -> None:
+        self._client = client
+        self._line = line
+        self._proxy = line.proxy
+        self._address = address
+        self._is_secure = is_secure
+        self._upstream = Peer(upstream, h11.CLIENT) if upstream else None
+        self._upstream_address = address
+
+    async def serve(self, request: object = None) -> None:
+        try:
+            request = request or await self._client.next()
+            while isinstance(request, h11.Request):
+                await self._pass_on(request)
+                request = await self._client.next() if self._client.goes_on() else None
+        finally:
+            if self._upstream:
+                self._upstream.stream.abort()
+
+    async def _pass_on(self, request: h11.Request) -> None:
+        url = urlsplit(request.target.decode())
+        address = self._address or Address(url.hostname or "", url.port or 80)
+        target = _ORIGIN.sub("", request.target.decode())
+        sent = Sent(
+            request.method.decode(), address, target if target[:1] == "/" else f"/{target}", headers_of(request), b""
+        )
+        if self._client.http.they_are_waiting_for_100_continue:
+            await self._client.send(h11.InformationalResponse(status_code=100, headers=[]))
+        body, is_whole = bytearray(), False
+        is_model_call = self._is_model_call(sent)
+        while is_model_call and not is_whole and len(body) <= MAX_BODY_BYTES:
+            data, is_whole = await self._client.piece()
+            body += data
+        if is_model_call and is_whole and len(body) <= MAX_BODY_BYTES:
+            with self._under_way():
+                return await self._ask_model(request, sent._replace(body=bytes(body)))
+        if is_model_call:
+            self._line.miss(too_large("request to", address))
+        upstream = await self._connected(address)
+        await upstream.send(self._head_for(request, sent), bytes(body), is_whole)
+        # A server may answer, and hang up, before it has read the whole body.
+        with contextlib.suppress(ConnectionError):
+            while not is_whole:
+                data, is_whole = await self._client.piece()
+                await upstream.send(None, data, is_whole)
+        return await self._give_back(await self._answer_of(upstream))
+
+    def _is_model_call(self, sent: Sent) -> bool:
+        """One that we can read, and whose trial we know. Any other is noted as missed."""
+        destinations, where = self._proxy.destinations, quote(str(sent.address))
+        if not destinations.has_model_at(sent.address):
+            return False
+        is_under_api = destinations.is_under_api(sent.address, sent.target)
+        if "upgrade" in sent.headers and sent.headers["upgrade"] != "h2c":
+            missed = f"the agent speaks WebSocket to {where}, which goldgate cannot read" if is_under_api else ""
+        elif not formats.api_of(sent.method, sent.target):
+            request = quote(f"{sent.method} {sent.target.partition('?')[0]}")
+            is_harmless = not is_under_api or formats.is_harmless(sent.method, sent.target)
+            missed = "" if is_harmless else f"{request} at {where} is not an API that goldgate reads"
+        elif self._line is self._proxy.shared:
+            missed = f"a client that all trials share called {where}, so whose calls those were is unknown"
+        else:
+            return True
+        if missed:
+            self._line.miss(missed)
+        return False
+
+    @contextlib.contextmanager
+    def _under_way(self) -> Iterator[None]:
+        """A call that the agent gives up is given up with the provider too, or it would go on being paid for."""
+        task = asyncio.current_task()
+        assert task is not None
+        self._line.busy.add(task)
+        self._client.stream.when_gone = task.cancel
+        try:
+            yield
+        finally:
+            self._client.stream.when_gone = None
+            self._line.busy.discard(task)
+
+    async def _ask_model(self, request: h11.Request, sent: Sent) -> None:
+        tap = self._line.tap
+        flight = tap.depart(sent)
+        head = self._head_for(request, sent, is_read=True)
+
+        async def attempt() -> _Answer:
+            with tap.holding(-1):
+                flight.trouble = UNREACHED
+                upstream = await self._connected(sent.address)
+                flight.trouble = None
+                await upstream.send(head, sent.body, is_last=True)
+                return await self._answer_of(upstream, reads_refusals=True)
+
+        def throttle_in(answer: _Answer) -> Failure | None:
+            failure = formats.failure_in(_received(answer)) if answer.is_last else None
+            flight.trouble = failure if failure and is_throttle(failure) else None
+            return flight.trouble
+
+        model = _MODEL.search(sent.body)  # each has limits of its own
+        pace = self._proxy.paces[sent.address, model[1].decode(errors="replace") if model else sent.target]
+        try:
+            with tap.holding(+1):
+                answer = await pace.send(attempt, throttle_in)
+            flight.begin_reply(_received(answer))
+            await self._give_back(answer, flight)
+        except ssl.SSLError as error:  # under TLS 1.3, this is how we learn that the agent has a certificate of its own
+            if "CERTIFICATE" in (error.reason or ""):
+                self._proxy.leave_alone(sent.address, f"goldgate could not verify it, or be verified ({error.reason})")
+                tap.interference = f"goldgate could not stand in for the agent at {quote(str(sent.address))}"
+            flight.land(broke=True)
+            raise
+        except BROKEN:
+            flight.land(broke=not self._client.stream.is_gone)
+            raise
+        finally:
+            flight.land()
+
+    def _head_for(self, request: h11.Request, sent: Sent, is_read: bool = False) -> h11.Request:
+        headers = []
+        for name, value in request.headers.raw_items():
+            if is_read and name.lower() == b"accept-encoding":
+                value = _readable(value)
+            if self._address or name.lower() not in _FOR_THE_PROXY:
+                headers.append((name, value))
+        if "host" not in sent.headers:
+            headers.append((b"Host", sent.address.authority.encode()))
+        if not self._address and (proxy := self._proxy.network.proxy_for(sent.address, "http")):
+            return h11.Request(method=request.method, target=request.target, headers=headers + credentials_for(proxy))
+        return h11.Request(method=request.method, target=sent.target, headers=headers)
+
+    async def _connected(self, address: Address) -> Peer:
+        if self._upstream and self._upstream_address == address and self._upstream.goes_on():
+            return self._upstream
+        if self._upstream:
+            self._upstream.stream.abort()
+        network = self._proxy.network
+        if self._is_secure:
+            stream = await network.securely_to(address)
+        elif not self._address and (proxy := network.proxy_for(address, "http")):
+            stream = await network.to_proxy(proxy)
+        else:
+            stream = await network.to(address, "http")
+        self._upstream, self._upstream_address = Peer(stream, h11.CLIENT), address
+        return self._upstream
+
+    async def _answer_of(self, upstream: Peer, reads_refusals: bool = False) -> _Answer:
+        head = await upstream.next()
+        while isinstance(head, h11.InformationalResponse) and head.status_code != 101:
+            head = await upstream.next()
+        if not isinstance(head, h11.Response | h11.InformationalResponse):
+            raise ConnectionResetError("the server hung up without answering")
+        body, is_last = b"", False
+        while reads_refusals and head.status_code >= 400 and not is_last and len(body) < _LONGEST_REFUSAL:
+            data, is_last = await upstream.piece()
+            body += data
+        return _Answer(head, body, is_last)
+
+    async def _give_back(self, answer: _Answer, flight: Flight | None = None) -> None:
+        client, upstream = self._client, self._upstream
+        assert upstream is not None
+        head, data, is_last = answer
+        # We speak 1.1, whatever the server does.
+        ours = type(head)(status_code=head.status_code, headers=head.headers.raw_items(), reason=head.reason)
+        await client.send(ours, data, is_last)
+        if isinstance(head, h11.InformationalResponse):
+            client.stream.writer.write(upstream.http.trailing_data[0])
+            upstream.stream.writer.write(client.http.trailing_data[0])
+            return await splice(client.stream, upstream.stream)
+        while not is_last:
+            data, is_last = await upstream.piece()
+            if flight:
+                flight.add(data)
+            await client.send(None, data, is_last)
+        return flight.land(is_whole=True) if flight else None
+
+
+def _readable(accepted: bytes) -> bytes:
+    """The one header that we ever change, and only if it offers an encoding that we could not undo."""
+    offered = accepted.split(b",")
+    kept = [each for each in offered if each.partition(b";")[0].strip().decode("latin-1") in formats.readable_encodings]
+    return b",".join(kept).strip() or b"identity"
+
+
+def _received(answer: _Answer) -> Received:
+    return Received(answer.head.status_code, headers_of(answer.head), answer.data)  # type: ignore[arg-type]

@@ -1,0 +1,120 @@
+"""One trial's model traffic, gathered as it passes."""
+
+import contextlib
+import time
+from collections.abc import Iterator, Mapping
+
+from msgspec.structs import replace
+
+from eval_core.capture.dialogue import sharing
+from eval_core.capture.exchange import MAX_BODY_BYTES, Address, Received, Sent
+from eval_core.model.model_call import ModelCall
+from eval_core.model.suite import Price
+from eval_core.model.text import quote
+from eval_core.portable.failure import Failure
+
+UNREACHED = Failure("outage", "the provider could not be reached")
+_QUEUED = Failure("outage", "the provider is unavailable (HTTP 429)", status=429)
+BROKE = Failure("outage", "the connection to the provider broke")
+
+
+class Flight:
+    """A request to a model. Until its reply begins, `trouble` is what keeps it from the provider."""
+
+    def __init__(self, tap: "Tap", sent: Sent) -> None:
+        self._tap = tap
+        self._sent: Sent | None = sent
+        self._head: Received | None = None
+        self._body = bytearray()
+        self.began = time.monotonic()
+        self.question = hash((sent.address, sent.target, sent.body))
+        self.trouble: Failure | None = _QUEUED
+        self.call: ModelCall | None = None
+
+    def begin_reply(self, head: Received) -> None:
+        self._head, self._body, self.trouble = head, bytearray(head.body), None
+
+    def add(self, data: bytes) -> None:
+        if self._sent and len(self._body) <= MAX_BODY_BYTES:
+            self._body += data
+
+    def land(self, is_whole: bool = False, broke: bool = False) -> None:
+        """With what has come. Only the first landing counts."""
+        from eval_core.capture.formats import read_call
+
+        if (sent := self._sent) is None:
+            return
+        if len(self._body) > MAX_BODY_BYTES:
+            self._tap.miss(too_large("reply from", sent.address))
+            self._head = None
+        received = self._head and self._head._replace(body=bytes(self._body), is_whole=is_whole)
+        call = read_call(sent, received, self._tap.prices)
+        is_cut_off = broke and (call.reply is None or bool(call.unread))
+        failure = call.failure or self.trouble or (BROKE if is_cut_off else None)
+        call = replace(call, failure=failure, seconds=round(time.monotonic() - self.began, 6))
+        self.call = sharing(call, [flight.call for flight in self._tap.flights if flight.call])
+        self._sent, self._body = None, bytearray()
+
+
+class Tap:
+    """`interference` is why the trial did not go as it would have without us.
+
+    `silent` are the addresses at which the agent shook hands with us, and hung up with no request.
+    """
+
+    def __init__(self, prices: Mapping[str, Price] | None) -> None:
+        self.prices = prices
+        self.flights: list[Flight] = []
+        self.interference = ""
+        self.silent: set[Address] = set()
+        self._missed: dict[str, None] = {}
+        self._held = 0
+        self._held_since = self._held_before = 0.0
+
+    def depart(self, sent: Sent) -> Flight:
+        self.flights.append(flight := Flight(self, sent))
+        return flight
+
+    def miss(self, why: str) -> None:
+        self._missed[why] = None
+
+    @contextlib.contextmanager
+    def holding(self, requests: int) -> Iterator[None]:
+        """Meanwhile, so many more requests are waiting for a rate limit. That time is not the agent's."""
+        self._count_held(requests)
+        try:
+            yield
+        finally:
+            self._count_held(-requests)
+
+    def _count_held(self, change: int) -> None:
+        self._held_before, self._held_since = self.held_seconds(), time.monotonic()
+        self._held += change
+
+    def held_seconds(self) -> float:
+        return self._held_before + (time.monotonic() - self._held_since if self._held else 0)
+
+    def take_missed(self) -> str:
+        """The first reason why traffic went unseen, since the last time that this was asked."""
+        why = next(iter(self._missed), "")
+        self._missed.clear()
+        return why
+
+    def take(self, origin: float, until: float = float("inf")) -> list[ModelCall]:
+        """The calls that were begun by then, timed from `origin`. Any still under way are taken as they are."""
+        taken = [flight for flight in self.flights if flight.began < until]
+        for flight in taken:
+            flight.land()
+        del self.flights[: len(taken)]
+        calls, answered = [], set()
+        for flight in reversed(taken):
+            assert flight.call is not None
+            is_mended = flight.call.failure is not None and flight.question in answered
+            calls.append(replace(flight.call, started=round(flight.began - origin, 6), mended=is_mended))
+            if flight.call.failure is None and flight.call.status:
+                answered.add(flight.question)
+        return calls[::-1]
+
+
+def too_large(what: str, address: Address) -> str:
+    return f"a {what} {quote(str(address))} was over {MAX_BODY_BYTES >> 20} MB, and was passed on unread"
