@@ -49,7 +49,7 @@ def compacted(calls: Sequence[ModelCall]) -> tuple[ModelCall, ...]:
 
 def tool_calls_in(calls: Sequence[ModelCall]) -> tuple[tuple[ToolCall, ...], tuple[ToolCall, ...]]:
     """Those that make the agent's sequence, and all that a model asked for. The calls must not be compacted."""
-    results = _Results(calls)
+    results = _ToolResults(calls)
     sequence, asked = [], []
     for step, call in enumerate(calls):
         for wanted in call.reply.calls if call.reply else ():
@@ -63,7 +63,7 @@ def tool_calls_in(calls: Sequence[ModelCall]) -> tuple[tuple[ToolCall, ...], tup
     return tuple(sequence), tuple(asked)
 
 
-class _Results:
+class _ToolResults:
     """The tools' results, each under the first request that held it. Ids may be missing, or used again."""
 
     def __init__(self, calls: Sequence[ModelCall]) -> None:

@@ -12,7 +12,7 @@ from urllib.parse import SplitResult, unquote, urlsplit
 
 from eval_core.capture.destinations import exempts
 from eval_core.capture.exchange import Address
-from eval_core.capture.stream import Stream, connect
+from eval_core.capture.pipe import Pipe, connect
 from eval_core.portable.trust import BUNDLE_VARIABLES
 
 PROXY_VARIABLES = ("https_proxy", "http_proxy", "all_proxy")
@@ -66,28 +66,28 @@ class Network:
                 context.load_verify_locations(**{"capath" if os.path.isdir(path) else "cafile": path})
         return context
 
-    async def to_proxy(self, proxy: SplitResult) -> Stream:
+    async def to_proxy(self, proxy: SplitResult) -> Pipe:
         is_secure = proxy.scheme == "https"
-        stream = await connect(Address(proxy.hostname or "", proxy.port or (443 if is_secure else 80)))
-        return await stream.secured(self._trust, proxy.hostname) if is_secure else stream
+        pipe = await connect(Address(proxy.hostname or "", proxy.port or (443 if is_secure else 80)))
+        return await pipe.secured(self._trust, proxy.hostname) if is_secure else pipe
 
-    async def to(self, address: Address, scheme: str) -> Stream:
+    async def to(self, address: Address, scheme: str) -> Pipe:
         """A bare connection, through the agent's own proxy if it has one."""
         if (proxy := self.proxy_for(address, scheme)) is None:
             return await connect(address)
-        stream = await self.to_proxy(proxy)
-        with stream.closed_on_error():
+        pipe = await self.to_proxy(proxy)
+        with pipe.closed_on_error():
             head = f"CONNECT {address.authority} HTTP/1.1\r\nHost: {address.authority}\r\n".encode()
-            await stream.write(head + b"".join(b"%s: %s\r\n" % header for header in credentials_for(proxy)) + b"\r\n")
+            await pipe.write(head + b"".join(b"%s: %s\r\n" % header for header in credentials_for(proxy)) + b"\r\n")
             try:
-                status = (await stream.readuntil(b"\r\n\r\n")).split(maxsplit=2)[1:2]
+                status = (await pipe.readuntil(b"\r\n\r\n")).split(maxsplit=2)[1:2]
             except (EOFError, asyncio.LimitOverrunError):
                 status = []
             if status != [b"200"]:
                 raise ConnectionRefusedError("the proxy did not open a tunnel")
-        return stream
+        return pipe
 
-    async def securely_to(self, address: Address) -> Stream:
+    async def securely_to(self, address: Address) -> Pipe:
         return await (await self.to(address, "https")).secured(self._trust, address.host)
 
 

@@ -2,7 +2,7 @@
 
 import h11
 
-from eval_core.capture.stream import READ_BYTES, Stream
+from eval_core.capture.pipe import READ_BYTES, Pipe
 
 _LONGEST_HEAD = 1 << 20
 # What the other end did, or failed to do.
@@ -10,14 +10,14 @@ BROKEN = (OSError, h11.ProtocolError)
 
 
 class Peer:
-    def __init__(self, stream: Stream, role: type[h11.CLIENT] | type[h11.SERVER]) -> None:
+    def __init__(self, pipe: Pipe, role: type[h11.CLIENT] | type[h11.SERVER]) -> None:
         """`role` is ours."""
-        self.stream = stream
+        self.pipe = pipe
         self.http = h11.Connection(role, _LONGEST_HEAD)
 
     async def next(self) -> object:
         while (event := self.http.next_event()) is h11.NEED_DATA:
-            self.http.receive_data(await self.stream.read(READ_BYTES))
+            self.http.receive_data(await self.pipe.read(READ_BYTES))
         return event
 
     async def piece(self) -> tuple[bytes, bool]:
@@ -30,13 +30,13 @@ class Peer:
     async def send(self, head: h11.Event | None, data: bytes = b"", is_last: bool = False) -> None:
         """In one write."""
         events = [*([head] if head else []), *([h11.Data(data)] if data else []), *[h11.EndOfMessage()] * is_last]
-        await self.stream.write(b"".join([self.http.send(event) or b"" for event in events]))
+        await self.pipe.write(b"".join([self.http.send(event) or b"" for event in events]))
 
     def goes_on(self) -> bool:
         """To another request, if both ends have finished and neither is closing."""
         if self.http.our_state is h11.DONE and self.http.their_state is h11.DONE:
             self.http.start_next_cycle()
-        return self.http.our_state is h11.IDLE and self.http.their_state is h11.IDLE and not self.stream.is_gone
+        return self.http.our_state is h11.IDLE and self.http.their_state is h11.IDLE and not self.pipe.is_gone
 
 
 def headers_of(head: h11.Request | h11.Response) -> dict[str, str]:

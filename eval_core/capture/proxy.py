@@ -34,19 +34,19 @@ class Proxy:
         self.paces: dict[tuple[Address, str], Pace] = defaultdict(Pace)
         self.left_alone: dict[Address, str] = {}
         self.trusted_at: set[Address] = set()
-        self.lines: list[Line] = []
+        self.inlets: list[Inlet] = []
         self._needs_requests_bundle = False
         self._routes: dict[int, wire.Route] = {}
         _allow_more_files()
-        self.shared = Line(self)
+        self.shared = Inlet(self)
 
     @property
     def trust(self) -> wire.Trust:
         return wire.Trust(self.authority.certificate, self.network.public_roots, self.network.bundles)
 
-    def new_line(self) -> "Line":
-        self.lines.append(line := Line(self))
-        return line
+    def new_inlet(self) -> "Inlet":
+        self.inlets.append(inlet := Inlet(self))
+        return inlet
 
     def learn(self, variables: Mapping[str, str]) -> None:
         if self.destinations.learn(variables):
@@ -73,23 +73,23 @@ class Proxy:
             self.left_alone[address] = f"the traffic to {quote(str(address))} was left alone, since {why}"
             log.info("Not capturing at %s from now on: %s", address, why)
 
-    def note_refusal(self, address: Address, line: "Line") -> None:
+    def note_refusal(self, address: Address, inlet: "Inlet") -> None:
         """The agent's client did not trust us. One variable more may mend that."""
-        if not line.route.needs_requests_bundle and address not in self.left_alone:
+        if not inlet.route.needs_requests_bundle and address not in self.left_alone:
             log.info("The agent refused our certificate for %s, so REQUESTS_CA_BUNDLE is set from now on", address)
             self._needs_requests_bundle = True
         else:
             self.leave_alone(address, "the agent's client refuses our certificate")
             self._needs_requests_bundle &= bool(self.trusted_at)
         self._routes.clear()
-        line.tap.interference = f"the agent's client refused goldgate's certificate for {quote(str(address))}"
+        inlet.tap.interference = f"the agent's client refused goldgate's certificate for {quote(str(address))}"
 
     def close(self) -> None:
-        for line in (self.shared, *self.lines):
-            line.close()
+        for inlet in (self.shared, *self.inlets):
+            inlet.close()
 
 
-class Line:
+class Inlet:
     """One port. `route` is the one that its host was given, and `busy` are the connections with a call under way."""
 
     def __init__(self, proxy: Proxy) -> None:
@@ -128,8 +128,8 @@ class Line:
 
     def miss(self, why: str) -> None:
         """What comes through the shared port may be any trial's."""
-        for line in self.proxy.lines if self is self.proxy.shared else [self]:
-            line.tap.miss(why)
+        for inlet in self.proxy.inlets if self is self.proxy.shared else [self]:
+            inlet.tap.miss(why)
 
     def note_direct(self, address: Address) -> None:
         if self.proxy.destinations.has_model_at(address):

@@ -10,10 +10,10 @@ from urllib.parse import urlsplit
 import h11
 
 from eval_core.capture.exchange import Address
+from eval_core.capture.forwarder import Forwarder
 from eval_core.capture.peer import BROKEN, Peer
-from eval_core.capture.proxy import Line
-from eval_core.capture.relay import Relay
-from eval_core.capture.stream import Stream, adopt, splice
+from eval_core.capture.pipe import Pipe, adopt, splice
+from eval_core.capture.proxy import Inlet
 from eval_core.log import log
 
 _ESTABLISHED = b"HTTP/1.1 200 Connection established\r\n\r\n"
@@ -25,90 +25,90 @@ _ONLY_HTTP_2 = re.compile(rb"\x00\x10\x00(\x05\x00\x03|\x0e\x00\x0c\x08grpc-exp)
 _FIRST_CONTACT_SECONDS = 4
 
 
-async def serve(connection: socket.socket, line: Line) -> None:
-    stream = await adopt(connection)
+async def serve(connection: socket.socket, inlet: Inlet) -> None:
+    pipe = await adopt(connection)
     try:
-        with stream.closed_on_error(), contextlib.closing(stream):
-            client = Peer(stream, h11.SERVER)
+        with pipe.closed_on_error(), contextlib.closing(pipe):
+            client = Peer(pipe, h11.SERVER)
             request = await client.next()
             if isinstance(request, h11.Request) and request.method == b"CONNECT":
                 url = urlsplit(f"//{request.target.decode()}")
-                await _connect(stream, Address(url.hostname or "", url.port or 443), client.http.trailing_data[0], line)
+                await _connect(pipe, Address(url.hostname or "", url.port or 443), client.http.trailing_data[0], inlet)
             else:
-                await Relay(client, line).serve(request)
+                await Forwarder(client, inlet).serve(request)
     except (*BROKEN, ValueError) as error:
         log.info("The proxy dropped a connection: %r", error)
 
 
-async def _connect(stream: Stream, address: Address, early: bytes, line: Line) -> None:
+async def _connect(pipe: Pipe, address: Address, early: bytes, inlet: Inlet) -> None:
     """`early` is what the client sent without waiting for our answer."""
-    proxy = line.proxy
+    proxy = inlet.proxy
     if not proxy.destinations.has_model_at(address):
-        return await _tunnel(stream, address, early, line)
+        return await _tunnel(pipe, address, early, inlet)
     if early:
         proxy.leave_alone(address, "the agent's client does not wait for its proxy's answer")
     if address in proxy.left_alone:
-        return await _tunnel(stream, address, early, line, missed=proxy.left_alone[address])
+        return await _tunnel(pipe, address, early, inlet, missed=proxy.left_alone[address])
 
-    stream.transport.pause_reading()
-    await stream.write(_ESTABLISHED)
-    opening = await stream.peek()
+    pipe.transport.pause_reading()
+    await pipe.write(_ESTABLISHED)
+    opening = await pipe.peek()
     if _HTTP_1.match(opening):  # Node tunnels plain HTTP too
-        stream.transport.resume_reading()
-        return await Relay(Peer(stream, h11.SERVER), line, address).serve()
+        pipe.transport.resume_reading()
+        return await Forwarder(Peer(pipe, h11.SERVER), inlet, address).serve()
     if not opening:
         return None
     if opening.startswith(_TLS_HANDSHAKE) and not _ONLY_HTTP_2.search(opening):
-        upstream = await _first_contact(address, line)
+        upstream = await _first_contact(address, inlet)
         if address not in proxy.left_alone:
-            return await _open(stream, address, upstream, line)
+            return await _open(pipe, address, upstream, inlet)
     missed = proxy.left_alone.get(
         address, f"the agent speaks HTTP/2 or gRPC to `{address}`, which goldgate cannot read"
     )
-    stream.transport.resume_reading()
-    await splice(stream, await proxy.network.to(address, "https"), lambda: line.miss(missed))
+    pipe.transport.resume_reading()
+    await splice(pipe, await proxy.network.to(address, "https"), lambda: inlet.miss(missed))
     return None
 
 
-async def _tunnel(stream: Stream, address: Address, early: bytes, line: Line, missed: str = "") -> None:
+async def _tunnel(pipe: Pipe, address: Address, early: bytes, inlet: Inlet, missed: str = "") -> None:
     try:
-        far = await line.proxy.network.to(address, "https")
+        far = await inlet.proxy.network.to(address, "https")
     finally:
         # Even if it failed: clients take a broken handshake for a failure to connect, and a refusal for the proxy's.
-        stream.writer.write(_ESTABLISHED)
+        pipe.writer.write(_ESTABLISHED)
     far.writer.write(early)
-    await splice(stream, far, lambda: line.miss(missed) if missed else None)
+    await splice(pipe, far, lambda: inlet.miss(missed) if missed else None)
 
 
-async def _first_contact(address: Address, line: Line) -> Stream | None:
+async def _first_contact(address: Address, inlet: Inlet) -> Pipe | None:
     """Before the agent's handshake, so that a certificate which we cannot verify is still the agent's to judge."""
     try:
         async with asyncio.timeout(_FIRST_CONTACT_SECONDS):
-            return await line.proxy.network.securely_to(address)
+            return await inlet.proxy.network.securely_to(address)
     except ssl.SSLError as error:
         cause = getattr(error, "verify_message", None) or error.reason
-        line.proxy.leave_alone(address, f"goldgate could not verify it ({cause})")
+        inlet.proxy.leave_alone(address, f"goldgate could not verify it ({cause})")
     except OSError:
         pass  # the request will fail in its turn, and be known as an outage
     return None
 
 
-async def _open(stream: Stream, address: Address, upstream: Stream | None, line: Line) -> None:
-    tap = line.tap
+async def _open(pipe: Pipe, address: Address, upstream: Pipe | None, inlet: Inlet) -> None:
+    tap = inlet.tap
     with contextlib.closing(upstream) if upstream else contextlib.nullcontext():
         try:
-            secure = await stream.secured(line.proxy.authority.context_for(address.host), None)
+            secure = await pipe.secured(inlet.proxy.authority.context_for(address.host), None)
             client = Peer(secure, h11.SERVER)
             request = await client.next()
         except ssl.SSLError:
-            line.proxy.note_refusal(address, line)
+            inlet.proxy.note_refusal(address, inlet)
             return
         except ConnectionError:
             request = None
         if not isinstance(request, h11.Request):
             tap.silent.add(address)
             return
-        line.proxy.trusted_at.add(address)
-        await Relay(client, line, address, is_secure=True, upstream=upstream).serve(request)
+        inlet.proxy.trusted_at.add(address)
+        await Forwarder(client, inlet, address, is_secure=True, upstream=upstream).serve(request)
         secure.close()
         await secure.writer.wait_closed()

@@ -165,10 +165,10 @@ class Slot:
         self._keeper: socket.socket | None = None
         self._host: HostLink | None = None
         self._generation = 0
-        self.line = pool.proxy.new_line() if pool.proxy else None
+        self.inlet = pool.proxy.new_inlet() if pool.proxy else None
 
     async def host(self) -> HostLink:
-        if self._host and not (self._host.is_usable and (self.line is None or self.line.is_current)):
+        if self._host and not (self._host.is_usable and (self.inlet is None or self.inlet.is_current)):
             await self._retire_host()
         self._host = self._host or await self._new_host()
         return self._host
@@ -185,7 +185,7 @@ class Slot:
             self._keeper = await pool.keeper()
             self._generation = pool.generation
         greeting = protocol.encode(pool.briefing) if pool.briefing.spawns else b""
-        return HostLink(self._keeper, greeting + protocol.encode(self.line.connect_host()) if self.line else greeting)
+        return HostLink(self._keeper, greeting + protocol.encode(self.inlet.connect_host()) if self.inlet else greeting)
 
     async def _retire_host(self) -> None:
         host, self._host = self._host, None

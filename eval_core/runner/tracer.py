@@ -20,7 +20,7 @@ from eval_core.runner.backoff import BACKOFF_SECONDS, wait_after
 from eval_core.runner.bans import require_sound_bans
 from eval_core.runner.briefing import briefing_for, validators_of
 from eval_core.runner.host_link import HostLink
-from eval_core.runner.observer import Observer
+from eval_core.runner.monitor import Monitor
 from eval_core.runner.pool import Pool, Slot
 from eval_core.runner.server_process import ServerProcess
 from eval_core.store.redaction import Redactor
@@ -78,8 +78,8 @@ class Tracer:
         host = await slot.host()
         if notes_imports:
             await host.send(wire.NoteImports())
-        observer = Observer(slot.line, host, self._why_unobserved)
-        taken, failure = await turns.converse(host, case, self._startup_sec, self._has_preparations, observer)
+        monitor = Monitor(slot.inlet, host, self._why_unobserved)
+        taken, failure = await turns.converse(host, case, self._startup_sec, self._has_preparations, monitor)
         if failure and failure.kind == "stale":
             await self._release(slot, host)
             await self.pool.forget_after_setup()
@@ -88,7 +88,7 @@ class Tracer:
         if self._digests and not failure:
             rulings = await self._validate(host, case, validations(case, Trace(taken)))
         steps = await self._imports(host) if notes_imports else ()
-        other_calls, interference = observer.finish()
+        other_calls, interference = monitor.finish()
         log = await self._release(slot, host)
         trace = Trace(taken, interference or failure, rulings, log, host.has_stragglers, other_calls)
         if steps:
@@ -130,10 +130,10 @@ class Tracer:
         slot = self.pool.slots(1)[0]
         for backoff in (*BACKOFF_SECONDS, None):
             host = await slot.host()
-            observer = Observer(slot.line, host)
+            monitor = Monitor(slot.inlet, host)
             await host.send(wire.NoteImports(), request)
             answer = await host.answer(self._startup_sec)
-            calls, interference = observer.finish()
+            calls, interference = monitor.finish()
             self.probe_calls += calls
             steps = await self._imports(host)
             log = await self._release(slot, host)

@@ -12,12 +12,12 @@ from eval_core.portable.calls import ToolCall
 from eval_core.portable.failure import Failure
 from eval_core.runner import witnesses
 from eval_core.runner.host_link import GARBLED, HostLink
-from eval_core.runner.observer import Observer
+from eval_core.runner.monitor import Monitor
 from eval_core.suite.fingerprints import validator_question
 
 
 async def converse(
-    host: HostLink, case: Case, startup_sec: float, has_preparations: bool, observer: Observer
+    host: HostLink, case: Case, startup_sec: float, has_preparations: bool, monitor: Monitor
 ) -> tuple[tuple[TurnTrace, ...], Failure | None]:
     """The turns, and why they broke off if they did. Preparations are a setup function or files to copy."""
     files: list[str] = []
@@ -37,7 +37,7 @@ async def converse(
             failure = Failure("outage", f"loading the agent {failure.summary or 'timed out'} (`agent.startup_sec`)")
         return (), failure
 
-    observer.begin_turns(None if is_instant else host.begun_at)
+    monitor.begin_turns(None if is_instant else host.begun_at)
     turns: list[TurnTrace] = []
     seconds_left = case.timeout_sec
     for request in requests:
@@ -51,9 +51,9 @@ async def converse(
             calls = tuple(call for call, _ in tracked) or None
             seconds = time.monotonic() - began
             cut = TurnTrace(request.prompt, tool_calls=calls, spotted_calls=spotted, seconds=seconds, finished=False)
-            return (*turns, observer.of_turn(cut)), failure_of(host, answer)
+            return (*turns, monitor.of_turn(cut)), failure_of(host, answer)
         turn = _turn(request.prompt, answer, tracked, spotted)
-        turns.append(observer.of_turn(turn))
+        turns.append(monitor.of_turn(turn))
         seconds_left -= turns[-1].seconds
         if case.mock_tools and (call := witnesses.evading(turn.tool_calls or (), case.mock_tools)):
             summary = "the agent got round a mock, by not using the function in agent.tools"

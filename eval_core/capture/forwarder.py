@@ -14,8 +14,8 @@ from eval_core.capture import formats
 from eval_core.capture.exchange import MAX_BODY_BYTES, Address, Received, Sent
 from eval_core.capture.network import credentials_for
 from eval_core.capture.peer import BROKEN, Peer, headers_of
-from eval_core.capture.proxy import Line
-from eval_core.capture.stream import Stream, splice
+from eval_core.capture.pipe import Pipe, splice
+from eval_core.capture.proxy import Inlet
 from eval_core.capture.tap import UNREACHED, Flight, too_large
 from eval_core.model.text import quote
 from eval_core.portable.failure import Failure
@@ -35,20 +35,20 @@ class _Answer(NamedTuple):
     is_last: bool = False
 
 
-class Relay:
+class Forwarder:
     """With no `address`, each request names its own, as plain HTTP does to a proxy."""
 
     def __init__(
         self,
         client: Peer,
-        line: Line,
+        inlet: Inlet,
         address: Address | None = None,
         is_secure: bool = False,
-        upstream: Stream | None = None,
+        upstream: Pipe | None = None,
     ) -> None:
         self._client = client
-        self._line = line
-        self._proxy = line.proxy
+        self._inlet = inlet
+        self._proxy = inlet.proxy
         self._address = address
         self._is_secure = is_secure
         self._upstream = Peer(upstream, h11.CLIENT) if upstream else None
@@ -62,7 +62,7 @@ class Relay:
                 request = await self._client.next() if self._client.goes_on() else None
         finally:
             if self._upstream:
-                self._upstream.stream.abort()
+                self._upstream.pipe.abort()
 
     async def _pass_on(self, request: h11.Request) -> None:
         url = urlsplit(request.target.decode())
@@ -82,7 +82,7 @@ class Relay:
             with self._under_way():
                 return await self._ask_model(request, sent._replace(body=bytes(body)))
         if is_model_call:
-            self._line.miss(too_large("request to", address))
+            self._inlet.miss(too_large("request to", address))
         upstream = await self._connected(address)
         await upstream.send(self._head_for(request, sent), bytes(body), is_whole)
         # A server may answer, and hang up, before it has read the whole body.
@@ -104,12 +104,12 @@ class Relay:
             request = quote(f"{sent.method} {sent.target.partition('?')[0]}")
             is_harmless = not is_under_api or formats.is_harmless(sent.method, sent.target)
             missed = "" if is_harmless else f"{request} at {where} is not an API that goldgate reads"
-        elif self._line is self._proxy.shared:
+        elif self._inlet is self._proxy.shared:
             missed = f"a client that all trials share called {where}, so whose calls those were is unknown"
         else:
             return True
         if missed:
-            self._line.miss(missed)
+            self._inlet.miss(missed)
         return False
 
     @contextlib.contextmanager
@@ -117,16 +117,16 @@ class Relay:
         """A call that the agent gives up is given up with the provider too, or it would go on being paid for."""
         task = asyncio.current_task()
         assert task is not None
-        self._line.busy.add(task)
-        self._client.stream.when_gone = task.cancel
+        self._inlet.busy.add(task)
+        self._client.pipe.when_gone = task.cancel
         try:
             yield
         finally:
-            self._client.stream.when_gone = None
-            self._line.busy.discard(task)
+            self._client.pipe.when_gone = None
+            self._inlet.busy.discard(task)
 
     async def _ask_model(self, request: h11.Request, sent: Sent) -> None:
-        tap = self._line.tap
+        tap = self._inlet.tap
         flight = tap.depart(sent)
         head = self._head_for(request, sent, is_read=True)
 
@@ -157,7 +157,7 @@ class Relay:
             flight.land(broke=True)
             raise
         except BROKEN:
-            flight.land(broke=not self._client.stream.is_gone)
+            flight.land(broke=not self._client.pipe.is_gone)
             raise
         finally:
             flight.land()
@@ -179,15 +179,15 @@ class Relay:
         if self._upstream and self._upstream_address == address and self._upstream.goes_on():
             return self._upstream
         if self._upstream:
-            self._upstream.stream.abort()
+            self._upstream.pipe.abort()
         network = self._proxy.network
         if self._is_secure:
-            stream = await network.securely_to(address)
+            pipe = await network.securely_to(address)
         elif not self._address and (proxy := network.proxy_for(address, "http")):
-            stream = await network.to_proxy(proxy)
+            pipe = await network.to_proxy(proxy)
         else:
-            stream = await network.to(address, "http")
-        self._upstream, self._upstream_address = Peer(stream, h11.CLIENT), address
+            pipe = await network.to(address, "http")
+        self._upstream, self._upstream_address = Peer(pipe, h11.CLIENT), address
         return self._upstream
 
     async def _answer_of(self, upstream: Peer, reads_refusals: bool = False) -> _Answer:
@@ -210,9 +210,9 @@ class Relay:
         ours = type(head)(status_code=head.status_code, headers=head.headers.raw_items(), reason=head.reason)
         await client.send(ours, data, is_last)
         if isinstance(head, h11.InformationalResponse):
-            client.stream.writer.write(upstream.http.trailing_data[0])
-            upstream.stream.writer.write(client.http.trailing_data[0])
-            return await splice(client.stream, upstream.stream)
+            client.pipe.writer.write(upstream.http.trailing_data[0])
+            upstream.pipe.writer.write(client.http.trailing_data[0])
+            return await splice(client.pipe, upstream.pipe)
         while not is_last:
             data, is_last = await upstream.piece()
             if flight:

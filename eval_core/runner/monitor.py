@@ -14,42 +14,42 @@ from eval_core.runner.host_link import HostLink
 from eval_core.runner.observation import observed
 
 if TYPE_CHECKING:
-    from eval_core.capture.proxy import Line
+    from eval_core.capture.proxy import Inlet
 
 
-class Observer:
-    """With no `line` it sees nothing, and may know `why_not`."""
+class Monitor:
+    """With no `inlet` it sees nothing, and may know `why_not`."""
 
-    def __init__(self, line: "Line | None", host: HostLink, why_not: str = "") -> None:
-        self._line = line
+    def __init__(self, inlet: "Inlet | None", host: HostLink, why_not: str = "") -> None:
+        self._inlet = inlet
         self._host = host
         self._why_not = why_not
         self._others: list[ModelCall] = []
         self._origin = time.monotonic()
         self._held = 0.0
-        if line:
-            host.held_seconds = line.begin_trial().held_seconds
+        if inlet:
+            host.held_seconds = inlet.begin_trial().held_seconds
 
     def begin_turns(self, loaded_at: float | None) -> None:
         """Calls before that were made while the agent was loaded."""
-        if self._line and loaded_at:
-            self._others += self._line.tap.take(self._origin, until=loaded_at)
-            self._origin, self._held = loaded_at, self._line.tap.held_seconds()
+        if self._inlet and loaded_at:
+            self._others += self._inlet.tap.take(self._origin, until=loaded_at)
+            self._origin, self._held = loaded_at, self._inlet.tap.held_seconds()
 
     def of_turn(self, turn: TurnTrace) -> TurnTrace:
-        if (line := self._line) is None:
+        if (inlet := self._inlet) is None:
             return replace(turn, unobserved=self._why_not) if self._why_not else turn
         for host, port in self._host.dialled:
-            line.note_direct(Address(host, port))
+            inlet.note_direct(Address(host, port))
         origin, self._origin = self._origin, time.monotonic()
-        held_before, self._held = self._held, line.tap.held_seconds()
-        return observed(turn, line.tap.take(origin), line.tap.take_missed(), self._held - held_before)
+        held_before, self._held = self._held, inlet.tap.held_seconds()
+        return observed(turn, inlet.tap.take(origin), inlet.tap.take_missed(), self._held - held_before)
 
     def finish(self) -> tuple[tuple[ModelCall, ...], Failure | None]:
         """The calls outside the turns, and an outage if our being in the way spoiled the trial."""
-        if (line := self._line) is None:
+        if (inlet := self._inlet) is None:
             return (), None
-        line.settle()
-        self._others += line.tap.take(self._origin)
-        why = line.tap.interference
+        inlet.settle()
+        self._others += inlet.tap.take(self._origin)
+        why = inlet.tap.interference
         return compacted(self._others), Failure("outage", why, retry_after=0) if why else None

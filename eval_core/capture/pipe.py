@@ -14,8 +14,8 @@ READ_BYTES = 1 << 16
 _HAPPY_EYEBALLS_SECONDS = 0.25
 
 
-class Stream(asyncio.StreamReader):
-    def __init__(self, carrier: "Stream | None" = None) -> None:
+class Pipe(asyncio.StreamReader):
+    def __init__(self, carrier: "Pipe | None" = None) -> None:
         super().__init__()
         self._carrier = carrier  # held, since a writer that is collected closes its connection
         self.is_gone = False
@@ -55,9 +55,9 @@ class Stream(asyncio.StreamReader):
                 loop.remove_reader(twin)
             return bytes(twin.recv(READ_BYTES, socket.MSG_PEEK))
 
-    async def secured(self, context: ssl.SSLContext, host: str | None) -> "Stream":
+    async def secured(self, context: ssl.SSLContext, host: str | None) -> "Pipe":
         """The same connection under TLS. With no `host`, we are the server."""
-        secure, loop = Stream(carrier=self), asyncio.get_running_loop()
+        secure, loop = Pipe(carrier=self), asyncio.get_running_loop()
         with self.closed_on_error():
             side = {"server_side": host is None, "server_hostname": host}
             transport = await loop.start_tls(self.transport, secure.protocol, context, **side)  # type: ignore[arg-type]
@@ -81,25 +81,25 @@ class Stream(asyncio.StreamReader):
         self.transport.abort()
 
 
-async def connect(address: Address) -> Stream:
-    stream, loop = Stream(), asyncio.get_running_loop()
+async def connect(address: Address) -> Pipe:
+    pipe, loop = Pipe(), asyncio.get_running_loop()
     transport, _ = await loop.create_connection(
-        lambda: stream.protocol, *address, happy_eyeballs_delay=_HAPPY_EYEBALLS_SECONDS
+        lambda: pipe.protocol, *address, happy_eyeballs_delay=_HAPPY_EYEBALLS_SECONDS
     )
-    return stream.attach(transport)
+    return pipe.attach(transport)
 
 
-async def adopt(connection: socket.socket) -> Stream:
-    stream, loop = Stream(), asyncio.get_running_loop()
+async def adopt(connection: socket.socket) -> Pipe:
+    pipe, loop = Pipe(), asyncio.get_running_loop()
     connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    transport, _ = await loop.connect_accepted_socket(lambda: stream.protocol, connection)
-    return stream.attach(transport)
+    transport, _ = await loop.connect_accepted_socket(lambda: pipe.protocol, connection)
+    return pipe.attach(transport)
 
 
-async def splice(near: Stream, far: Stream, on_sending: Callable[[], object] = lambda: None) -> None:
+async def splice(near: Pipe, far: Pipe, on_sending: Callable[[], object] = lambda: None) -> None:
     """Both ways, untouched, until both ends are done."""
 
-    async def copy(source: Stream, sink: Stream) -> None:
+    async def copy(source: Pipe, sink: Pipe) -> None:
         try:
             while data := await source.read(READ_BYTES):
                 if source is near:
