@@ -27,11 +27,12 @@ settings.load_profile("seeded")
 
 
 @pytest.fixture(autouse=True)
-def outside_any_workflow(monkeypatch):
+def outside_any_workflow(monkeypatch, request):
+    uses_network = not request.node.get_closest_marker("own_network")
     for name in list(os.environ):
         if re.match(
             "GITHUB_|ACTIONS_|INPUT_|OPENAI_|VIRTUAL_ENV|CONDA_PREFIX|MODEL$|RUNNER_DEBUG|PYTHONDONTWRITEBYTECODE", name
-        ):
+        ) or (re.search("_PROXY$|_CA_BUNDLE$|^SSL_CERT_|^NODE_EXTRA_CA_CERTS", name.upper()) and not uses_network):
             monkeypatch.delenv(name)
     # So that uv finds the Python under test, and fetches none.
     monkeypatch.setenv("PATH", f"{sys.base_prefix}/bin", prepend=os.pathsep)

@@ -92,7 +92,7 @@ class Evidence(Struct, frozen=True, kw_only=True, gc=False):
                     )
             elif turn.tool_calls is None:
                 return (
-                    f"the agent's tool calls cannot be seen{self._in_turn(number)}; "
+                    f"the agent's tool calls cannot be seen{self._in_turn(number)}{_why_unseen(turn)}; "
                     "return its messages or a trace with `tool_calls`, or name its tools in `agent.tools`"
                 )
         return ""
@@ -124,6 +124,13 @@ def calls_of(turn: TurnTrace) -> tuple[ToolCall, ...]:
             for call in turn.tool_calls or ()
         ]
     )
+
+
+def _why_unseen(turn: TurnTrace) -> str:
+    """Why its model calls do not show them, if it was seen to have any."""
+    unread = next((f"a model's reply has {call.unread}" for call in turn.model_calls if call.unread), "")
+    has_text_only = any(call.api for call in turn.model_calls) and "it offers its model none"
+    return f", as {why}" if (why := turn.unobserved or unread or has_text_only) else ""
 
 
 def answer_doubt(turn: TurnTrace) -> str:
