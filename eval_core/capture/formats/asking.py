@@ -1,6 +1,5 @@
 """What a request asks of a model. The APIs' keys do not clash, so one reader serves them all."""
 
-import re
 from collections.abc import Iterator
 from itertools import takewhile
 from typing import Any
@@ -8,17 +7,13 @@ from typing import Any
 from msgspec.structs import replace
 
 from eval_core.capture.formats.conversation import read_history, system_text
+from eval_core.capture.formats.scrubbing import scrubbed
 from eval_core.model.model_call import ModelCall, OfferedTool
 from eval_core.portable.shapes.fields import get, items, kind_of, snake, word
 
 _SYSTEM = ("system", "instructions", "system_instruction")
 _MESSAGES = ("messages", "input", "contents")
 _NOT_SETTINGS = {*_SYSTEM, *_MESSAGES, "model", "tools", "functions"}
-_CREDENTIAL = re.compile(
-    r"(^|_)(headers?|auth|authorization|token|key|apikey|secrets?|password|credentials?|cookies?)$|^(api_key|secret)_"
-)
-_SCHEMAS = {"schema", "json_schema", "response_schema", "response_json_schema"}
-_URL = re.compile(r"(\w+://)(?:[^/?#]*@)?([^/?#]*)")
 
 
 def with_request(call: ModelCall, request: dict[str, Any]) -> ModelCall:
@@ -35,7 +30,7 @@ def with_request(call: ModelCall, request: dict[str, Any]) -> ModelCall:
         settings["toolConfig"] = {name: value for name, value in config.items() if name != "tools"}
     return replace(
         call,
-        settings=_without_credentials(settings),
+        settings=scrubbed(settings),
         system="\n".join(filter(None, [system_text(get(request, *_SYSTEM)), *leading])),
         tools=offered,
         forced_tool=_forced_tool(request, offered),
@@ -53,7 +48,7 @@ def _offered(tool: Any) -> Iterator[OfferedTool]:
     details = get(tool, "function", "custom", "tool_spec", "system_tool") or tool
     if name := word(details, "name") or kind_of(tool):
         schema = get(details, "parameters", "input_schema", "parameters_json_schema")
-        yield OfferedTool(name, word(details, "description"), get(schema, "json") or schema)
+        yield OfferedTool(name, word(details, "description", "server_label"), get(schema, "json") or schema)
         return
     # Gemini's tools are told by their fields.
     for name, value in tool.items():
@@ -73,16 +68,3 @@ def _forced_tool(request: dict[str, Any], offered: tuple[OfferedTool, ...]) -> s
         return ""
     allowed = items(choice, "allowed_function_names") or [tool.name for tool in offered]
     return str(allowed[0]) if len(allowed) == 1 else ""
-
-
-def _without_credentials(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {
-            name: item if snake(name) in _SCHEMAS else _without_credentials(item)
-            for name, item in value.items()
-            if not _CREDENTIAL.search(snake(name))
-        }
-    if isinstance(value, list):
-        return [_without_credentials(item) for item in value]
-    # An MCP server's address often has its key in the path or the query.
-    return url[1] + url[2] if isinstance(value, str) and (url := _URL.match(value)) else value

@@ -22,6 +22,8 @@ _BETWEEN_ITEMS = re.compile(r"[\s,]*")
 _AWS_PRELUDE = struct.Struct(">III")
 # The sizes of a header's value, by its type. The others, bytes and text, begin with their length.
 _AWS_VALUE_SIZES = {0: 0, 1: 0, 2: 1, 3: 2, 4: 4, 5: 8, 8: 8, 9: 16}
+# What a reader raises where JSON has another shape than its API's.
+MISSHAPEN = (AttributeError, LookupError, TypeError, ValueError, RecursionError)
 
 
 class NotRead(Exception):
@@ -94,20 +96,21 @@ def events_in(body: bytes, content_type: str) -> list[Any] | None:
 
 def _server_sent_events(body: bytes) -> Iterator[Any]:
     name, data = b"", []
+    body, brace, error = body.partition(b"\n{")  # Gemini may end with a bare error
     for line in body.splitlines():
         field, _, value = line.partition(b":")
         if field == b"data":
             data.append(value)
         elif field == b"event":
             name = value.strip()
-        elif line.startswith(b"{"):
-            yield loaded(line)  # Gemini ends a stream with a bare error
         elif not line:
             if text := b"\n".join(data).strip():
                 yield _event(name, text)
             name, data = b"", []
     if last := _event(name, b"\n".join(data).strip()):
         yield last
+    if brace:
+        yield loaded(b"{" + error)
 
 
 def _event(name: bytes, data: bytes) -> Any:

@@ -7,9 +7,8 @@ from msgspec.structs import replace
 from eval_core.capture.formats.bodies import loaded
 from eval_core.capture.formats.media import encoded, placeholder, without_media
 from eval_core.model.model_call import AskedCall, Message
-from eval_core.portable.shapes.entries import read_grounding
 from eval_core.portable.shapes.fields import get, items, kind_of, named, word
-from eval_core.portable.shapes.messages import check_other_fields, listed_calls, parts_of
+from eval_core.portable.shapes.messages import check_other_fields, parts_of
 from eval_core.portable.shapes.parts import read_part, read_tool_result
 from eval_core.portable.shapes.tool_results import is_error_result
 from eval_core.portable.shapes.transcript import Transcript, identity_of, name_and_raw_args
@@ -34,18 +33,21 @@ class Said(Transcript):
         if not (name := name or fallback_name):
             self.may_hide_calls(named("a nameless tool call", call))
             return
-        if isinstance(args, str):
-            args = loaded(args, args)
-        elif args is None:
-            args = {key: value for key, value in call.items() if key not in _NOT_ARGUMENTS} if fallback_name else {}
-        is_hosted = kind_of(call) in _HOSTED or word(call, "execution") == "server"
-        self.asked.append(AskedCall(name, args, identity_of(call), is_hosted))
-        if kind_of(call) == "image_generation_call" and (image := word(call, "result")):
+        kind, args = kind_of(call), loaded(args, args) if isinstance(args, str) else args
+        if name == fallback_name and not isinstance(args, dict):
+            args = {key: value for key, value in call.items() if key not in _NOT_ARGUMENTS}
+        is_hosted = kind in _HOSTED or call.get("execution") == "server"
+        self.asked.append(AskedCall(name, {} if args is None else args, identity_of(call), is_hosted))
+        if kind == "image_generation_call" and (image := word(call, "result")):
             self.add_result(identity_of(call), name, encoded("image", image), failed=False)
 
+    def add_hosted(self, name: str, args: Any = None, identity: str = "") -> None:
+        self.asked.append(AskedCall(name, args or {}, identity, hosted=True))
+
     def add_result(self, identity: str, name: str, result: Any, failed: bool) -> None:
-        if isinstance(result, list) and len(result) == 1 and isinstance(result[0], dict) and [*result[0]] == ["json"]:
-            result = result[0]["json"]  # as Bedrock wraps it
+        match result:
+            case [{"json": data, **others}] if not others:
+                result = data  # as Bedrock wraps it
         result, failed = without_media(result), failed or is_error_result(result)
         for place, call in enumerate(self.asked):
             # Only a call that the provider ran has its result in the same message.
@@ -59,30 +61,44 @@ class Said(Transcript):
         if "role" not in message and kind_of(message) not in ("", "message"):
             self._read_part(message, "an item")
             return
+        before = len(self.asked)
         for part in parts_of(message):
             self._read_part(part, "a part")
-        for call in listed_calls(message):
+        for call in items(message, "tool_calls"):
             self.add_call(call)
+        # Some gateways repeat a call in the older field, and some fill that with empty text.
+        older = message.get("function_call")
+        if older and any(older.values()) and all(call.name != word(older, "name") for call in self.asked[before:]):
+            self.add_call(older)
 
     def _read_part(self, part: Any, noun: str) -> None:
-        text = read_part(part, self)
-        self.text += text or placeholder(part)
-        if text is None and not placeholder(part):
-            self.may_hide_calls(named(noun, part))
+        if isinstance(part, str):
+            self.text += part
+        elif (kind := kind_of(part)) == "tool_search_output":
+            found = [word(tool, "name") for tool in items(part, "tools")]
+            self.add_result(word(part, "call_id"), "tool_search", found, failed=False)
+        elif not kind and (name := _gemini_name(call := get(part, "tool_call"))):
+            self.add_hosted(name, get(call, "args"), identity_of(call))
+        elif not kind and (name := _gemini_name(result := get(part, "tool_response"))):
+            read_tool_result(result, self, name)
+        else:
+            text = read_part(part, self)
+            self.text += (shown := text or placeholder(part))
+            # Of Responses' kinds of media, `read_part` knows none.
+            if text is None and not (shown and kind):
+                self.may_hide_calls(named(noun, part))
 
     def read_reply(self, message: Any) -> None:
-        if not isinstance(message, dict):
+        if not isinstance(message, dict) or not isinstance(message.get("parts") or [], list):
             self.may_hide_calls("a message that could not be read")
             return
         self.read(message)
         if "role" in message:
             check_other_fields(message, self, has_calls=bool(self.asked))
 
-    def read_searches(self, candidate: Any) -> None:
-        """Gemini shows its searches beside the message."""
-        before = len(self.asked)
-        read_grounding(candidate, self)
-        self.asked[before:] = [replace(call, hosted=True) for call in self.asked[before:]]
+
+def _gemini_name(call: Any) -> str:
+    return word(call, "tool_type").lower().removesuffix("_web")
 
 
 def read_history(entries: Any) -> list[Message]:
@@ -100,7 +116,10 @@ def read_history(entries: Any) -> list[Message]:
 def _read_entry(entry: Any) -> list[Message]:
     if not isinstance(entry, dict):
         return [Message("user", entry)] if isinstance(entry, str) else []
-    said, speaker = Said(), word(entry, "role")
+    speaker = word(entry, "role")
+    if len(entry) == 2 and speaker in ("user", *_ROLES) and isinstance(text := entry.get("content"), str):
+        return [Message(_ROLES.get(speaker, "user"), text)]  # the commonest, so it is made quick
+    said = Said()
     if speaker in ("tool", "function") and not items(entry, "parts"):
         read_tool_result(entry, said)
     else:

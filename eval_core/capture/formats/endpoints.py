@@ -9,7 +9,7 @@ _APIS: dict[Api, re.Pattern[str]] = {
     "chat": re.compile(r"/chat/completions$"),
     "responses": re.compile(r"/responses(/compact)?$"),
     "anthropic": re.compile(
-        r"/v1/messages$|/publishers/anthropic/models/(?!count-tokens)[^/]+:(rawPredict|streamRawPredict)$"
+        r"(^|/v1|/anthropic)/messages$|/publishers/anthropic/models/(?!count-tokens)[^/]+:(rawPredict|streamRawPredict)$"
         r"|/model/.*anthropic\.[^/]+/invoke(-with-response-stream)?$"
     ),
     "gemini": re.compile(r":(generateContent|streamGenerateContent)$"),
@@ -23,11 +23,12 @@ _MODEL = re.compile(r"/(?:models|deployments)/([^/:]+)|/((?:tunedModels|endpoint
 _TELEMETRY = re.compile(r"/v1/traces/ingest$|/api/event_logging(/v\d+)?/batch$")
 _FREE = {
     "GET": re.compile(
-        r"^$|/(models|deployments)(/[^/]+){0,2}$|/model/info$|/api/(tags|version|ps)$|/health(/\w+)?$|^/props$"
+        r"^$|/models(/[^/]+){0,2}$|/deployments$|/model/info$|/api/(tags|version|ps)$|/health(/\w+)?$|^/props$"
+        r"|/v1(beta)?/files(/[^/]+(/content)?)?$"
     ),
     "POST": re.compile(
         r"/messages/count_tokens$|/responses/input_tokens$|:(countTokens|computeTokens)$|/count-tokens(:rawPredict)?$"
-        r"|/(de)?tokenize$|/moderations$|/api/show$"
+        r"|/(de)?tokenize$|/moderations$|/api/show$|/v1(beta)?/files$"
     ),
 }
 
@@ -39,7 +40,7 @@ def api_of(method: str, target: str) -> Api | None:
 
 def is_harmless(method: str, target: str) -> bool:
     """Whether it is surely no model call, and costs nothing. Fetching a stored response is not: it may hold calls."""
-    if method in ("HEAD", "OPTIONS") or is_telemetry(method, target):
+    if method in ("HEAD", "OPTIONS", "DELETE") or is_telemetry(method, target):
         return True
     return method in _FREE and bool(_FREE[method].search(_path(target)))
 

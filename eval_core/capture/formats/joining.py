@@ -4,11 +4,16 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
-from eval_core.capture.formats.bodies import DONE, loaded
+from eval_core.capture.formats.bodies import DONE, MISSHAPEN, loaded
 from eval_core.model.model_call import Api
 from eval_core.portable.shapes.fields import get, items, kind_of, named, word
+from eval_core.portable.shapes.transcript import name_and_raw_args
 
 Fields = dict[str, Any]
+
+_ANTHROPIC_DELTAS = {
+    f"{kind}_delta" for kind in ("text", "input_json", "thinking", "signature", "citations", "compaction")
+}
 
 
 @dataclass
@@ -28,16 +33,17 @@ def join(api: Api, events: list[Any]) -> Joined:
     joined = Joined()
     add, finish = _JOINERS[api]
     for event in events:
-        if not isinstance(event, dict):
-            joined.unread = "an event that could not be read"
-        elif event is DONE:
-            joined.is_complete |= api == "chat"
-        elif kind_of(event) == "error" or (event.get("error") and not kind_of(event)):
-            joined.response["error"] = event.get("error") or event
-            if "choices" in event:
+        try:
+            if event is DONE:
+                joined.is_complete |= api == "chat"
+            elif event.get("type") == "error" or (event.get("error") and "type" not in event):
+                joined.response["error"] = event.get("error") or event
+                if "choices" in event:
+                    add(joined, event)
+            elif event.get("type") not in ("ping", "keepalive"):
                 add(joined, event)
-        elif kind_of(event) not in ("ping", "keepalive"):
-            add(joined, event)
+        except MISSHAPEN:
+            joined.unread = "an event that could not be read"
     finish(joined)
     return joined
 
@@ -56,7 +62,8 @@ def _extend(whole: Fields, piece: Fields) -> None:
         elif not old or name in ("role", "type", "id", "format"):
             whole[name] = value or old or value
         elif isinstance(value, (str, list)) and type(value) is type(old):
-            whole[name] = old if name == "name" and value == old else old + value  # type: ignore[operator]
+            if name != "name" or value != old:
+                whole[name] += value
         elif value and name == "content":
             # Mistral sends its thoughts as parts, and then plain text.
             whole[name] = [*(old if isinstance(old, list) else [old]), *(value if isinstance(value, list) else [value])]
@@ -65,35 +72,47 @@ def _extend(whole: Fields, piece: Fields) -> None:
 def _add_chat(joined: Joined, chunk: Fields) -> None:
     if "choices" not in chunk and "usage" not in chunk:
         joined.skip(chunk)
-    _update(joined.response, {"usage": get(chunk.get("x_groq"), "usage")})
     _update(joined.response, chunk)
+    if "x_groq" in chunk:
+        _update(joined.response, {"usage": get(chunk["x_groq"], "usage")})
     for piece in chunk.get("choices") or ():
-        choice = joined.pieces.setdefault(piece.get("index") or 0, {"message": {"role": "assistant"}, "calls": []})
-        _update(choice, {"finish_reason": piece.get("finish_reason"), "error": piece.get("error")})
-        delta = piece.get("delta") or piece.get("message") or {}
+        choice = joined.pieces.setdefault(piece.get("index") or 0, {"message": {"role": "assistant", "tool_calls": []}})
+        message = piece.pop("message", None)
+        delta = piece.pop("delta", message) or {}
+        if delta is not message and items(message, "tool_calls"):
+            joined.unread = "calls beside those of its stream"
+        _update(choice, piece)
         for call in delta.pop("tool_calls", None) or ():
-            _extend(_call_for(call, choice["calls"]), call)
+            _extend(_call_for(call, choice["message"]["tool_calls"]), call)
         _extend(choice["message"], delta)
 
 
 def _call_for(piece: Fields, calls: list[Fields]) -> Fields:
-    """Some servers give every call the same index, or none, so a new id or a whole new call also begins one."""
+    """The call that a piece goes on with, or a new one."""
     index, identity = piece.get("index"), piece.get("id")
-    call = next((call for call in reversed(calls) if index in (None, call.get("index"))), None)
-    if call is not None and word(piece.get("function") or piece.get("custom"), "name"):
-        is_other = bool(identity and call.get("id") and identity != call["id"])
-        is_finished = loaded(word(call.get("function"), "arguments")) is not None
-        is_repeat = identity and identity == call.get("id") and not word(piece.get("function"), "arguments")
-        call = None if is_other or (is_finished and not is_repeat) else call
-    if call is None:
-        calls.append(call := {"index": index})
-    return call
+    fitting = [call for call in calls if index in (None, call["index"])]
+    fitting = [call for call in fitting if identity and call.get("id") == identity] or fitting
+    if not fitting or _begins_another(piece, fitting[-1]):
+        calls.append({"index": index})
+        return calls[-1]
+    return fitting[-1]
+
+
+def _begins_another(piece: Fields, call: Fields) -> bool:
+    """Some servers give every call the same index or id, or none."""
+    name, args = name_and_raw_args(piece)
+    if not name:
+        return False
+    if piece.get("id") and call.get("id") not in (None, "", piece["id"]):
+        return True
+    earlier_name, earlier_args = name_and_raw_args(call)
+    if earlier_name and earlier_args and name != earlier_name:
+        return True
+    return bool(args) and isinstance(earlier_args, str) and loaded(earlier_args) is not None
 
 
 def _finish_chat(joined: Joined) -> None:
     choices = joined.response["choices"] = list(joined.pieces.values())
-    for choice in choices:
-        choice["message"]["tool_calls"] = choice.pop("calls")
     joined.is_complete |= bool(choices) and all("finish_reason" in choice for choice in choices)
 
 
@@ -116,6 +135,8 @@ def _add_responses(joined: Joined, event: Fields) -> None:
 def _finish_responses(joined: Joined) -> None:
     # The last event repeats the items, except at some gateways.
     output, streamed = items(joined.response, "output"), list(joined.pieces.values())
+    if not joined.is_complete:
+        joined.response.pop("status", None)
     if not joined.is_complete or not output:
         joined.response["output"] = streamed
     elif _names(streamed) - _names(output):
@@ -130,6 +151,7 @@ def _add_anthropic(joined: Joined, event: Fields) -> None:
     kind = kind_of(event)
     if kind == "message_start":
         _update(joined.response, event["message"])
+        joined.is_complete = False
     elif kind == "content_block_start":
         _begin(joined, event["index"], event["content_block"])
     elif kind == "content_block_delta" and event["index"] in joined.pieces:
@@ -145,10 +167,6 @@ def _add_anthropic(joined: Joined, event: Fields) -> None:
         joined.is_complete = True
     elif kind != "content_block_stop":
         joined.skip(event)
-
-
-_ANTHROPIC_DELTAS = {f"{kind}_delta" for kind in ("text", "input_json", "thinking", "signature", "citations")}
-_ANTHROPIC_DELTAS |= {"compaction_delta"}
 
 
 def _begin(joined: Joined, index: Any, block: Fields) -> None:
@@ -169,9 +187,11 @@ def _add_gemini(joined: Joined, chunk: Fields) -> None:
     if not chunk.keys() & {"candidates", "usageMetadata", "promptFeedback"}:
         joined.skip(chunk)
     _update(joined.response, chunk)
-    for piece in items(chunk, "candidates"):
+    for piece in chunk.get("candidates") or ():
         candidate = joined.pieces.setdefault(piece.get("index") or 0, {"content": {"parts": []}})
-        candidate["content"]["parts"] += items(piece.pop("content", None), "parts")
+        parts = (piece.pop("content", None) or {}).get("parts") or []
+        candidate["content"]["parts"] += parts if isinstance(parts, list) else [parts]
+        _update(candidate.setdefault("groundingMetadata", {}), piece.pop("groundingMetadata", None))
         _update(candidate, {name: value for name, value in piece.items() if value})
 
 

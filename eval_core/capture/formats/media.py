@@ -41,9 +41,10 @@ def encoded(media_type: str, base64: str) -> str:
 
 def without_media(result: Any) -> Any:
     """A tool's result may be a list of parts."""
-    if not isinstance(result, list):
-        return placeholder(result) or result if kind_of(result) == "computer_screenshot" else result
-    return [placeholder(part) or _without_ciphertext(part) for part in result]
+    if isinstance(result, list):
+        return [placeholder(part) or _without_ciphertext(part) for part in result]
+    is_screenshot = isinstance(result, dict) and kind_of(result) == "computer_screenshot"
+    return (is_screenshot and placeholder(result)) or result
 
 
 def _without_ciphertext(part: Any) -> Any:

@@ -192,7 +192,10 @@ def _read_gemini(response: Any, transcript: Transcript) -> None:
 
 def _read_content(holder: Any, transcript: Transcript) -> str:
     """Of a Gemini candidate or an ADK event. Returns its role."""
-    read_grounding(holder, transcript)
+    if queries := items(get(holder, "grounding_metadata"), "web_search_queries"):
+        transcript.add_call({"name": "google_search", "args": {"queries": queries}})
+    elif items(get(holder, "grounding_metadata"), "grounding_chunks") or get(holder, "url_context_metadata"):
+        transcript.may_hide_calls("what Gemini's own tools looked up")
     content = get(holder, "content")
     if not items(content, "parts"):
         return ""
@@ -202,13 +205,6 @@ def _read_content(holder: Any, transcript: Transcript) -> str:
         role = "user"
     read_message(content, role, transcript)
     return role
-
-
-def read_grounding(holder: Any, transcript: Transcript) -> None:
-    if queries := items(get(holder, "grounding_metadata"), "web_search_queries"):
-        transcript.add_call({"name": "google_search", "args": {"queries": queries}})
-    elif items(get(holder, "grounding_metadata"), "grounding_chunks") or get(holder, "url_context_metadata"):
-        transcript.may_hide_calls("what Gemini's own tools looked up")
 
 
 def _is_adk_event(entry: Any) -> bool:

@@ -68,6 +68,8 @@ def items(value: Any, *names: str) -> Sequence[Any]:
 
 
 def kind_of(value: Any) -> str:
+    if type(value) is dict and "part_kind" not in value and "partKind" not in value:
+        return kind if isinstance(kind := value.get("type"), str) else ""  # as below, but quicker
     return word(value, "part_kind", "type") or _KINDS_BY_CLASS.get(type(value).__name__, "")
 
 

@@ -65,7 +65,7 @@ def _has_result_parts(message: Any) -> bool:
 
 
 def _read_assistant(message: Any, transcript: Transcript) -> None:
-    listed = listed_calls(message)
+    listed = _listed_calls(message)
     for call in listed:
         transcript.add_call(call)
     if not items(message, "parts"):
@@ -82,7 +82,7 @@ def _read_assistant(message: Any, transcript: Transcript) -> None:
     transcript.is_whole_run |= any(kind_of(part) == "step-start" for part in parts)
 
 
-def listed_calls(message: Any) -> list[Any]:
+def _listed_calls(message: Any) -> list[Any]:
     calls = [call for name in _CALL_LISTS for call in items(message, name)]
     older = get(message, "function_call") or get(get(message, "additional_kwargs"), "function_call")
     return calls or ([older] if older else [])

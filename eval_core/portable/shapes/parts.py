@@ -18,7 +18,7 @@ _ASIDES = {"reasoning", "reasoning_content", "thinking", "redacted_thinking", "r
 _ASIDES |= {"image", "image_url", "audio", "video", "file", "document", "inline_data", "file_data", "container_upload"}
 _ASIDES |= {"source", "source-url", "source-document", "cache_point", "guard_content", "thought_signature"}
 _ASIDES |= {"mcp_list_tools", "mcp_tool_listing", "mcp_approval_response", "stream_event", "rate_limit_event"}
-_ASIDES |= {"tool-approval-request", "tool-approval-response", "step-start"}
+_ASIDES |= {"tool-approval-request", "tool-approval-response", "step-start", "fallback"}
 _ASIDES |= {"thought", "video_metadata", "part_metadata", "media_resolution"}
 
 
