@@ -99,6 +99,21 @@ class Regrading(Value, frozen=True):
     accepted: bool = False
 
 
+class Replay(Value, frozen=True):
+    """How a case stands to its recordings, of so many `trials`. In a recording run, those that it keeps.
+
+    `why_live` is what kept them from standing in for it, in a phrase, and `lines` show that as a diff. In a recording
+    run, that is what varies from one trial to the next. The difference `is_late` if some of a recording had been used.
+    `unmeasured` are checks that a replay cannot make.
+    """
+
+    trials: int = 0
+    why_live: str = ""
+    lines: str = ""
+    is_late: bool = False
+    unmeasured: tuple[str, ...] = ()
+
+
 class CaseRun(Value, frozen=True, kw_only=True):
     """`fingerprint` changes with anything that decides whether a trial passes, and `definition` says what that is.
 
@@ -126,6 +141,7 @@ class CaseRun(Value, frozen=True, kw_only=True):
     before: Prior | None = None
     control: Control | None = None
     regrading: Regrading | None = None
+    replay: Replay | None = None
     attempts: tuple[Trial, ...] = ()
 
 

@@ -1,0 +1,1 @@
+"""Answering an agent from recordings of its model calls. See docs/replay.md."""
