@@ -354,6 +354,8 @@ def test_every_kind_of_call(target, response, expected):
     assert (call.reply.calls, call.unread) == ((expected,), "")
 
 
+BLOCK = {"type": "content_block_start", "index": 0, "content_block": {"type": "text", "text": ""}}
+NOVEL_DELTA = {"type": "content_block_delta", "index": 0, "delta": {"type": "novel_delta"}}
 ADDED = {"type": "response.output_item.added", "output_index": 0, "item": {"type": "function_call", "name": "a"}}
 
 
@@ -370,6 +372,11 @@ def test_a_last_event_without_the_items_leaves_those_that_were_streamed():
         (CHAT, chat(tool_calls=function("a")), "the field `tool_calls` of a message"),
         (CHAT, chat(executed_tools=[{"type": "search"}]), "the field `executed_tools` of a message"),
         (CHAT, {"choices": [{"message": {}, "tool_calls": [function("a")]}]}, "calls outside its message"),
+        (
+            CHAT,
+            [{"choices": [{"delta": {}, "message": {"tool_calls": [function("a")]}}]}, "[DONE]"],
+            "calls beside those of its stream",
+        ),
         (CHAT, [chunk("tool_calls")], "a tool call that it does not show (`tool_calls`)"),
         (CHAT, ["{oops", chunk("stop")], "an event that could not be read"),
         (CHAT, [{"event": "novel"}], "an event of type `novel`"),
@@ -383,6 +390,8 @@ def test_a_last_event_without_the_items_leaves_those_that_were_streamed():
         (ANTHROPIC, {"content": [{"type": "hologram"}]}, "a part of type `hologram`"),
         (ANTHROPIC, {"content": [CODE_RESULT]}, "a tool's result without its call"),
         (ANTHROPIC, [{"type": "novel"}, {"type": "message_stop"}], "an event of type `novel`"),
+        (ANTHROPIC, [BLOCK, NOVEL_DELTA, {"type": "message_stop"}], "a piece of an unknown type"),
+        (GEMINI, gemini({"functionCall": {"name": "a", "partialArgs": [{}]}}), "a tool call's arguments in pieces"),
         (GEMINI, gemini({"hologram": {}}), "a part with `hologram`"),
         (GEMINI, gemini({"inlineData": {"data": "QUJD"}, "novel": 1}), "a part with `inlineData`, `novel`"),
         (GEMINI, gemini(finishReason="MALFORMED_FUNCTION_CALL"), "a tool call that it does not show"),
@@ -395,6 +404,28 @@ def test_what_could_hide_a_call_is_named(target, response, unread):
     call = read(target, response)
     assert call.unread.startswith(unread)
     assert call.failure is None
+
+
+def test_a_message_that_begins_after_a_whole_one_must_end_too():
+    events = [{"type": "message_stop"}, {"type": "message_start", "message": {}}]
+    assert read(ANTHROPIC, events, is_whole=False).unread == "an end that was cut off"
+
+
+def test_a_damaged_aws_frame_is_unread():
+    stop = aws_frame("messageStop", {})
+    call = read(BEDROCK, stop + b"\xff" + stop[1:], headers={"content-type": AWS_STREAM})
+    assert call.unread == "an event that could not be read"
+
+
+def test_a_prompt_that_gemini_blocked_is_an_empty_reply():
+    call = read(GEMINI, [{"promptFeedback": {"blockReason": "SAFETY"}}])
+    assert (call.reply, call.unread, call.failure) == (Message("assistant"), "", None)
+
+
+def test_a_search_result_is_kept_without_its_ciphertext():
+    page = {"type": "web_search_result", "url": "u"}
+    result = CODE_RESULT | {"content": [page | {"encrypted_content": "QUJD"}]}
+    assert read(ANTHROPIC, {"content": [CODE, result]}).reply.calls[0].result == [page]
 
 
 def test_a_hosted_result_may_answer_a_call_of_an_earlier_reply():
