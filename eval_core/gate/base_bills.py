@@ -36,7 +36,10 @@ def bills_wanted(run: Run, done: Done) -> list[Request]:
         each = min(math.ceil(LEAST_BILLS / len(standing.counted)), KEPT_BILLS)
     if not done and review(standing).objections:
         return []
-    wanted = (Request(prior.name, "control", each - len(done.get(prior.name, ()))) for prior in priors)
+    # One trial there does not show that a case always calls a model.
+    lost = {pair.finding.case.before.name for pair in standing.costs.lost if pair.finding.case.before}
+    trials = {prior.name: KEPT_BILLS if prior.name in lost else each for prior in priors}
+    wanted = (Request(name, "control", count - len(done.get(name, ()))) for name, count in trials.items())
     return [request for request in wanted if request.trials > 0]
 
 

@@ -17,7 +17,7 @@ def _spent(report: Report) -> str:
         return ""
     total = spending.total
     if not (total.calls or spending.reported_tokens):
-        is_idle = report.policy.max_cost_increase is not None and report.summary.round_cost is None
+        is_idle = report.policy.max_cost_increase is not None and not (report.waivers_wanted or report.obstacles)
         return "" if report.regraded else "no model calls were observed" + ", so cost is not gated" * is_idle
     if not total.calls:
         return f"no model calls were observed, and the agent reported {counted(spending.reported_tokens, 'token')}"

@@ -113,6 +113,7 @@ def test_only_cases_that_both_sides_have_unedited_count():
 
 def test_luck_on_either_side_does_not_block():
     assert spend(suite(size=1), seen(20_000), seen()).verdict.status == "passed"
+    assert spend(suite(size=1), seen(2200), seen(2200), seen(2200), seen(600)).verdict.status == "passed"
     report = spend(suite([seen(300)], size=1), seen(1500), seen(400), seen(2000), seen(700))
     assert (report.verdict.status, report.summary.agent_calls) == ("passed", 5)
     assert "vary too much" in report.verdict.notes[0]
@@ -173,6 +174,7 @@ def test_the_base_commit_is_run_only_as_far_as_the_cost_needs():
     assert not bills_wanted(after_a_round(seen(), accept="cost"), {})
     done = {name: [Trial("passed", "control", trace=Excerpt(bill=seen()))] for name in "abcdefghij"}
     assert not bills_wanted(with_base_bills(after_a_round(seen()), done), done)
+    assert asked(bills_wanted(with_base_bills(after_a_round(None), done), done)) == "control a4 b4 c4"
     assert [r.trials for r in bills_wanted(with_base_bills(after_a_round(seen(3000)), done), done)] == [4] * 10
 
 
