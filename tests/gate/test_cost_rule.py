@@ -8,14 +8,15 @@ from msgspec.structs import replace
 from eval_core.gate.base_bills import bills_wanted, with_base_bills
 from eval_core.gate.compare import compare
 from eval_core.gate.decide import decide
+from eval_core.gate.growth import Growth
 from eval_core.gate.plan import plan, with_trials
 from eval_core.gate.shards import merge
 from eval_core.model.bill import Basis, Bill
-from eval_core.model.run import Origin, Shard
+from eval_core.model.run import Edit, Origin, Pricing, Shard
 from eval_core.model.spending import ModelUse, Spending
 from eval_core.model.trial import Excerpt, Trial
 from eval_core.render import cost_words, words
-from tests.gate.builders import TRIALS, accepting, asked, case, defined, run, table
+from tests.gate.builders import HELD, TRIALS, accepting, asked, case, defined, run, table
 
 GATED = {"max_cost_increase": 0.5}
 CRASH = TRIALS["x"]
@@ -113,10 +114,19 @@ def test_only_cases_that_both_sides_have_unedited_count():
 
 def test_luck_on_either_side_does_not_block():
     assert spend(suite(size=1), seen(20_000), seen()).verdict.status == "passed"
-    assert spend(suite(size=1), seen(2200), seen(2200), seen(2200), seen(600)).verdict.status == "passed"
+    assert spend(suite(size=1), *[seen(1700)] * 3, seen(600)).verdict.status == "passed"
     report = spend(suite([seen(300)], size=1), seen(1500), seen(400), seen(2000), seen(700))
     assert (report.verdict.status, report.summary.agent_calls) == ("passed", 5)
     assert "vary too much" in report.verdict.notes[0]
+
+
+def test_a_rise_must_be_beyond_luck_and_clear_of_the_limit():
+    assert [Growth(100, 200, error).is_over(0.5) for error in (0.2, 0.25)] == [True, False]
+    assert [Growth(100, 160, error).is_over(0.5) for error in (0.05, 0.1)] == [True, False]
+
+
+def test_a_cold_first_trial_is_left_out_of_the_dollars():
+    assert spend(suite(least_trials=2), seen(price=9), seen()).summary.round_cost.dollars == 10
 
 
 def test_a_trial_that_broke_off_leaves_no_bill():
@@ -143,8 +153,25 @@ def test_what_a_recording_keeps(settings, now, kept):
     assert (report.recorded, report.cases[0].bills) == (True, kept)
 
 
-def test_a_skipped_case_keeps_its_bills():
-    report = spend(run(case("11111", bills=USUAL, skip="later"), case(), mode="record"), seen())
+@table(
+    ("before", "now", "settings"),
+    {
+        "more is counted": ([reported()] * 5, [reported(), seen()], {"least_trials": 2}),
+        "dollars alone rose": (USUAL, [seen(price=3)], {}),
+        "other prices": (USUAL, [seen(price=0.5)], {"pricing": Pricing(prices={"m": (1, 1)})}),
+    },
+)
+def test_a_recording_drops_bills_that_no_longer_compare(before, now, settings):
+    marked = [replace(bill, tokens=999) for bill in before]
+    report = spend(suite(marked, mode="record", known={"pricing": Pricing()}, **settings), *now)
+    assert {bill.tokens for bill in report.cases[0].bills} == {1000}
+    assert report.summary.agent_calls >= 30
+    assert report.recorded
+
+
+@pytest.mark.parametrize("held", [{"skip": "later"}, {"quarantine": HELD}])
+def test_a_case_out_of_the_gate_keeps_its_bills(held):
+    report = spend(run(case("11111", bills=USUAL, **held), case(), mode="record"), seen(7))
     assert report.cases[0].bills == USUAL
 
 
@@ -171,6 +198,7 @@ def test_the_base_commit_is_run_only_as_far_as_the_cost_needs():
     assert asked(bills_wanted(after_a_round(seen(), size=2), {})) == "control a5 b5"
     assert asked(bills_wanted(after_a_round(None), {})) == "control a1 b1 c1"
     assert not bills_wanted(after_a_round(seen(), gate={}), {})
+    assert not bills_wanted(after_a_round(seen(), edits=(Edit("gate", "was loosened", guarded=True),)), {})
     assert not bills_wanted(after_a_round(seen(), accept="cost"), {})
     done = {name: [Trial("passed", "control", trace=Excerpt(bill=seen()))] for name in "abcdefghij"}
     assert not bills_wanted(with_base_bills(after_a_round(seen()), done), done)
