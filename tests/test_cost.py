@@ -1,5 +1,7 @@
 """What a run spends, `max_cost`, and the cap."""
 
+import json
+
 import pytest
 from msgspec.structs import replace
 
@@ -18,7 +20,8 @@ from eval_core.render.markdown import render_comment
 from eval_core.render.terminal import render_terminal
 from eval_core.runner.budget import MOST_TRIALS_UNSEEN, Budget
 from eval_core.runner.meter import MOST_NAMES, Meter
-from tests.conftest import ok_cases
+from tests.captured import AGENT
+from tests.conftest import listening, ok_cases
 from tests.gate.builders import defined, passing, run, table
 from tests.judging import case_of, said, turn
 
@@ -178,3 +181,23 @@ def test_a_cap_that_sees_nothing_is_inconclusive(project):
     project.suite(ok_cases(1))
     result = project.run("--max-cost", "2.50")
     assert (result.code, "`limits.max_cost` cannot be enforced" in result.reasons) == (3, True)
+
+
+def test_captured_calls_are_priced_gated_and_capped(project):
+    def respond(request):
+        model = json.loads(request.body)["model"]
+        usage = {"prompt_tokens": 900, "completion_tokens": 100, "total_tokens": 1000}
+        return 200, {"model": model, "choices": [{"message": {"role": "assistant", "content": "ok"}}], "usage": usage}
+
+    prices = {"small": {"input": 10, "output": 10}, "large": {"input": 80, "output": 80}}
+    project.suite({"a": {"max_cost": 0.1}}, gate={"max_cost_increase": 0.5}, capture={"prices": prices})
+    with listening(respond) as url:
+        env = {"OPENAI_BASE_URL": f"{url}/v1", "OPENAI_API_KEY": "made-up-key"}
+        project.agent(AGENT.replace("gpt-4o", "small"))
+        assert "small  5 calls, 4,500 tokens in, 500 out, $0.05" in project.record(env=env).stdout
+        project.agent(AGENT.replace("gpt-4o", "large"))
+        dearer, capped = project.check(env=env), project.check("--max-cost", "0.1", env=env)
+    assert (dearer.code, dearer.calls) == (1, 3)
+    assert dearer.reasons.startswith("a round went from $0.01 to $0.08")
+    assert "this run cost $0.24 in 3 model calls" in dearer.files["comment.md"]
+    assert (capped.code, capped.calls, capped.reasons) == (3, 2, "the run reached its cap of $0.10")

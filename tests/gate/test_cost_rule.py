@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from eval_core.gate.base_bills import bills_wanted, with_base_bills
 from eval_core.gate.compare import compare
+from eval_core.gate.costs import bills_in
 from eval_core.gate.decide import decide
 from eval_core.gate.growth import Growth
 from eval_core.gate.plan import plan, with_trials
@@ -131,8 +132,8 @@ def test_a_cold_first_trial_is_left_out_of_the_dollars():
 
 def test_a_trial_that_broke_off_leaves_no_bill():
     crash = replace(CRASH, trace=Excerpt(bill=seen(10)))
-    report = spend(run(case(), mode="record", gate=GATED), seen(), seen(), seen(), crash, seen())
-    assert set(report.cases[0].bills) == {seen()}
+    wrong = replace(TRIALS["0"], trace=Excerpt(bill=seen()))
+    assert bills_in([crash, TRIALS["t"], TRIALS["e"], wrong]) == [seen()]
 
 
 @table(
@@ -141,6 +142,7 @@ def test_a_trial_that_broke_off_leaves_no_bill():
         "a like trial is added": ({}, seen(1010), (*USUAL[1:], seen(1010))),
         "a blocked rise": ({}, seen(3000), (seen(3000),) * 3),
         "a rise within the limit": ({}, seen(1400), (seen(1400),) * 3),
+        "a small blocked rise": ({"gate": {"max_cost_increase": 0}, "size": 50}, seen(1080), (seen(1080),) * 3),
         "a saving": ({}, seen(300), (seen(300),) * 3),
         "an accepted rise": ({"accept": "cost"}, seen(price=3), (seen(price=3),) * 3),
         "another model": ({}, seen(models=2), (seen(models=2),) * 3),
