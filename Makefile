@@ -5,7 +5,7 @@ OFFLINE := unshare -n sh -c 'ip link set lo up && exec "$$@"' sh
 WORKER_PYTHONS ?= 3.9 3
 RIG := $(BIN)/pytest -m rig
 
-.PHONY: demo test test-mutants test-frameworks test-editable test-stress test-pythons test-workflows test-act test-image bench-verdict bench-cost bench-speed bench-scale
+.PHONY: demo test test-mutants test-frameworks test-editable test-stress test-pythons test-workflows test-act test-image bench-verdict bench-cost bench-speed bench-scale bench-rate-limit
 
 demo: .venv/installed
 	$(BIN)/python examples/demo.py
@@ -56,6 +56,10 @@ bench-speed: .venv/installed build/frameworks build/peers
 
 bench-scale: .venv/installed-dev
 	$(BIN)/python -m benchmarks.scale
+
+bench-rate-limit: .venv/installed build/frameworks
+	$(BIN)/python -m benchmarks.rate_limit_simulation
+	$(OFFLINE) $(BIN)/python -m benchmarks.rate_limit
 
 requirements.txt: pyproject.toml .venv/installed-dev
 	$(BIN)/uv pip compile -q pyproject.toml --extra action --python-version 3.11 --no-header --no-annotate -o $@

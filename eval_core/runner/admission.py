@@ -18,7 +18,7 @@ from eval_core.portable.refusals import is_throttle
 from eval_core.runner.drought import Drought
 
 # A trial that is throttled this often while others finish is too large for the limit.
-MOST_OVERTAKINGS = 12
+MOST_OVERTAKINGS = 20
 # After this many trials in a row were not throttled, the limit has lifted.
 LONGEST_STREAK = 60
 MOST_TRIES_IN_COMPANY = 2
@@ -26,10 +26,10 @@ MOST_TRIES_IN_COMPANY = 2
 # Tuned with benchmarks/rate_limit_simulation.py.
 FIRST_CUT = 0.5
 CUT = 0.8
-FEWEST_SURVIVORS = 3
+FEWEST_SURVIVORS = 2
 GROWTH = 0.01
 GROWTH_BY_STREAK = 0.003
-SPACING = 0.7
+SPACING = 0.9
 
 
 @dataclass
