@@ -100,7 +100,7 @@ def test_a_success_renews_its_patience():
 def test_an_endpoint_that_has_answered_is_given_a_minutes_window(closed_for, retry_after, outcome):
     endpoint = Endpoint(lambda _: throttle(retry_after) if 1 <= now() < 1 + closed_for else None)
     [_, (got_through, at)] = endpoint.ask_at(0, 1)
-    assert (got_through, at < 80) == (outcome, True)
+    assert (got_through, at < 90) == (outcome, True)
 
 
 @pytest.mark.parametrize("retry_after", [None, 20])
@@ -110,9 +110,9 @@ def test_a_slow_first_answer_is_not_taken_for_none(retry_after):
 
 
 def test_a_request_that_is_too_large_for_the_limit_ends_while_others_go_on():
-    (got_through, at), *others = Endpoint(lambda name: None if name else throttle()).ask_at(*range(0, 400, 2))
-    assert (got_through, at < 160) == (False, True)
-    assert all(got_through for got_through, _ in others)
+    _, (got_through, at), *others = Endpoint(lambda n: throttle() if n == 1 else None).ask_at(*range(0, 400, 2))
+    assert (got_through, 140 < at < 170) == (False, True)
+    assert all(got_through and at < 2 * n + 15 for n, (got_through, at) in enumerate(others, 2))
 
 
 @pytest.mark.parametrize("moment", [0.01, 0.3, 1, 2.5])
@@ -159,7 +159,8 @@ class Trials:
         return Trace((turn,), failure)
 
     async def examine(self, assignment, trace, retries):
-        return Trial(self.verdict if trace.failure else "passed", retries=retries), trace
+        outcome = "passed" if not trace.failure else self.verdict if trace.failure.kind == "outage" else "failed"
+        return Trial(outcome, retries=retries), trace
 
     def run(self, count):
         async def main():
@@ -220,6 +221,33 @@ def test_a_run_that_has_made_progress_outlasts_a_minutes_window(closed_for, stop
     assert (bool(run.stop), "error" in run.outcomes) == (stops, stops)
     assert run.seconds < 110
     assert len(run.starts) < 100
+
+
+def test_a_provider_that_is_slow_to_refuse_is_tried_by_one_trial_at_a_time_and_not_for_long():
+    run = Trials(lambda _: throttle(), turn=lambda: TurnTrace("", seconds=10)).run(200)
+    assert len([at for _, at in run.starts if 0 < at < 40]) <= 6
+    assert 40 < run.seconds < 100
+
+
+def test_a_run_is_not_given_up_while_a_trial_may_still_finish():
+    lengths = iter([30])
+    run = Trials(
+        lambda name: throttle() if name and now() < 30 else None, turn=lambda: TurnTrace("", seconds=next(lengths, 0))
+    )
+    assert run.run(20).outcomes == {"passed": 20}
+
+
+def test_trials_that_fail_by_themselves_are_not_kept_to_one_at_a_time():
+    run = Trials(lambda _: throttle() if now() < 3 else Failure("exception"))
+    run.turn = lambda: TurnTrace("", seconds=1 if now() > 3 else 0)
+    assert (run.run(100).outcomes, run.seconds < 60) == ({"failed": 100}, True)
+
+
+def test_a_limit_that_returns_is_met_afresh():
+    bucket = Bucket(0.5, 2)
+    run = Trials(lambda _: throttle() if now() == 0 or (now() > 100 and bucket.refuse(now())) else None).run(850)
+    assert run.outcomes == {"passed": 850}
+    assert len(run.starts) < 850 + 80
 
 
 def test_no_trial_starts_before_retry_after_has_passed():

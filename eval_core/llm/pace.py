@@ -50,7 +50,7 @@ class Pace:
         The others are dropped, so `attempt` must not leave a throttled response holding a connection.
         """
         ticket = self._turnstile.ticket()
-        deadline = math.inf
+        first_refused = math.inf
         while True:
             await self._turnstile.wait(ticket)
             sent_at = now()
@@ -63,10 +63,10 @@ class Pace:
             if throttle is None:
                 self._note_success()
                 return response
-            deadline = min(deadline, now() + LONGEST_HOLD_SECONDS)
-            asked = throttle.retry_after or 0
+            first_refused = min(first_refused, now())
+            held, asked = now() - first_refused, throttle.retry_after or 0
             self._note_throttle(sent_at)
-            if now() + asked > deadline or not await self._wait_out(asked):
+            if held + asked > LONGEST_HOLD_SECONDS or not await self._wait_out(asked, held):
                 return response
 
     def _note_sending(self) -> None:
@@ -93,13 +93,14 @@ class Pace:
         """Refusals come quickly, so a request from well before that moment is probably being answered."""
         return self._has_succeeded or (bool(self._in_flight) and self._in_flight[0] < moment - 1)
 
-    async def _wait_out(self, asked: float) -> bool:
+    async def _wait_out(self, asked: float, held: float) -> bool:
         """False if sending again is of no use."""
         if self._has_given_up or asked > LONGEST_WAIT_SECONDS:
             return False
         if asked > FIRST_PATIENCE_SECONDS and now() + asked > self._refusing_since + PATIENCE_SECONDS:
             return False
-        until = now() + asked + random.uniform(0, self._gap / 2)
+        # One that is refused again and again steps aside, or from the front of the queue it would keep all others out.
+        until = now() + max(asked, held / 10) + random.uniform(0, self._gap / 2)
         if asked > FIRST_PATIENCE_SECONDS and not self._has_succeeded:
             await asyncio.sleep(FIRST_PATIENCE_SECONDS)
             self._has_given_up |= not self._answers(now())

@@ -21,6 +21,7 @@ from eval_core.runner.drought import Drought
 MOST_OVERTAKINGS = 20
 # After this many trials in a row were not throttled, the limit has lifted.
 LONGEST_STREAK = 60
+# A drought's later tries run alone, so it is never given up while a trial may still finish.
 MOST_TRIES_IN_COMPANY = 2
 
 # Tuned with benchmarks/rate_limit_simulation.py.
@@ -106,7 +107,7 @@ class Admission:
             return False
         drought = self._drought = self._drought or Drought(has_answered=self._finished > 0)
         self._slow_down(drought, started)
-        drought.note_trial(applicant.seconds, is_last_running=not self._running)
+        drought.note_trial(applicant.seconds)
         if not self._finished:
             self._usual_seconds = drought.longest_trial
         if not drought.is_hopeless:

@@ -27,12 +27,12 @@ class Drought:
         self._has_answered = has_answered
         self._began = now()
 
-    def note_trial(self, seconds: float, is_last_running: bool) -> None:
+    def note_trial(self, seconds: float) -> None:
         self._shortest_trial = min(self._shortest_trial, seconds)
         self.longest_trial = max(self.longest_trial, seconds)
         self._has_answered |= self.longest_trial - self._shortest_trial > TELLING_SECONDS
         patience = PATIENCE_SECONDS if self._has_answered else FIRST_SECONDS
-        self.is_hopeless |= is_last_running and self.tries >= FEWEST_TRIES and now() - self._began > patience
+        self.is_hopeless |= self.tries >= FEWEST_TRIES and now() - self._began > patience
 
     def pause(self, asked: float) -> float:
         """It may exceed Retry-After, which says when one call will pass, and not a whole trial's."""
