@@ -2,10 +2,11 @@ PYTHON ?= python3
 BIN := .venv/bin
 # A network namespace with loopback alone, for programs that would call home. It needs root and iproute2.
 OFFLINE := unshare -n sh -c 'ip link set lo up && exec "$$@"' sh
+NODES ?= node
 WORKER_PYTHONS ?= 3.9 3
 RIG := $(BIN)/pytest -m rig
 
-.PHONY: demo test test-mutants test-frameworks test-editable test-stress test-pythons test-workflows test-act test-image bench-verdict bench-cost bench-speed bench-scale bench-rate-limit
+.PHONY: demo test test-mutants test-frameworks test-editable test-stress test-pythons test-workflows test-act test-image bench-verdict bench-cost bench-speed bench-scale bench-rate-limit bench-proxy
 
 demo: .venv/installed
 	$(BIN)/python examples/demo.py
@@ -20,8 +21,10 @@ test: .venv/installed-dev
 test-mutants: .venv/installed-dev
 	$(BIN)/python -m tests.mutants
 
-test-frameworks: .venv/installed-dev build/frameworks
-	FRAMEWORKS_ENV=$(CURDIR)/build/frameworks $(OFFLINE) $(RIG) -n auto tests/test_frameworks.py tests/test_clients.py tests/test_client_formats.py
+# NODES names Node programs, apart by spaces. It takes a 24 and a 20 to run every test.
+test-frameworks: .venv/installed-dev build/frameworks build/clients
+	FRAMEWORKS_ENV=$(CURDIR)/build/frameworks CLIENTS_ENV=$(CURDIR)/build/clients NODES="$(NODES)" $(OFFLINE) $(RIG) -n auto \
+		tests/test_frameworks.py tests/test_clients.py tests/test_client_formats.py tests/test_capture_clients.py
 
 test-editable: .venv/installed-dev
 	$(RIG) -n auto tests/test_editable.py
@@ -61,6 +64,9 @@ bench-rate-limit: .venv/installed build/frameworks
 	$(BIN)/python -m benchmarks.rate_limit_simulation
 	$(OFFLINE) $(BIN)/python -m benchmarks.rate_limit
 
+bench-proxy: .venv/installed-dev
+	$(BIN)/python -m benchmarks.proxy
+
 requirements.txt: pyproject.toml .venv/installed-dev
 	$(BIN)/uv pip compile -q pyproject.toml --extra action --python-version 3.11 --no-header --no-annotate -o $@
 
@@ -80,6 +86,11 @@ requirements.txt: pyproject.toml .venv/installed-dev
 build/frameworks: examples/frameworks/requirements.txt
 	$(PYTHON) -m venv --clear $@
 	$@/bin/python -m pip install -q -r $<
+
+build/clients: tests/rigs/requirements.txt
+	$(PYTHON) -m venv --clear $@
+	$@/bin/python -m pip install -q -r $<
+	npm install --silent --no-package-lock --prefix $@ ai zod @ai-sdk/openai @ai-sdk/anthropic @ai-sdk/google
 
 build/peers:
 	$(PYTHON) -m venv $@

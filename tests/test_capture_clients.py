@@ -1,6 +1,7 @@
 """Real clients and frameworks through the proxy, at their providers' own names: `make test-frameworks`."""
 
 import itertools
+import json
 import os
 import shutil
 import subprocess
@@ -80,7 +81,7 @@ def assert_same(turn, served):
 
 
 def python_for(client):
-    return ["--python", os.environ["CLIENTS_ENV" if client == "google_adk" else "FRAMEWORKS_ENV"]]
+    return ["--python", os.environ["CLIENTS_ENV" if client in ("google_adk", "grpc") else "FRAMEWORKS_ENV"]]
 
 
 @pytest.mark.parametrize("client", WAYS)
@@ -102,13 +103,13 @@ def test_the_vercel_sdk_is_traced(traced):
 
 
 def test_an_older_node_works_unobserved(project, agents):
-    banned = {"prompt": "openai: order pears", "forbidden_tools": ["order"]}
+    banned = {"prompt": "openai whole: order pears", "forbidden_tools": ["order"]}
     project.suite(cases_for(["openai whole"]) | {"ban": banned}, on_node(follows_proxies=False))
     with providing(authority=PROVIDERS_CA) as provider:
         result = project.run(env=provider.variables | {"NODE_EXTRA_CA_CERTS": trusting(project)["SSL_CERT_FILE"]})
     assert result.statuses == {"c0": "passed", "ban": "error"}, result
     assert result.trace("c0").get("tokens") is None
-    assert "not observed" in result.output, result
+    assert "No model calls were observed" in result.output, result
 
 
 @pytest.mark.parametrize(
@@ -127,3 +128,51 @@ def test_32_trials_at_once_keep_their_own_calls(traced, client, isolation):
     agent = {"python": f"by_{client}:run", "isolation": isolation}
     result = traced(cases, agent, *python_for(client), hook=wait_for_all, limits={"concurrency": 32})
     assert isolation != "fresh" or "litellm" in result.output.partition("Preloaded:")[2].splitlines()[0]
+
+
+@pytest.fixture(scope="module")
+def echoing(tmp_path_factory):
+    """The ports of a gRPC and a WebSocket server."""
+    pem = tmp_path_factory.mktemp("servers") / "server.pem"
+    PROVIDERS_CA.issue_cert(*HOSTS).private_key_and_cert_chain_pem.write_to_path(pem)
+    command = [f"{os.environ['CLIENTS_ENV']}/bin/python", ROOT / "tests/rigs/unread_servers.py", pem]
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as servers:
+        yield dict(zip(("grpc", "websocket"), map(int, servers.stdout.readline().split()), strict=True))
+        servers.kill()
+
+
+def assert_works_unobserved(project, client, variables, said, why):
+    cases = {"a": {"prompt": "hello", "expected_output": said}, "b": {"max_tokens": 9000}}
+    project.suite(cases, {"python": f"unread:by_{client}"})
+    result = project.run(*python_for(client), env=KEYS | trusting(project) | variables)
+    assert result.statuses == {"a": "passed", "b": "error"}, result
+    assert why in result.whole_traces("a")[-1]["turns"][0]["unobserved"]
+    assert why in result.output
+
+
+@pytest.mark.parametrize(
+    ("client", "server", "why"),
+    [("grpc", "grpc", "gRPC"), ("http_2", "grpc", "HTTP/2"), ("realtime", "websocket", "WebSocket")],
+)
+def test_another_protocol_works_unobserved(project, agents, echoing, client, server, why):
+    with office_proxy(echoing[server]) as office:
+        variables = {"https_proxy": f"http://{office.address}"}
+        variables["GRPC_DEFAULT_SSL_ROOTS_FILE_PATH"] = trusting(project)["SSL_CERT_FILE"]
+        assert_works_unobserved(project, client, variables, "hello", why)
+
+
+def test_aiohttp_ignores_the_proxy_and_works_unobserved(project, agents):
+    with providing(authority=PROVIDERS_CA) as provider:
+        assert_works_unobserved(project, "aiohttp", provider.variables, "I found:", "directly")
+
+
+def test_curl_is_traced(project):
+    """It offers HTTP/2, and asks for compression."""
+    question = json.dumps({"model": "gpt-4o", "messages": [{"role": "user", "content": "hello"}]})
+    curl = ["curl", "-sS", "--compressed", "--json", question, "https://api.openai.com/v1/chat/completions"]
+    project.suite({"a": {"expected_contains": ["I found:"]}}, {"command": curl})
+    with providing(authority=PROVIDERS_CA) as provider, office_proxy(provider.server_port) as office:
+        result = project.run(env=trusting(project) | {"HTTPS_PROXY": f"http://{office.address}"})
+    assert result.code == 0, result
+    [call], [served] = result.whole_traces("a")[0]["turns"][0]["model_calls"], provider.served
+    assert (call["reply"]["text"], call["usage"]["input_tokens"]) == (served.answer, served.input_tokens)

@@ -20,6 +20,8 @@ class Authority:
             context = self._contexts[host] = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
             context.set_alpn_protocols(["http/1.1"])
             context.num_tickets = 0
+            # With no roots to check it by, an agent's own certificate ends the handshake, and so we learn of it.
+            context.verify_mode = ssl.CERT_OPTIONAL
             with _piped(leaf.cert_chain_pems[0].bytes()) as chain, _piped(leaf.private_key_pem.bytes()) as key:
                 context.load_cert_chain(chain, key)
         return self._contexts[host]

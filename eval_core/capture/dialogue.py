@@ -1,5 +1,6 @@
 """What a turn's model calls add up to. Each request repeats the conversation so far, which is kept only once."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
@@ -11,6 +12,8 @@ from eval_core.portable.shapes.transcript import BOOKKEEPING
 
 # Enough for an agent that takes turns with several sub-agents.
 _LOOK_BACK = 16
+_OBSERVED = "Observation:\n"
+_RETOLD_ID = re.compile(r"\{'id': '([^']+)', 'type': 'function'")
 
 
 def _nearest(call: ModelCall, earlier: Sequence[ModelCall]) -> tuple[int, int] | None:
@@ -86,3 +89,12 @@ def _new_results(calls: Sequence[ModelCall]) -> Iterator[tuple[int, Message]]:
         # Those that follow the model's last words answer them. Any before that are history.
         last_reply = max((n for n, m in enumerate(call.messages) if m.role == "assistant" and m.calls), default=0)
         yield from ((step, m) for m in call.messages[max(shared, last_reply) :] if m.role == "tool")
+        yield from ((step, m) for m in _told_in_words(call.messages[shared:][-2:]))
+
+
+def _told_in_words(messages: Sequence[Message]) -> Iterator[Message]:
+    """smolagents retells the calls, and gives all of a step's results as one message of the user's."""
+    match messages:
+        case [Message(role="assistant", text=retold), Message(role="user", text=told)] if told.startswith(_OBSERVED):
+            for call_id in _RETOLD_ID.findall(retold):
+                yield Message("tool", call_id=call_id, result=told.removeprefix(_OBSERVED))

@@ -150,7 +150,7 @@ class Forwarder:
                 answer = await pace.send(attempt, throttle_in)
             flight.begin_reply(_received(answer))
             await self._give_back(answer, flight)
-        except ssl.SSLError as error:  # under TLS 1.3, this is how we learn that the agent has a certificate of its own
+        except ssl.SSLError as error:  # on a later connection than the first, or late, as TLS 1.3 refuses a client
             if "CERTIFICATE" in (error.reason or ""):
                 self._proxy.leave_alone(sent.address, f"goldgate could not verify it, or be verified ({error.reason})")
                 tap.interference = f"goldgate could not stand in for the agent at {quote(str(sent.address))}"
@@ -210,6 +210,8 @@ class Forwarder:
         ours = type(head)(status_code=head.status_code, headers=head.headers.raw_items(), reason=head.reason)
         await client.send(ours, data, is_last)
         if isinstance(head, h11.InformationalResponse):
+            if flight:
+                self._inlet.miss("the agent and its model changed to HTTP/2, which goldgate cannot read")
             client.pipe.writer.write(upstream.http.trailing_data[0])
             upstream.pipe.writer.write(client.http.trailing_data[0])
             return await splice(client.pipe, upstream.pipe)

@@ -15,6 +15,7 @@ from eval_core.capture.peer import BROKEN, Peer
 from eval_core.capture.pipe import Pipe, adopt, splice
 from eval_core.capture.proxy import Inlet
 from eval_core.log import log
+from eval_core.model.text import quote
 
 _ESTABLISHED = b"HTTP/1.1 200 Connection established\r\n\r\n"
 _TLS_HANDSHAKE = b"\x16\x03"
@@ -100,6 +101,9 @@ async def _open(pipe: Pipe, address: Address, upstream: Pipe | None, inlet: Inle
             secure = await pipe.secured(inlet.proxy.authority.context_for(address.host), None)
             client = Peer(secure, h11.SERVER)
             request = await client.next()
+        except ssl.SSLCertVerificationError:
+            _step_aside(address, inlet, "the agent has a certificate of its own, which goldgate cannot show for it")
+            return
         except ssl.SSLError:
             inlet.proxy.note_refusal(address, inlet)
             return
@@ -109,6 +113,15 @@ async def _open(pipe: Pipe, address: Address, upstream: Pipe | None, inlet: Inle
             tap.silent.add(address)
             return
         inlet.proxy.trusted_at.add(address)
+        if request.method == b"PRI":  # some clients offer HTTP/1.1 as well, and then do not speak it
+            _step_aside(address, inlet, "the agent's client speaks only HTTP/2, which goldgate cannot read")
+            return
         await Forwarder(client, inlet, address, is_secure=True, upstream=upstream).serve(request)
         secure.close()
         await secure.writer.wait_closed()
+
+
+def _step_aside(address: Address, inlet: Inlet, why: str) -> None:
+    """Too late for this connection, so its trial is run again."""
+    inlet.proxy.leave_alone(address, why)
+    inlet.tap.interference = f"goldgate could not stand in for the agent at {quote(str(address))}"

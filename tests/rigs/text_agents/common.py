@@ -34,8 +34,9 @@ async def ready(reply):
 
 
 async def pieces(stream):
-    stream = await ready(stream)
-    return [piece async for piece in stream] if hasattr(stream, "__aiter__") else list(stream)
+    if hasattr(stream, "__iter__") and not inspect.isawaitable(stream):
+        return list(stream)
+    return [piece async for piece in await ready(stream)]
 
 
 def finish(coroutine):
