@@ -19,6 +19,9 @@ inputs:
     description: A shell command that installs the project, in place of uv.lock, pyproject.toml or requirements.txt.
   tags:
     description: Run only the cases with one of these tags or capabilities, separated by commas.
+  live:
+    description: Whether to ask the model for every case, and replay nothing.
+    default: "false"
   shard:
     description: "Run one part of the suite, as I/N. A later job with `mode: merge` gives the verdict."
   report:

@@ -24,6 +24,7 @@ def run_suite(
     *,
     baseline: Report | str | os.PathLike[str] | None = None,
     record: bool = False,
+    live: bool = False,
     tags: Iterable[str] = (),
     cases: Iterable[str] = (),
     out: str | os.PathLike[str] | None = None,
@@ -34,6 +35,7 @@ def run_suite(
             suite,
             mode="record" if record else None,
             baseline=baseline,
+            live=live,
             tags=(tags,) if isinstance(tags, str) else tuple(tags),
             names=(cases,) if isinstance(cases, str) else tuple(cases),
         )

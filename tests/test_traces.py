@@ -104,11 +104,11 @@ def test_commands_that_write_one_folder_at_once(project):
 import sys
 from pathlib import Path
 from eval_core.pipeline.results import Results, write_results
-from eval_core.store.folder import load_with_traces
-results = Results(*load_with_traces("base"))
+from eval_core.store.folder import load_with_files
+results = Results(*load_with_files("base"))
 for _ in range(25):
     write_results(results, Path("shared"))
-    assert load_with_traces("shared")[1]
+    assert load_with_files("shared")[1]
 """
     (project.root / "shared").mkdir()
     writers = [subprocess.Popen([sys.executable, "-c", source], cwd=project.root) for _ in range(3)]

@@ -20,9 +20,10 @@ from eval_core.pipeline.job import Job, build_job
 from eval_core.pipeline.loop import Overlap, run_job, unjudged
 from eval_core.pipeline.results import Results, withdraw_results
 from eval_core.pipeline.saved import decide_again
-from eval_core.store.folder import load_with_traces
+from eval_core.store.folder import load_with_files
 from eval_core.store.reports import MAX_REPORT_BYTES, REPORT, decode_report
-from eval_core.store.traces import TRACES, copied
+from eval_core.store.sealed import copied
+from eval_core.store.traces import TRACES
 
 
 def obtain(context: Context) -> Results:
@@ -53,6 +54,7 @@ def _job(context: Context) -> Job:
         mode=None if inputs.mode in ("auto", "merge", "attach") else inputs.mode,
         workflow=context,
         tags=tuple(filter(None, re.split(r"\s*[,\n]\s*", inputs.tags))),
+        live=inputs.live,
         shard=inputs.shard or None,
     )
 
@@ -77,7 +79,7 @@ def _shard(context: Context, artifact: dict[str, Any]) -> Results:
 
 
 def _handed_over(context: Context) -> Results:
-    report, traces = load_with_traces(context.inside_workspace(context.inputs.report))
+    report, traces, recordings = load_with_files(context.inside_workspace(context.inputs.report))
     if report.commit not in (None, context.commit):
         raise UsageError(
             f"{context.inputs.report}: this report is of another commit. See why `goldgate run` made none."
@@ -85,7 +87,7 @@ def _handed_over(context: Context) -> Results:
     if report.regraded:
         raise UsageError(f"{context.inputs.report}: this report was regraded. Publish one that `goldgate run` made.")
     if report.baseline or report.introduces_suite or report.obstacles:
-        return Results(report, traces)
+        return Results(report, traces, recordings)
     reason = "the run had no baseline; give its step `GITHUB_TOKEN` in `env`, so that it can fetch one"
     return _set_aside(report, Obstacle(reason))
 

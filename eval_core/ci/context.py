@@ -26,6 +26,7 @@ class Inputs(Struct, frozen=True, rename="kebab"):
     python_version: str = ""
     setup: str = ""
     tags: str = ""
+    live: bool = False
     shard: str = ""
     report: str = ""
     name: str = ""

@@ -48,6 +48,7 @@ def build_parser() -> argparse.ArgumentParser:
     run.add_argument(
         "--release", action="store_true", help="gate a release: --baseline is the previous release's report"
     )
+    run.add_argument("--live", action="store_true", help="ask the model for every case, and replay nothing")
     run.add_argument("--tag", action="append", default=[], metavar="T", help="only cases with this tag or capability")
     run.add_argument("--case", action="append", default=[], metavar="NAME", help="only this case")
     run.add_argument("--list", action="store_true", help="list the cases and run nothing")

@@ -9,7 +9,7 @@ from eval_core.errors import UsageError
 from eval_core.pipeline.job import build_job
 from eval_core.pipeline.regrade import regrade, require_traces
 from eval_core.render.regrade_view import render_regrade
-from eval_core.store.folder import load_with_traces, prepare_folder, report_file
+from eval_core.store.folder import load_with_files, prepare_folder, report_file
 from eval_core.store.traces import TRACES
 
 
@@ -18,7 +18,7 @@ def execute(options: Namespace) -> int:
     folder = report_file(source).parent
     if source.endswith(TRACES):
         raise UsageError(f"{source}: these are the traces alone. Pass their folder: `goldgate regrade {folder}`.")
-    saved, traces = load_with_traces(source)
+    saved, traces, _ = load_with_files(source)
     traces = require_traces(saved, traces, source)
     if out and out.exists() and out.samefile(folder):
         raise UsageError(f"--out {out}: this would replace the report and traces being regraded. Name another folder.")

@@ -49,6 +49,7 @@ def _job(options: Namespace) -> "Job":
         workflow=_workflow(options),
         tags=tuple(options.tag),
         names=tuple(options.case),
+        live=options.live,
         trials=options.trials,
         shard=options.shard,
         python=options.python,

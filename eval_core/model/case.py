@@ -133,6 +133,7 @@ class CaseSettings(Checks, frozen=True, kw_only=True):
     severity: Severity = "medium"
     timeout_sec: Annotated[Seconds, Meta(description="The limit on one trial.")] = 60.0
     trials: Annotated[TrialCount, Meta(description="The least number of trials.")] = 1
+    replay: Annotated[bool, Meta(description="With false, the case always asks the model.")] = True
     mock_tools: dict[str, str | tuple[Mock, ...]] | None = None
 
 

@@ -88,7 +88,7 @@ class Summary(Value, frozen=True, kw_only=True):
 
 
 class Report(Run, frozen=True, kw_only=True):
-    """A report can be a baseline only if it is `recorded`. `traces` is the SHA-256 of its file of whole traces.
+    """A report can be a baseline only if it is `recorded`. `traces` and `recordings` are the SHA-256s of those files.
 
     `waivers_wanted` are subjects of `accept`, other than cases and edits, that would settle one of its reasons.
     """
@@ -98,6 +98,7 @@ class Report(Run, frozen=True, kw_only=True):
     summary: Summary
     recorded: bool
     traces: str | None = None
+    recordings: str | None = None
     broad_drop: bool = False
     collapsed: bool = False
     strange_tools: tuple[str, ...] = ()

@@ -75,6 +75,7 @@ class SuiteSettings(Strict, frozen=True, kw_only=True):
     accept: tuple[Accept, ...] = ()
     judge: Judge | None = None
     capture: Annotated[bool | Capture, Meta(description="With false, the agent's traffic is left alone.")] = True
+    replay: Annotated[bool, Meta(description="With false, no case is recorded or replayed.")] = True
     limits: Limits = Limits()
     redact: Annotated[tuple[Text, ...], Meta(description="More environment variables to keep out of reports.")] = ()
     cases: tuple[Case, ...] = ()

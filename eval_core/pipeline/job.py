@@ -32,7 +32,7 @@ if TYPE_CHECKING:
 class Job(Struct, frozen=True, kw_only=True):
     """`cases` are the selected ones, and `folder` is the suite's as reports show it.
 
-    In a `workflow`, the baseline is looked up on GitHub when the job is run.
+    In a `workflow`, the baseline is looked up on GitHub when the job is run. One that `is_live` replays nothing.
     """
 
     suite: Suite
@@ -41,6 +41,7 @@ class Job(Struct, frozen=True, kw_only=True):
     baseline: StoredBaseline | BaseCommit | None
     workflow: "Context | None"
     is_partial: bool
+    is_live: bool
     trials: int
     shard: Shard | None
     environment: Environment
@@ -57,6 +58,7 @@ def build_job(
     workflow: "Context | None" = None,
     tags: tuple[str, ...] = (),
     names: tuple[str, ...] = (),
+    live: bool = False,
     trials: int = 1,
     shard: str | None = None,
     python: str | None = None,
@@ -78,6 +80,7 @@ def build_job(
         baseline=base_from_git(suite, against) if against is not None else stored,
         workflow=workflow,
         is_partial=is_partial,
+        is_live=live,
         trials=trials,
         shard=part,
         environment=Environment(python=python, variables=workflow.agent_variables() if workflow else dict(os.environ)),

@@ -43,11 +43,12 @@ from eval_core.runner.meter import Meter
 from eval_core.runner.pool import Slot
 from eval_core.runner.scheduler import Assignment
 from eval_core.runner.tracer import Tracer
-from eval_core.store.traces import TRACES, SavedTrace, TraceFile
+from eval_core.store.sealed import SealedFile
+from eval_core.store.traces import TRACES, SavedTrace, read_traces
 from eval_core.suite.fingerprints import judge_question, validator_question
 
 
-def require_traces(saved: Report, traces: TraceFile | None, source: str) -> TraceFile:
+def require_traces(saved: Report, traces: SealedFile | None, source: str) -> SealedFile:
     if saved.regraded:
         raise UsageError(f"{source}: this report was itself regraded. Pass the original, which `goldgate run` made.")
     if saved.shard:
@@ -62,7 +63,7 @@ def require_traces(saved: Report, traces: TraceFile | None, source: str) -> Trac
     return traces
 
 
-def regrade(job: Job, saved: Report, traces: TraceFile, source: str) -> Results:
+def regrade(job: Job, saved: Report, traces: SealedFile, source: str) -> Results:
     regrader = _Regrader(job, saved, traces, source)
     obstacles = saved.obstacles
     with redacting(regrader.redact):
@@ -85,7 +86,7 @@ def _with_python_hint(obstacle: Obstacle, job: Job) -> Obstacle:
 
 
 class _Regrader:
-    def __init__(self, job: Job, saved: Report, traces: TraceFile, source: str) -> None:
+    def __init__(self, job: Job, saved: Report, traces: SealedFile, source: str) -> None:
         self._job = job
         self._saved = saved
         self._traces = traces
@@ -117,7 +118,7 @@ class _Regrader:
         if not self._saved.partial:
             require_same_suite(self._today, self._saved, self._source, "report")
         defined = {case.name: case for case in self._today.cases}
-        by_case = ((name, list(group)) for name, group in groupby(self._traces.traces(), lambda saved: saved.case))
+        by_case = ((name, list(group)) for name, group in groupby(read_traces(self._traces), lambda one: one.case))
 
         async def regrade_cases(slot: Slot) -> None:
             for name, traces in by_case:

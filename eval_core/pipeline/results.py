@@ -1,4 +1,4 @@
-"""A report with its whole traces, and writing both."""
+"""A report with its whole traces and its recordings, and writing them."""
 
 import contextlib
 from collections.abc import Iterable, Iterator
@@ -13,23 +13,29 @@ from eval_core.model.run import Obstacle
 from eval_core.render import FILES, PAGE
 from eval_core.store import reports
 from eval_core.store.folder import withdraw, write_files
-from eval_core.store.traces import TRACES, TraceFile
+from eval_core.store.recordings import RECORDINGS
+from eval_core.store.sealed import SealedFile
+from eval_core.store.traces import TRACES
 
 
 class Results(NamedTuple):
     """`signal` is the one that cancelled the run, if any did."""
 
     report: Report
-    traces: TraceFile | None
+    traces: SealedFile | None
+    recordings: SealedFile | None = None
     signal: int | None = None
 
 
-def results_of(report: Report, traces: TraceFile | None) -> Results:
+def results_of(report: Report, traces: SealedFile | None, recordings: SealedFile | None = None) -> Results:
     """A report that no later run could read is not left to stand as a baseline."""
     if report.records and len(reports.encode_report(report)) > reports.MAX_REPORT_BYTES:
         reason = f"the report is over {reports.MAX_REPORT_BYTES >> 20} MB, which no later run could read"
         report = decide(replace(report, obstacles=(*report.obstacles, Obstacle(f"{reason}; split the suite"))))
-    return Results(replace(report, traces=traces.digest if traces else None), traces)
+    if not (report.recorded or (report.records and report.shard)):
+        recordings = None
+    report = replace(report, traces=traces and traces.digest, recordings=recordings and recordings.digest)
+    return Results(report, traces, recordings)
 
 
 def write_results(results: Results, out: Path, html: Path | None = None) -> Path | None:
@@ -40,6 +46,8 @@ def write_results(results: Results, out: Path, html: Path | None = None) -> Path
         yield out / reports.REPORT, [reports.encode_report(results.report)]
         if results.traces:
             yield out / TRACES, results.traces.blocks()
+        if results.recordings:
+            yield out / RECORDINGS, results.recordings.blocks()
         for name, pieces in render_files(results.report):
             yield out / name, pieces
             if html and name == PAGE and html.resolve() != (out / name).resolve():

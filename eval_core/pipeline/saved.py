@@ -9,7 +9,8 @@ from eval_core.model.run import Origin
 from eval_core.pipeline.results import Results, results_of
 from eval_core.render.excerpts import with_excerpts
 from eval_core.store.folder import load_baseline
-from eval_core.store.traces import copied
+from eval_core.store.recordings import joined
+from eval_core.store.sealed import copied
 
 
 def decide_again(parts: list[Results], baseline_path: str | None = None) -> Results:
@@ -27,4 +28,5 @@ def decide_again(parts: list[Results], baseline_path: str | None = None) -> Resu
     files = [part.traces.blocks() for part in parts if part.traces]
     if len(files) < len(parts):
         log.info("%d of %d reports came without their whole traces", len(parts) - len(files), len(parts))
-    return results_of(report, copied(files) if files else None)
+    recordings = joined(part.recordings for part in parts) if len(parts) > 1 else parts[0].recordings
+    return results_of(report, copied(files) if files else None, recordings)

@@ -11,7 +11,8 @@ from eval_core.model.suite import Suite
 from eval_core.project import lineage
 from eval_core.project.checkout import base_from_git
 from eval_core.project.paths import top_of
-from eval_core.store.folder import load_baseline
+from eval_core.store.folder import load_baseline, recordings_beside
+from eval_core.store.recordings import Shelf, shelf_of
 from eval_core.store.reports import StoredBaseline, require_baseline
 from eval_core.suite.load import accept_entries
 
@@ -46,4 +47,8 @@ def stored_baseline(
             log.info("Commit %s already has %d `accept` entries that the baseline lacks", fork, len(earlier))
             accepted, base = (*accepted, *(entry for entry in suite.accept if entry in earlier)), fork
     find_base = partial(base_from_git, suite, base) if top and base else None
-    return StoredBaseline(report, Origin(commits_behind=behind), source, accepted, find_base)
+
+    def recordings() -> Shelf | None:
+        return None if isinstance(baseline, Report) else shelf_of(recordings_beside(baseline, report))
+
+    return StoredBaseline(report, Origin(commits_behind=behind), source, accepted, find_base, recordings)

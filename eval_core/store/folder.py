@@ -7,12 +7,15 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from eval_core.errors import UsageError
+from eval_core.log import log
 from eval_core.model.report import Report
+from eval_core.store.recordings import RECORDINGS
 from eval_core.store.reports import MAX_REPORT_BYTES, REPORT, decode_report, header_of, require_baseline
-from eval_core.store.traces import TRACES, TraceFile, traces_in
+from eval_core.store.sealed import SealedFile, sealed_in
+from eval_core.store.traces import TRACES
 
 KEPT_BASELINE = "baseline.json"
-KEPT_TRACES = f"baseline.{TRACES}"
+_BESIDE_A_REPORT = (TRACES, RECORDINGS)
 
 
 def report_file(path: str | os.PathLike[str]) -> Path:
@@ -34,11 +37,25 @@ def load_report(path: str | os.PathLike[str]) -> Report:
         ) from None
 
 
-def load_with_traces(path: str | os.PathLike[str]) -> tuple[Report, TraceFile | None]:
+def load_with_files(path: str | os.PathLike[str]) -> tuple[Report, SealedFile | None, SealedFile | None]:
+    """With its traces and its recordings."""
     folder = report_file(path).parent
     with _locked(folder, fcntl.LOCK_SH):
         report = load_report(path)
-        return report, traces_in(folder, report.traces)
+        return report, sealed_in(folder, TRACES, report.traces), recordings_beside(path, report)
+
+
+def recordings_beside(path: str | os.PathLike[str], report: Report) -> SealedFile | None:
+    folder = report_file(path).parent
+    try:
+        with _locked(folder, fcntl.LOCK_SH):
+            found = sealed_in(folder, RECORDINGS, report.recordings)
+    except OSError as error:
+        log.info("The recordings in %s cannot be read: %s", folder, error.strerror)
+        return None
+    if report.recordings and not found:
+        log.info("The report's own %s is not in %s", RECORDINGS, folder)
+    return found
 
 
 def load_baseline(path: str | os.PathLike[str]) -> tuple[Report, Report | None]:
@@ -63,7 +80,8 @@ def withdraw(out: Path, rendered: Iterable[Path], moves_baseline: bool) -> None:
         if not header.format:
             return  # the folder is someone else's
         is_recording = header.mode != "check" and not header.shard
-        for path in (*rendered, *(() if is_recording else (out / REPORT, out / TRACES))):
+        stored = () if is_recording else (REPORT, *_BESIDE_A_REPORT)
+        for path in (*rendered, *(out / name for name in stored)):
             path.unlink(missing_ok=True)
         if moves_baseline:
             _keep_baseline(out)
@@ -94,7 +112,8 @@ def write_files(out: Path, files: Iterable[tuple[Path, Iterable[bytes]]], is_bas
                 with partial.open("xb") as file:
                     file.writelines(pieces)
             kept = None if is_baseline else _keep_baseline(out)
-            (out / TRACES).unlink(missing_ok=True)
+            for name in _BESIDE_A_REPORT:
+                (out / name).unlink(missing_ok=True)
             for path, partial in partials.items():
                 partial.replace(path)
             return kept
@@ -107,9 +126,11 @@ def _keep_baseline(out: Path) -> Path | None:
     """A recorded report is not lost to an unrecorded one."""
     if not (out / REPORT).is_file() or not header_of((out / REPORT).read_bytes()).recorded:
         return None
-    (out / KEPT_TRACES).unlink(missing_ok=True)
-    if (out / TRACES).is_file():
-        (out / TRACES).replace(out / KEPT_TRACES)
+    for name in _BESIDE_A_REPORT:
+        kept = out / f"baseline.{name}"
+        kept.unlink(missing_ok=True)
+        if (out / name).is_file():
+            (out / name).replace(kept)
     return (out / REPORT).replace(out / KEPT_BASELINE)
 
 

@@ -10,6 +10,7 @@ from eval_core.model.policy import Accept
 from eval_core.model.report import FORMAT, Report
 from eval_core.model.run import Origin
 from eval_core.project.checkout import BaseCommit
+from eval_core.store.recordings import Shelf
 
 REPORT = "report.json"
 MAX_REPORT_BYTES = 1 << 30
@@ -19,6 +20,7 @@ class StoredBaseline(NamedTuple):
     """With `source`, the file that someone picked it from, it is checked to be of this suite.
 
     Changes that it has not recorded added the `accepted_since`. `find_base` gives the commit before this change.
+    `recordings` may download them, so it is called once, and only if they are wanted.
     """
 
     report: Report
@@ -26,6 +28,7 @@ class StoredBaseline(NamedTuple):
     source: str | None = None
     accepted_since: tuple[Accept, ...] = ()
     find_base: Callable[[], BaseCommit | None] | None = None
+    recordings: Callable[[], Shelf | None] = lambda: None
 
 
 class Header(msgspec.Struct):

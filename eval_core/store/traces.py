@@ -1,15 +1,13 @@
 """Whole traces: set aside on disk during a run, then kept beside its report as gzipped JSON Lines."""
 
 import gzip
-import hashlib
 import os
 import tempfile
 import zlib
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache
-from pathlib import Path
-from typing import IO, Any, Literal, NamedTuple, get_args, get_origin, get_type_hints
+from typing import IO, Any, Literal, get_args, get_origin, get_type_hints
 
 import msgspec
 from msgspec.structs import replace
@@ -18,11 +16,10 @@ from eval_core.errors import UsageError
 from eval_core.model.trace import Ruling, Trace
 from eval_core.model.value import Value
 from eval_core.store.redaction import Redactor
+from eval_core.store.sealed import BLOCK_BYTES, KEPT_IN_MEMORY, SealedFile, scratch_file, sealed
 
 TRACES = "traces.jsonl.gz"
 
-_KEPT_IN_MEMORY = 8 << 20
-_BLOCK_BYTES = 1 << 20
 _COMPRESSION = 2
 
 
@@ -50,21 +47,12 @@ _encode = msgspec.json.Encoder().encode
 _decode = msgspec.json.Decoder(SavedTrace).decode
 
 
-class TraceFile(NamedTuple):
-    """A finished file of traces, not yet in its place."""
-
-    content: IO[bytes]
-    digest: str
-
-    def blocks(self) -> Iterator[bytes]:
-        return _blocks(self.content)
-
-    def traces(self) -> Iterator[SavedTrace]:
-        self.content.seek(0)
-        try:
-            yield from map(_decode, gzip.GzipFile(fileobj=self.content, mode="rb"))
-        except (msgspec.DecodeError, gzip.BadGzipFile, zlib.error, EOFError) as error:
-            raise UsageError(f"{TRACES}: this is damaged ({error}). Make new traces with `goldgate run`.") from None
+def read_traces(file: SealedFile) -> Iterator[SavedTrace]:
+    file.content.seek(0)
+    try:
+        yield from map(_decode, gzip.GzipFile(fileobj=file.content, mode="rb"))
+    except (msgspec.DecodeError, gzip.BadGzipFile, zlib.error, EOFError) as error:
+        raise UsageError(f"{TRACES}: this is damaged ({error}). Make new traces with `goldgate run`.") from None
 
 
 class Spool:
@@ -82,7 +70,7 @@ class Spool:
         line = _encode(SavedTrace(case, len(places), given, trace, redacted)) + b"\n"
         places.append((self._size + len(self._recent), len(line)))
         self._recent += line
-        if len(self._recent) >= _KEPT_IN_MEMORY:
+        if len(self._recent) >= KEPT_IN_MEMORY:
             self._file = self._file or tempfile.TemporaryFile()  # noqa: SIM115
             self._file.seek(self._size)
             self._file.write(self._recent)
@@ -95,18 +83,18 @@ class Spool:
         places = self._places.get(case, ())
         return _decode(self._line(*places[trial])).trace if trial < len(places) else None
 
-    def seal(self, cases: Iterable[str]) -> TraceFile:
+    def seal(self, cases: Iterable[str]) -> SealedFile:
         """A case's trials are much alike, so they compress best side by side."""
-        packed = _scratch_file()
+        packed = scratch_file()
         with gzip.GzipFile("", "wb", _COMPRESSION, packed, mtime=0) as file:
             block = bytearray()
             for place in (place for case in cases for place in self._places.get(case, ())):
                 block += self._line(*place)
-                if len(block) >= _BLOCK_BYTES:
+                if len(block) >= BLOCK_BYTES:
                     file.write(block)
                     block.clear()
             file.write(block)
-        return _finished(packed)
+        return sealed(packed)
 
     def close(self) -> None:
         if self._file:
@@ -118,40 +106,6 @@ class Spool:
         else:
             line = bytes(self._recent[offset - self._size : offset - self._size + length])
         return _encode(_redacted(_decode(line), self._redact)) + b"\n" if self._redact.may_be_in_json(line) else line
-
-
-def copied(sources: Iterable[Iterable[bytes]]) -> TraceFile:
-    """Several, as of shards, make one: gzip files can simply be joined."""
-    packed = _scratch_file()
-    for source in sources:
-        for block in source:
-            packed.write(block)
-    return _finished(packed)
-
-
-def traces_in(folder: Path, digest: str | None) -> TraceFile | None:
-    """Only a report's own: the folder may hold another run's, or a baseline's that was moved aside."""
-    for path in sorted(folder.glob(f"*{TRACES}"), reverse=True) if digest else ():
-        with path.open("rb") as file:
-            if (found := copied([_blocks(file)])).digest == digest:
-                return found
-    return None
-
-
-def _scratch_file() -> IO[bytes]:
-    return tempfile.SpooledTemporaryFile(_KEPT_IN_MEMORY)
-
-
-def _blocks(file: IO[bytes]) -> Iterator[bytes]:
-    file.seek(0)
-    return iter(lambda: file.read(_BLOCK_BYTES), b"")
-
-
-def _finished(content: IO[bytes]) -> TraceFile:
-    digest = hashlib.sha256()
-    for block in _blocks(content):
-        digest.update(block)
-    return TraceFile(content, digest.hexdigest())
 
 
 def _redacted(saved: SavedTrace, redact: Redactor) -> SavedTrace:

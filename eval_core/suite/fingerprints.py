@@ -14,7 +14,7 @@ from eval_core.portable.validator_facts import ValidatorFacts
 Redact = Callable[[str], str]
 
 # Keys at their defaults add nothing to a digest, so new ones may be added.
-_LABELS = {"name", "description", "capability", "tags", "severity", "trials", "skip", "quarantine", "triage"}
+_LABELS = {"name", "description", "capability", "tags", "severity", "trials", "skip", "quarantine", "triage", "replay"}
 _SHORT_BYTES = 400
 _encode = msgspec.json.Encoder(order="sorted").encode
 
