@@ -3,6 +3,7 @@
 import asyncio
 import random
 from collections import Counter
+from itertools import pairwise
 from types import SimpleNamespace
 
 import pytest
@@ -227,6 +228,13 @@ def test_a_provider_that_is_slow_to_refuse_is_tried_by_one_trial_at_a_time_and_n
     run = Trials(lambda _: throttle(), turn=lambda: TurnTrace("", seconds=10)).run(200)
     assert len([at for _, at in run.starts if 0 < at < 40]) <= 6
     assert 40 < run.seconds < 100
+
+
+def test_a_provider_that_closes_on_a_busy_run_is_tried_by_one_trial_at_a_time():
+    run = Trials(lambda _: throttle() if now() > 200 or len(run.starts) % 40 == 0 else None)
+    run.turn = lambda: TurnTrace("", seconds=2)
+    starts = [at for _, at in run.run(900).starts if 230 < at < 270]
+    assert min(later - earlier for earlier, later in pairwise(starts)) > 2
 
 
 def test_a_run_is_not_given_up_while_a_trial_may_still_finish():
