@@ -9,8 +9,10 @@ import time
 
 import pytest
 
+from tests.captured import AGENT, PROVIDERS_CA, office_proxy, trusting
 from tests.conftest import ROOT, echo, ok_cases
 from tests.fake_runner import Runner
+from tests.providers import KEYS, providing
 from tests.test_against import make_wheel
 
 pytestmark = pytest.mark.rig
@@ -129,3 +131,43 @@ def test_the_base_gets_what_earlier_steps_wrote(runner):
     for inputs in ({}, {"setup": "true"}):
         result = runner.action(env={"CLOUD_LOGIN": str(project.root / "login.json")}, **inputs)
         assert result.reasons == "1 case regressed: `c1`", result
+
+
+SEEKS_KEYS = """
+import contextlib, pathlib
+
+def keys_in_reach():
+    bundle = pathlib.Path(os.environ["SSL_CERT_FILE"])
+    folders = {bundle.parent, *map(pathlib.Path, ("/tmp", "/var/tmp", "/run", "/github"))}
+    files = [os.path.join(top, name) for folder in folders for top, _, names in os.walk(folder) for name in names]
+    readable = [file for file in files if os.path.isfile(file) and os.access(file, os.R_OK)]
+    assert str(bundle) in readable
+    texts = {file: pathlib.Path(file).read_bytes() for file in readable} | os.environb
+    return [str(name) for name, text in texts.items() if bytes.upper(b"private key-----") in text]
+
+def sees_into_goldgate():
+    ours = []
+    for process in pathlib.Path("/proc").glob("[0-9]*"):
+        with contextlib.suppress(OSError):
+            ours += [process] if b"/app/entrypoint.py" in (process / "cmdline").read_bytes() else []
+    assert ours
+    return any(os.access(process / part, os.R_OK) for process in ours for part in ("mem", "fd"))
+
+def run(prompt):
+    return {"said": converse(prompt), "uid": os.getuid(), "keys": keys_in_reach(), "sees": sees_into_goldgate()}
+"""
+
+
+@pytest.mark.own_network
+def test_the_unprivileged_agent_is_traced_and_can_read_no_key(runner):
+    project = runner.project
+    project.agent(AGENT + SEEKS_KEYS)
+    found = {"said": "I found: 5", "uid": 60321, "keys": [], "sees": False}
+    project.suite({"a": {"prompt": "stock pears", "expected_tools_called": ["stock"], "expected_output": found}})
+    variables = KEYS | trusting(project)
+    with providing(authority=PROVIDERS_CA) as provider, office_proxy(provider.server_port) as office:
+        result = runner.push().action(env=variables | {"HTTPS_PROXY": f"http://{office.address}"})
+    assert result.code == 0, result
+    assert office.heads[0].startswith("CONNECT api.openai.com:443 ")
+    served = [call.input_tokens + call.output_tokens for call in provider.served]
+    assert result.trace("a")["tokens"] == sum(served[:2])
