@@ -32,6 +32,12 @@ def request(**more):
 
 
 WHOLE, STREAMED = request(), request(stream=True)
+# What the client sends, and whether it keeps its connection. The proxy keeps its own unless it is told to close it.
+WAYS = {
+    "kept connection": (WHOLE, True),
+    "new connection": (WHOLE, False),
+    "new connection to the provider too": (WHOLE.replace(b"Host:", b"Connection: close\r\nHost:"), False),
+}
 
 
 async def body_of(reader):
@@ -86,10 +92,10 @@ class Client:
         await writer.start_tls(self.trust, server_hostname="127.0.0.1")
         return reader, writer
 
-    async def call(self, is_kept):
+    async def call(self, sent, is_kept):
         start = time.monotonic()
         reader, writer = self.kept = self.kept or await self.connect()
-        writer.write(WHOLE)
+        writer.write(sent)
         assert await body_of(reader) == ANSWER
         seconds = time.monotonic() - start
         if not is_kept:
@@ -117,11 +123,11 @@ def row(measure, direct, proxied):
 
 async def compare(clients, count_read):
     print("| Milliseconds | Direct | Through the proxy | Added |\n|---|---|---|---|")
-    for measure, is_kept in (("kept connection", True), ("new connection", False)):
+    for measure, way in WAYS.items():
         times, read = ([], []), 0
         for number in range(1, CALLS + 1):
             for client, seconds in zip(clients, times, strict=True):
-                seconds.append(await client.call(is_kept))
+                seconds.append(await client.call(*way))
             read += count_read() if number % 10 == 0 else 0  # as a trial ends
         assert read == CALLS
         row(f"{len(WHOLE) // 1000} KB call, {measure}", *times)

@@ -10,7 +10,7 @@ from contextlib import ExitStack, closing, suppress
 
 import pytest
 
-from eval_core.capture import forwarder, tap
+from eval_core.capture import forwarder, spares, tap
 from tests.captured import PROVIDERS_CA
 from tests.providers import Handler, Script, on_the_wire
 from tests.proxied import proxying
@@ -145,6 +145,32 @@ def test_a_kept_connection_that_the_provider_closed_is_made_again(proxied, provi
     for _ in range(2):
         assert post(connection) == ANSWERED
         assert is_closed.acquire(timeout=60)
+    assert_read(proxied, 2)
+
+
+@pytest.mark.parametrize(
+    ("idle_seconds", "afterthought", "connections"),
+    [(60, b"", 1), (0, b"", 2), (60, b"HTTP/1.1 200 OK\r\nContent-Length: 0\r\n\r\n", 2)],
+    ids=["at once", "after a while", "after more than an answer"],
+)
+def test_a_connection_to_the_provider_outlives_the_agents(
+    proxied, provide, monkeypatch, idle_seconds, afterthought, connections
+):
+    monkeypatch.setattr(spares, "_IDLE_SECONDS", idle_seconds)
+    ports = set()
+
+    def respond(request):
+        request.read_body()
+        ports.add(request.client_address)
+        request.send_head(200, {"Content-Length": len(ANSWERED)})
+        request.wfile.write(ANSWERED + afterthought)
+
+    connection = provide(respond)
+    for _ in range(2):
+        assert post(connection) == ANSWERED
+        connection.sock.unwrap()  # which returns once we have noticed
+        connection.close()
+    assert len(ports) == connections
     assert_read(proxied, 2)
 
 

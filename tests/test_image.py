@@ -169,5 +169,7 @@ def test_the_unprivileged_agent_is_traced_and_can_read_no_key(runner):
         result = runner.push().action(env=variables | {"HTTPS_PROXY": f"http://{office.address}"})
     assert result.code == 0, result
     assert office.heads[0].startswith("CONNECT api.openai.com:443 ")
-    served = [call.input_tokens + call.output_tokens for call in provider.served]
-    assert result.trace("a")["tokens"] == sum(served[:2])
+    seen = [call["usage"] for trace in result.whole_traces("a") for call in trace["turns"][0]["model_calls"]]
+    assert sorted(usage["total_tokens"] for usage in seen) == sorted(
+        call.input_tokens + call.output_tokens for call in provider.served
+    )

@@ -14,7 +14,7 @@ from eval_core.capture import formats
 from eval_core.capture.exchange import MAX_BODY_BYTES, Address, Received, Sent
 from eval_core.capture.network import credentials_for
 from eval_core.capture.peer import BROKEN, Peer, headers_of
-from eval_core.capture.pipe import Pipe, splice
+from eval_core.capture.pipe import splice
 from eval_core.capture.proxy import Inlet
 from eval_core.capture.tap import UNREACHED, Flight, too_large
 from eval_core.model.text import quote
@@ -38,20 +38,13 @@ class _Answer(NamedTuple):
 class Forwarder:
     """With no `address`, each request names its own, as plain HTTP does to a proxy."""
 
-    def __init__(
-        self,
-        client: Peer,
-        inlet: Inlet,
-        address: Address | None = None,
-        is_secure: bool = False,
-        upstream: Pipe | None = None,
-    ) -> None:
+    def __init__(self, client: Peer, inlet: Inlet, address: Address | None = None, is_secure: bool = False) -> None:
         self._client = client
         self._inlet = inlet
         self._proxy = inlet.proxy
         self._address = address
         self._is_secure = is_secure
-        self._upstream = Peer(upstream, h11.CLIENT) if upstream else None
+        self._upstream: Peer | None = None
         self._upstream_address = address
 
     async def serve(self, request: object = None) -> None:
@@ -61,7 +54,9 @@ class Forwarder:
                 await self._pass_on(request)
                 request = await self._client.next() if self._client.goes_on() else None
         finally:
-            if self._upstream:
+            if self._is_secure and self._address and self._upstream and self._upstream.can_be_asked():
+                self._proxy.network.spares.keep(self._address, self._upstream.pipe)
+            elif self._upstream:
                 self._upstream.pipe.abort()
 
     async def _pass_on(self, request: h11.Request) -> None:
@@ -176,7 +171,7 @@ class Forwarder:
         return h11.Request(method=request.method, target=sent.target, headers=headers)
 
     async def _connected(self, address: Address) -> Peer:
-        if self._upstream and self._upstream_address == address and self._upstream.goes_on():
+        if self._upstream and self._upstream_address == address and self._upstream.can_be_asked():
             return self._upstream
         if self._upstream:
             self._upstream.pipe.abort()

@@ -13,6 +13,7 @@ from urllib.parse import SplitResult, unquote, urlsplit
 from eval_core.capture.destinations import exempts
 from eval_core.capture.exchange import Address
 from eval_core.capture.pipe import Pipe, connect
+from eval_core.capture.spares import Spares
 from eval_core.portable.trust import BUNDLE_VARIABLES
 
 PROXY_VARIABLES = ("https_proxy", "http_proxy", "all_proxy")
@@ -29,6 +30,7 @@ class Network:
     def __init__(self, variables: Mapping[str, str], bundles: list[str]) -> None:
         self._variables = variables
         self.bundles = bundles
+        self.spares = Spares()
         self.exemptions = variable(variables, "no_proxy").replace(",", " ").split()
 
     def proxy_of(self, scheme: str) -> SplitResult | None:
@@ -88,7 +90,7 @@ class Network:
         return pipe
 
     async def securely_to(self, address: Address) -> Pipe:
-        return await (await self.to(address, "https")).secured(self._trust, address.host)
+        return self.spares.take(address) or await (await self.to(address, "https")).secured(self._trust, address.host)
 
 
 def credentials_for(proxy: SplitResult) -> list[tuple[bytes, bytes]]:

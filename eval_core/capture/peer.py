@@ -38,6 +38,10 @@ class Peer:
             self.http.start_next_cycle()
         return self.http.our_state is h11.IDLE and self.http.their_state is h11.IDLE and not self.pipe.is_gone
 
+    def can_be_asked(self) -> bool:
+        """A server that has said more than its answer would seem to answer the next request with that."""
+        return self.goes_on() and self.pipe.is_quiet and not self.http.trailing_data[0]
+
 
 def headers_of(head: h11.Request | h11.Response) -> dict[str, str]:
     return {name.decode(): value.decode("latin-1") for name, value in head.headers}

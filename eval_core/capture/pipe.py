@@ -4,8 +4,8 @@ import asyncio
 import contextlib
 import socket
 import ssl
-from collections.abc import Callable, Iterator
-from typing import Self, cast
+from collections.abc import Callable, Iterable, Iterator
+from typing import Self, SupportsIndex, cast
 
 from eval_core.capture.exchange import Address
 
@@ -19,6 +19,7 @@ class Pipe(asyncio.StreamReader):
         super().__init__()
         self._carrier = carrier  # held, since a writer that is collected closes its connection
         self.is_gone = False
+        self.heard_at = asyncio.get_running_loop().time()
         self.when_gone: Callable[[], object] | None = None
         self.protocol = asyncio.StreamReaderProtocol(self)
 
@@ -26,6 +27,15 @@ class Pipe(asyncio.StreamReader):
         self.transport = cast(asyncio.Transport, transport)
         self.writer = asyncio.StreamWriter(self.transport, self.protocol, self, asyncio.get_running_loop())
         return self
+
+    @property
+    def is_quiet(self) -> bool:
+        """Open, with nothing unread."""
+        return not self.is_gone and not self._buffer  # type: ignore[attr-defined]
+
+    def feed_data(self, data: Iterable[SupportsIndex]) -> None:
+        super().feed_data(data)
+        self.heard_at = asyncio.get_running_loop().time()
 
     def feed_eof(self) -> None:
         super().feed_eof()

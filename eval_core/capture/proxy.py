@@ -87,6 +87,7 @@ class Proxy:
     def close(self) -> None:
         for inlet in (self.shared, *self.inlets):
             inlet.close()
+        self.network.spares.close()
 
 
 class Inlet:

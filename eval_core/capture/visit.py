@@ -60,9 +60,9 @@ async def _connect(pipe: Pipe, address: Address, early: bytes, inlet: Inlet) -> 
     if not opening:
         return None
     if opening.startswith(_TLS_HANDSHAKE) and not _ONLY_HTTP_2.search(opening):
-        upstream = await _first_contact(address, inlet)
+        await _first_contact(address, inlet)
         if address not in proxy.left_alone:
-            return await _open(pipe, address, upstream, inlet)
+            return await _open(pipe, address, inlet)
     missed = proxy.left_alone.get(
         address, f"the agent speaks HTTP/2 or gRPC to `{address}`, which goldgate cannot read"
     )
@@ -81,44 +81,43 @@ async def _tunnel(pipe: Pipe, address: Address, early: bytes, inlet: Inlet, miss
     await splice(pipe, far, lambda: inlet.miss(missed) if missed else None)
 
 
-async def _first_contact(address: Address, inlet: Inlet) -> Pipe | None:
+async def _first_contact(address: Address, inlet: Inlet) -> None:
     """Before the agent's handshake, so that a certificate which we cannot verify is still the agent's to judge."""
+    network = inlet.proxy.network
     try:
         async with asyncio.timeout(_FIRST_CONTACT_SECONDS):
-            return await inlet.proxy.network.securely_to(address)
+            network.spares.keep(address, await network.securely_to(address))
     except ssl.SSLError as error:
         cause = getattr(error, "verify_message", None) or error.reason
         inlet.proxy.leave_alone(address, f"goldgate could not verify it ({cause})")
     except OSError:
         pass  # the request will fail in its turn, and be known as an outage
-    return None
 
 
-async def _open(pipe: Pipe, address: Address, upstream: Pipe | None, inlet: Inlet) -> None:
+async def _open(pipe: Pipe, address: Address, inlet: Inlet) -> None:
     tap = inlet.tap
-    with contextlib.closing(upstream) if upstream else contextlib.nullcontext():
-        try:
-            secure = await pipe.secured(inlet.proxy.authority.context_for(address.host), None)
-            client = Peer(secure, h11.SERVER)
-            request = await client.next()
-        except ssl.SSLCertVerificationError:
-            _step_aside(address, inlet, "the agent has a certificate of its own, which goldgate cannot show for it")
-            return
-        except ssl.SSLError:
-            inlet.proxy.note_refusal(address, inlet)
-            return
-        except ConnectionError:
-            request = None
-        if not isinstance(request, h11.Request):
-            tap.silent.add(address)
-            return
-        inlet.proxy.trusted_at.add(address)
-        if request.method == b"PRI":  # some clients offer HTTP/1.1 as well, and then do not speak it
-            _step_aside(address, inlet, "the agent's client speaks only HTTP/2, which goldgate cannot read")
-            return
-        await Forwarder(client, inlet, address, is_secure=True, upstream=upstream).serve(request)
-        secure.close()
-        await secure.writer.wait_closed()
+    try:
+        secure = await pipe.secured(inlet.proxy.authority.context_for(address.host), None)
+        client = Peer(secure, h11.SERVER)
+        request = await client.next()
+    except ssl.SSLCertVerificationError:
+        _step_aside(address, inlet, "the agent has a certificate of its own, which goldgate cannot show for it")
+        return
+    except ssl.SSLError:
+        inlet.proxy.note_refusal(address, inlet)
+        return
+    except ConnectionError:
+        request = None
+    if not isinstance(request, h11.Request):
+        tap.silent.add(address)
+        return
+    inlet.proxy.trusted_at.add(address)
+    if request.method == b"PRI":  # some clients offer HTTP/1.1 as well, and then do not speak it
+        _step_aside(address, inlet, "the agent's client speaks only HTTP/2, which goldgate cannot read")
+        return
+    await Forwarder(client, inlet, address, is_secure=True).serve(request)
+    secure.close()
+    await secure.writer.wait_closed()
 
 
 def _step_aside(address: Address, inlet: Inlet, why: str) -> None:
