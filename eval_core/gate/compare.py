@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from eval_core.errors import UsageError
 from eval_core.gate.edits import Counterparts, changes_in, edits_since
+from eval_core.gate.replays import showing_of, without_replays
 from eval_core.gate.summary import cost_of
 from eval_core.model.policy import Accept
 from eval_core.model.report import CaseResult, Report
@@ -16,6 +17,8 @@ from eval_core.model.text import quote
 
 def compare(run: Run, baseline: Report, origin: Origin, accepted_since: Iterable[Accept] = ()) -> Run:
     """`run` must hold the whole suite, so select cases afterwards."""
+    if run.mode == "check" and run.baseline and _identity(run.baseline) != _identity(baseline):
+        run = without_replays(run)
     earlier, removed = _pair(run.cases, baseline.cases)
     pairings = [Counterparts(case, old := earlier.get(case.name), changes_in(case, old)) for case in run.cases]
     return replace(
@@ -32,8 +35,13 @@ def compare(run: Run, baseline: Report, origin: Origin, accepted_since: Iterable
             trend=baseline.trend,
             open_regressions=baseline.open_regressions,
             pricing=baseline.pricing,
+            recordings=baseline.recordings,
         ),
     )
+
+
+def _identity(baseline: Baseline | Report) -> tuple[object, ...]:
+    return baseline.commit, baseline.created, baseline.recordings
 
 
 def with_base_edits(run: Run, since_base: tuple[Edit, ...]) -> Run:
@@ -101,5 +109,6 @@ def _prior(pairing: Counterparts) -> Prior | None:
         fails_by=old.fails_by,
         tools=old.tools,
         bills=old.bills,
+        showing=showing_of(old, pairing.case),
         example=example and replace(example, checks=(), trace=replace(example.trace, log="", traceback="")),
     )

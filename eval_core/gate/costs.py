@@ -1,10 +1,10 @@
 """A round's cost beside the baseline's: which cases can be compared, and what a recording keeps. See docs/cost.md."""
 
 import heapq
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from eval_core.gate.findings import Finding
+from eval_core.gate.findings import Finding, trials_for
 from eval_core.gate.growth import Growth, growth_of
 from eval_core.model.bill import Basis, Bill
 from eval_core.model.policy import COST, RELEASE
@@ -74,7 +74,7 @@ class Costs(NamedTuple):
         def rise(pair: CostPair) -> float:
             return (pair.now[0].dollars or 0) - _dollars_in(pair.before) / len(pair.before)
 
-        return heapq.nlargest(CASES_TO_TRY_WARM, self.compared, key=rise)
+        return heapq.nlargest(CASES_TO_TRY_WARM, (p for p in self.compared if not p.finding.same), key=rise)
 
     def was_cold(self, allowed: float) -> bool:
         """At what a token cost in the `dearest` cases' later trials, the round is within the limit."""
@@ -86,9 +86,10 @@ class Costs(NamedTuple):
         return self.tokens.now * now <= self.tokens.before * before * (1 + allowed)
 
 
-def bills_of(case: CaseRun) -> list[Bill]:
-    """The one place that says what a case costs in this run."""
-    return bills_in(case.attempts)
+def bills_of(finding: Finding) -> list[Bill]:
+    """The one place that says what a case costs in this run. One that is the same as main costs what it does there."""
+    case = finding.case
+    return list(case.before.bills) if finding.same and case.before else bills_in(case.attempts)
 
 
 def bills_in(trials: Sequence[Trial]) -> list[Bill]:
@@ -101,7 +102,7 @@ def measure_costs(counted: list[Finding]) -> Costs:
     pairs = [
         CostPair(finding, prior.bills, now)
         for finding in counted
-        if (prior := finding.case.before) and prior.bills and not prior.edited and (now := bills_of(finding.case))
+        if (prior := finding.case.before) and prior.bills and not prior.edited and (now := bills_of(finding))
     ]
     lost = [pair for pair in pairs if pair.lost_sight or pair.lost_price]
     compared = [CostPair(p.finding, _counted(p.before), _counted(p.now)) for p in pairs if p.is_comparable]
@@ -116,11 +117,11 @@ def _in_dollars(compared: list[CostPair], same_models: bool) -> Growth | None:
     if any(bill.dollars is None for pair in compared for bill in (*pair.before, *pair.now)):
         return None
 
-    def warm(bills: Sequence[Bill]) -> Sequence[Bill]:
+    def warm(pair: CostPair) -> Sequence[Bill]:
         """The first trial filled the provider's cache, which the baseline may have found full."""
-        return bills[1:] if same_models and len(bills) > 1 else bills
+        return pair.now[1:] if same_models and len(pair.now) > 1 and not pair.finding.same else pair.now
 
-    growth = growth_of([([b.dollars or 0 for b in p.before], [b.dollars or 0 for b in warm(p.now)]) for p in compared])
+    growth = growth_of([([b.dollars or 0 for b in p.before], [b.dollars or 0 for b in warm(p)]) for p in compared])
     return growth if growth.before or growth.now else None
 
 
@@ -130,15 +131,23 @@ def round_cost(costs: Costs, counted: list[Finding]) -> RoundCost | None:
         before, now, _ = costs.dollars or (None, None, None)
         is_whole = all(_is_whole(pair.now) for pair in costs.compared)
         return RoundCost(len(costs.compared), tokens.now, now, tokens.before, before, is_whole)
-    billed = (finding.case for finding in counted if any(trial.trace.bill for trial in finding.case.attempts))
-    if not (cases := [bills for case in billed if (bills := _counted(bills_of(case)))]):
+    return _cost_of_trials((f, 1) for f in counted if any(trial.trace.bill for trial in f.case.attempts))
+
+
+def saved_cost(run: Run, findings: list[Finding]) -> RoundCost | None:
+    """Of the trials that cases which are the same as main would have had."""
+    return _cost_of_trials((f, trials_for(f.case, run)) for f in findings if f.same)
+
+
+def _cost_of_trials(wanted: Iterable[tuple[Finding, int]]) -> RoundCost | None:
+    if not (cases := [(bills, trials) for finding, trials in wanted if (bills := _counted(bills_of(finding)))]):
         return None
-    is_priced = all(bill.dollars is not None for bills in cases for bill in bills)
+    is_priced = all(bill.dollars is not None for bills, _ in cases for bill in bills)
     return RoundCost(
         cases=len(cases),
-        tokens=sum(sum(bill.tokens for bill in bills) / len(bills) for bills in cases),
-        dollars=sum(_dollars_in(bills) / len(bills) for bills in cases) if is_priced else None,
-        is_whole=all(map(_is_whole, cases)),
+        tokens=sum(trials * sum(bill.tokens for bill in bills) / len(bills) for bills, trials in cases),
+        dollars=sum(trials * _dollars_in(bills) / len(bills) for bills, trials in cases) if is_priced else None,
+        is_whole=all(_is_whole(bills) for bills, _ in cases),
     )
 
 
@@ -161,7 +170,7 @@ def has_new_level(run: Run, costs: Costs) -> bool:
 
 def starts_anew(finding: Finding, at_new_level: bool) -> bool:
     """Whether a recording drops the case's earlier bills."""
-    before, now = finding.case.before.bills if finding.case.before else (), bills_of(finding.case)
+    before, now = finding.case.before.bills if finding.case.before else (), bills_of(finding)
     if finding.starts_afresh or not (before and now):
         return finding.starts_afresh
     pair = CostPair(finding, before, now)
@@ -173,7 +182,7 @@ def next_bills(finding: Finding, at_new_level: bool) -> tuple[Bill, ...]:
     before = case.before.bills if case.before else ()
     if finding.quarantined or not (before or any(trial.trace.bill for trial in case.attempts)):
         return unchanged_bills(case)
-    bills = (*(() if starts_anew(finding, at_new_level) else before), *bills_of(case))[-KEPT_BILLS:]
+    bills = (*(() if starts_anew(finding, at_new_level) else before), *bills_of(finding))[-KEPT_BILLS:]
     return bills if _best(bills) else ()
 
 

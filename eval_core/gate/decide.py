@@ -5,19 +5,20 @@ from collections.abc import Iterator
 
 from eval_core.gate.confirm import is_reliable
 from eval_core.gate.controls import blame_for
-from eval_core.gate.costs import has_new_level, next_bills, round_cost, unchanged_bills
+from eval_core.gate.costs import has_new_level, next_bills, round_cost, saved_cost, unchanged_bills
 from eval_core.gate.findings import Finding, examine
 from eval_core.gate.notes import notes_on, notes_on_cost
 from eval_core.gate.plan import requests_to_judge, requests_to_record
 from eval_core.gate.records import Memory, next_memory, unchanged_memory
+from eval_core.gate.replays import with_few_diffs
 from eval_core.gate.rules import review
 from eval_core.gate.standing import Opinion, Standing, standing_of
 from eval_core.gate.summary import summarise
 from eval_core.gate.tool_names import remembered_tools, strange_tools
 from eval_core.gate.waivers import has_collapsed
 from eval_core.model.policy import WHOLE_SUITE
-from eval_core.model.report import FORMAT, CaseResult, CaseStatus, Change, Report, Status, Verdict
-from eval_core.model.run import CaseRun, OpenRegression, Point, Run, Tally
+from eval_core.model.report import FORMAT, CaseResult, Change, Report, Status, Verdict
+from eval_core.model.run import CaseRun, CaseStatus, OpenRegression, Point, Run, Showing, Tally
 from eval_core.model.text import counted, listed
 from eval_core.model.value import fields_of
 
@@ -34,8 +35,10 @@ def decide(run: Run) -> Report:
     culprits = {name for objection in opinion.objections for name in objection.culprits}
     at_new_level = has_new_level(run, standing.costs)
     results = {f.case.name: _result(f, standing, f.case.name in culprits, at_new_level) for f in standing.findings}
-    cases = tuple(results.get(case.name) or _skipped(case) for case in run.cases)
-    summary = summarise(cases, run.base_calls, round_cost(standing.costs, standing.counted))
+    cases = with_few_diffs(tuple(results.get(case.name) or _skipped(case) for case in run.cases))
+    summary = summarise(
+        cases, run.base_calls, round_cost(standing.costs, standing.counted), saved_cost(run, standing.findings)
+    )
     waivers = dict.fromkeys(reason.waiver for reason in (*opinion.objections, *opinion.doubts) if reason.waiver)
 
     doubts = list(_doubts(standing, opinion, unjudged))
@@ -92,10 +95,14 @@ def _doubts(standing: Standing, opinion: Opinion, unjudged: list[Finding]) -> It
         yield f"{counted(len(others), 'case')} could not be judged ({listed(others)}): {cause}"
     if unjudged or run.obstacles or run.shard or any(f.overall.passes for f in standing.counted):
         return
+    same = [f.same for f in standing.counted if f.same]
+    if any(main.status != "failed" for main in same):
+        return
     reasons = {t.failure_reason for f in standing.findings if not f.quarantined for t in f.case.attempts}
+    reasons |= {main.failure_reason for main in same}
     if run.records:
         yield "nothing passed, so this run cannot be a baseline"
-    elif not any(finding.overall.trials for finding in standing.findings):
+    elif not any(finding.overall.trials or finding.same for finding in standing.findings):
         yield "no case could be judged"
     elif reasons and reasons <= {"exception", "timeout"} and not opinion.objections:
         yield "the agent gave no answer in any trial"
@@ -106,6 +113,8 @@ def _needs_run(case: CaseRun) -> str:
 
 
 def _result(finding: Finding, standing: Standing, blocks: bool, at_new_level: bool) -> CaseResult:
+    if finding.same:
+        return _same(finding, finding.same, blocks)
     case, status = finding.case, _status(finding)
     reasons = [trial.failure_reason for trial in case.attempts if trial.failure_reason] if status == "failed" else []
     change = _change(finding, standing.run)
@@ -127,6 +136,25 @@ def _result(finding: Finding, standing: Standing, blocks: bool, at_new_level: bo
         fails_by=memory.fails_by,
         tools=memory.tools,
         bills=next_bills(finding, at_new_level) if standing.run.records else (),
+    )
+
+
+def _same(finding: Finding, main: Showing, blocks: bool) -> CaseResult:
+    record = finding.record.tally
+    how = {"failed": "fails", "flaky": "is flaky"}.get(main.status)
+    explanation = f"is the same as on main, where it {how} (passed {record.passes} of {record.trials})"
+    return CaseResult(
+        **fields_of(finding.case, CaseRun),
+        status=main.status,
+        change="unchanged",
+        passes=0,
+        trials=0,
+        failure_reason=main.failure_reason,
+        rounds=Tally(),
+        blocks=blocks,
+        quarantined=finding.quarantined,
+        same=True,
+        explanation=f"{explanation}: {main.cause}".removesuffix(": ") if how else "",
     )
 
 

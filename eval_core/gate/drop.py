@@ -35,7 +35,8 @@ def measure_drop(counted: list[Finding], failing: list[Finding], is_shard: bool)
     odds = odds_of_drop((f.record.unbiased, f.rounds) for f in compared)
     # When a few cases may explain it all, find out first: a named case is more use than a lower rate.
     suspects = sum(bool(f.decline.more_trials) for f in failing)
-    has_few_suspects = 0 < suspects <= min(FEW_SUSPECTS, len(compared) // 2)
+    same = sum(f.same is not None for f in counted)
+    has_few_suspects = 0 < suspects <= min(FEW_SUSPECTS, (len(compared) + same) // 2)
     return Drop(
         odds=odds,
         is_proven=odds >= ODDS_TO_BLOCK and not has_few_suspects and not is_shard,

@@ -5,7 +5,7 @@ from msgspec import Struct
 from eval_core.gate.confirm import Inquiry, inquire_decline, inquire_fix
 from eval_core.gate.reference import reference_record
 from eval_core.gate.waivers import waivers_of
-from eval_core.model.run import CaseRun, Record, Run, Tally
+from eval_core.model.run import CaseRun, Record, Run, Showing, Tally
 
 CONFIRMED_FAILURE_TRIALS = 3
 FIRST_RECORD_TRIALS = 5
@@ -26,6 +26,17 @@ class Finding(Struct, frozen=True, kw_only=True, gc=False):
     starts_afresh: bool  # known before any trial: its record will not be carried on
     decline: Inquiry
     fix: Inquiry
+    same: Showing | None  # how main did, if its recordings stood in for every trial
+
+    @property
+    def rated(self) -> Tally:
+        """What it brings to a pass rate."""
+        return self.record.unbiased if self.same else self.rounds
+
+    @property
+    def can_be_tried(self) -> bool:
+        """A case that could not be judged is asked for no more, and one that is the same as main for nothing."""
+        return not (self.has_error or self.same)
 
     @property
     def is_new(self) -> bool:
@@ -45,23 +56,30 @@ class Finding(Struct, frozen=True, kw_only=True, gc=False):
 
     @property
     def failure_is_confirmed(self) -> bool:
+        if self.same:
+            return self.same.failure_is_confirmed
         if self.case.severity == "critical":
             return self.overall.failures > 0
         return self.regressed or (self.never_passed and self.overall.trials >= CONFIRMED_FAILURE_TRIALS)
 
 
+def trials_for(case: CaseRun, run: Run) -> int:
+    """The rounds that it gets however well it does."""
+    return max(CONFIRMED_FAILURE_TRIALS if case.severity == "critical" else 1, case.min_trials, run.least_trials)
+
+
 def examine(run: Run) -> list[Finding]:
     """One finding for each case that is not skipped."""
     waivers = waivers_of(run)
-    today, records, is_release = run.created.date(), run.records, run.mode == "release"
+    records, is_release = run.records, run.mode == "release"
     # A collapse voids every waiver, so it should not rest on one unlucky round.
-    least_of_any = max(run.least_trials, CONFIRMED_FAILURE_TRIALS if waivers.are_void and not run.sharded else 1)
+    least_of_any = CONFIRMED_FAILURE_TRIALS if waivers.are_void and not run.sharded else 1
 
     def examine_case(case: CaseRun) -> Finding:
         rounds, tested, overall = _tally(case)
         record = reference_record(case, has_failed=overall.passes < overall.trials)
         edited = case.before is not None and case.before.edited
-        quarantined = case.quarantine is not None and today <= case.quarantine.until
+        quarantined = run.is_quarantined(case)
         excused = case.name in waivers.own
         # A release keeps no history from the one before, or a slow decline would blur into its own record.
         starts_afresh = records and not quarantined and (is_release or edited or excused or not record.history)
@@ -71,13 +89,14 @@ def examine(run: Run) -> list[Finding]:
                 decline = inquire_decline(record.tally, tested, run.suite_size, edited)
             if records and not starts_afresh:
                 fix = inquire_fix(record.tally, tested)
-        least = FIRST_RECORD_TRIALS if starts_afresh else CONFIRMED_FAILURE_TRIALS if case.severity == "critical" else 1
+        least = max(FIRST_RECORD_TRIALS if starts_afresh else 1, trials_for(case, run), least_of_any)
+        same = case.before.showing if case.before and run.is_same(case) else None
         return Finding(
             case=case,
             record=record,
             rounds=rounds,
             overall=overall,
-            least_rounds=max(least, case.min_trials, least_of_any),
+            least_rounds=0 if same else least,
             has_error=overall.trials < len(case.attempts),
             quarantined=quarantined,
             excused=excused,
@@ -85,6 +104,7 @@ def examine(run: Run) -> list[Finding]:
             starts_afresh=starts_afresh,
             decline=decline,
             fix=fix,
+            same=same,
         )
 
     return [examine_case(case) for case in run.cases if not case.skip]

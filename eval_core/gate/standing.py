@@ -44,6 +44,7 @@ class Standing(Struct, frozen=True, kw_only=True):
     findings: list[Finding]
     counted: list[Finding]
     failing: list[Finding]
+    failing_on_main: list[Finding]  # the same as main, where their failure is confirmed
     has_its_rounds: bool
     extra_rounds: int
     drop: Drop
@@ -53,6 +54,11 @@ class Standing(Struct, frozen=True, kw_only=True):
     def can_add_round(self) -> bool:
         is_merged = self.run.sharded and self.run.shard is None
         return self.extra_rounds < MOST_EXTRA_ROUNDS and not is_merged
+
+    @property
+    def all_failing(self) -> list[Finding]:
+        """For the rules that hold whatever the baseline says."""
+        return [*self.failing, *self.failing_on_main]
 
     def another_round(self) -> tuple[Request, ...]:
         return ask("round", ((finding, 1) for finding in self.findings))
@@ -67,16 +73,16 @@ def standing_of(run: Run, findings: list[Finding]) -> Standing:
         findings=findings,
         counted=counted,
         failing=failing,
+        failing_on_main=[finding for finding in counted if finding.same and finding.failure_is_confirmed],
         has_its_rounds=has_its_rounds,
-        extra_rounds=min((f.rounds.trials - f.least_rounds for f in counted if not f.has_error), default=0),
+        extra_rounds=min((f.rounds.trials - f.least_rounds for f in counted if f.can_be_tried), default=0),
         drop=measure_drop(counted, failing, is_shard=run.shard is not None) if has_its_rounds else Drop(),
         costs=measure_costs(counted) if has_its_rounds else Costs(),
     )
 
 
 def ask(purpose: Purpose, wanted: Iterable[tuple[Finding, int]]) -> tuple[Request, ...]:
-    """A case that could not be judged is asked for no more."""
-    return tuple([Request(f.case.name, purpose, trials) for f, trials in wanted if trials > 0 and not f.has_error])
+    return tuple([Request(f.case.name, purpose, trials) for f, trials in wanted if trials > 0 and f.can_be_tried])
 
 
 def names_of(findings: Iterable[Finding]) -> tuple[str, ...]:

@@ -8,12 +8,16 @@ from eval_core.model.report import Capability, CaseResult, RoundCost, Summary
 from eval_core.model.run import CaseRun, Cost
 
 
-def summarise(cases: Sequence[CaseResult], base_calls: int, round_cost: RoundCost | None = None) -> Summary:
+def summarise(
+    cases: Sequence[CaseResult], base_calls: int, round_cost: RoundCost | None = None, saved: RoundCost | None = None
+) -> Summary:
     statuses = Counter(case.status for case in cases)
-    rounds = [case.rounds for case in cases if case.rounds.trials]
+    rounds = [rated for case in cases if (rated := case.rated).trials]
+    same = sum(case.same for case in cases)
     rate = mean_rate(rounds) or 0.0
     retries = sum(trial.retries for case in cases for trial in case.attempts)
     costs = [(cost, case.before.cost if case.before else None) for case in cases if (cost := cost_of(case))]
+    costs += [(cost, cost) for case in cases if case.same and case.before and (cost := case.before.cost)]
     by_capability = defaultdict(list)
     for case in cases:
         if case.capability and not case.skip:
@@ -27,7 +31,7 @@ def summarise(cases: Sequence[CaseResult], base_calls: int, round_cost: RoundCos
         skipped=statuses["skipped"],
         completion_rate=rate,
         interval=wilson_interval(rate, len(rounds)),
-        pass_k=pass_hat_k(rounds),
+        pass_k={} if same else pass_hat_k(rounds),  # that of the live cases alone would pass for the suite's
         failure_reasons=dict(Counter(case.failure_reason for case in cases if case.failure_reason).most_common()),
         triage=dict(Counter(case.triage.label for case in cases if case.triage and case.failure_reason).most_common()),
         capabilities={name: _capability(group) for name, group in by_capability.items()},
@@ -35,6 +39,8 @@ def summarise(cases: Sequence[CaseResult], base_calls: int, round_cost: RoundCos
         retries=retries,
         cost=_total([now for now, _ in costs]),
         round_cost=round_cost,
+        same=same,
+        saved=saved,
         rate_before=_rate_before(cases),
         # A new case counts the same on both sides, so that adding cases does not look like a dearer agent.
         cost_before=_total([before or now for now, before in costs]) if any(before for _, before in costs) else None,
@@ -67,6 +73,6 @@ def _capability(cases: list[CaseResult]) -> Capability:
     return Capability(
         total=len(cases),
         passed=sum(case.status == "passed" for case in cases),
-        completion_rate=mean_rate(case.rounds for case in cases) or 0.0,
+        completion_rate=mean_rate(case.rated for case in cases) or 0.0,
         rate_before=_rate_before(cases),
     )

@@ -55,7 +55,9 @@ def remembered_tools(run: Run) -> KnownTools | None:
 
 
 def _called(run: Run) -> set[str]:
-    return {name for case in run.cases for trial in case.attempts for name in trial.tools}
+    replayed = [case.before.showing for case in run.cases if case.before and run.is_same(case)]
+    called = {name for showing in replayed if showing for name in showing.tools}
+    return called | {name for case in run.cases for trial in case.attempts for name in trial.tools}
 
 
 def _any_matches(names: Iterable[str], bans: Collection[str]) -> bool:

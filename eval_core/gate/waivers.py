@@ -38,21 +38,19 @@ def has_collapsed(run: Run) -> bool:
     """The merge asks this for its shards."""
     if run.shard:
         return False
-    today = run.created.date()
-    counted = (case for case in run.cases if not (case.quarantine and today <= case.quarantine.until))
-    pairs = list(filter(None, map(_rates, counted)))
+    pairs = list(filter(None, (_rates(case, run) for case in run.cases if not run.is_quarantined(case))))
     if run.partial and len(pairs) < LEAST_PART_OF_A_SUITE:
         return False
     return sum(now for _, now in pairs) < LEAST_SHARE_KEPT * sum(before for before, _ in pairs)
 
 
-def _rates(case: CaseRun) -> tuple[float, float] | None:
+def _rates(case: CaseRun, run: Run) -> tuple[float, float] | None:
     """Before and now. A case that was not judged is taken to do as it did."""
     if (prior := case.before) is None or case.skip:
         return None
     rounds = [t.outcome == "passed" for t in case.attempts if t.purpose == "round" and t.outcome != "error"]
     record = prior.last_good if prior.last_good and prior.last_good.history else prior.record
-    now = sum(rounds) / len(rounds) if rounds else record.unbiased.rate
+    now = sum(rounds) / len(rounds) if rounds else (prior.record if run.is_same(case) else record).unbiased.rate
     if prior.pending:  # the base commit is run only where this run fails
         return now, now
     return (record.unbiased.rate, now) if record.history else None

@@ -4,14 +4,13 @@ from typing import Literal
 
 from eval_core.errors import EXIT_BLOCKED, EXIT_INCONCLUSIVE
 from eval_core.model.bill import Bill
-from eval_core.model.run import CaseRun, Cost, OpenRegression, Point, Record, Run, Tally
+from eval_core.model.run import CaseRun, CaseStatus, Cost, OpenRegression, Point, Record, Run, Tally
 from eval_core.model.trial import FailureReason, Trial
 from eval_core.model.value import Value
 
 FORMAT = 1
 
 Status = Literal["passed", "blocked", "inconclusive"]
-CaseStatus = Literal["passed", "failed", "flaky", "error", "skipped"]
 Change = Literal["regressed", "suspect", "accepted", "fixed", "new", "edited", "unchanged"]
 
 
@@ -24,7 +23,10 @@ class Verdict(Value, frozen=True):
 
 
 class CaseResult(CaseRun, frozen=True, kw_only=True):
-    """`passes` and `trials` count every judged trial; `rounds` only those that give an unbiased rate."""
+    """`passes` and `trials` count every judged trial; `rounds` only those that give an unbiased rate.
+
+    A case that is the `same` as main has none of them, and main's status.
+    """
 
     status: CaseStatus
     change: Change
@@ -34,12 +36,18 @@ class CaseResult(CaseRun, frozen=True, kw_only=True):
     rounds: Tally
     blocks: bool = False
     quarantined: bool = False
+    same: bool = False
     explanation: str = ""
     record: Record | None = None
     last_good: Record | None = None
     fails_by: tuple[str, ...] = ()
     tools: tuple[str, ...] = ()
     bills: tuple[Bill, ...] = ()
+
+    @property
+    def rated(self) -> Tally:
+        """What it brings to a pass rate."""
+        return self.before.record.unbiased if self.same and self.before else self.rounds
 
     @property
     def example(self) -> Trial | None:
@@ -67,6 +75,8 @@ class RoundCost(Value, frozen=True):
 
 
 class Summary(Value, frozen=True, kw_only=True):
+    """So many cases are the `same` as main, and `saved` is about what their trials would have cost."""
+
     total: int
     passed: int
     failed: int
@@ -85,6 +95,12 @@ class Summary(Value, frozen=True, kw_only=True):
     rate_before: float | None = None
     cost_before: Cost | None = None
     round_cost: RoundCost | None = None
+    same: int = 0
+    saved: RoundCost | None = None
+
+    @property
+    def has_rate(self) -> bool:
+        return bool(self.pass_k or self.same)
 
 
 class Report(Run, frozen=True, kw_only=True):

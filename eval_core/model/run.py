@@ -9,11 +9,15 @@ from eval_core.model.bill import Bill
 from eval_core.model.case import Quarantine, Severity, Triage
 from eval_core.model.policy import Accept, Policy
 from eval_core.model.spending import Spending
-from eval_core.model.trial import Trial
+from eval_core.model.trial import FailureReason, Trial
 from eval_core.model.value import Value
 
 Mode = Literal["check", "record", "release"]
+CaseStatus = Literal["passed", "failed", "flaky", "error", "skipped"]
 Moment = Annotated[datetime, Meta(tz=True)]
+
+# Begins the message of a trial that had to run live, and could not.
+NEEDS_KEY = "a live run needs a key"
 
 
 class Tally(Value, frozen=True):
@@ -67,38 +71,6 @@ class Cost(Value, frozen=True):
     tokens: float = 0.0
 
 
-class Prior(Value, frozen=True):
-    """What the baseline knows of a case. It is `pending` while a base commit, run on the spot, has not tried it.
-
-    A case that regressed on the branch keeps its `last_good` record, which is empty if it never had one. `fails_by`
-    says how an unreliable case fails there, and `tools` are those that it has called. `bills` are of its last trials.
-    """
-
-    name: str
-    record: Record
-    edited: bool = False
-    pending: bool = False
-    cost: Cost | None = None
-    example: Trial | None = None
-    last_good: Record | None = None
-    fails_by: tuple[str, ...] = ()
-    tools: tuple[str, ...] = ()
-    bills: tuple[Bill, ...] = ()
-
-
-class Regrading(Value, frozen=True):
-    """How a case did as it was saved, and how many of those trials today's checks grade otherwise.
-
-    With `needs_run`, the reason why its saved traces say nothing about the case as it is today.
-    It is `accepted` by an entry that the saved run's suite did not have.
-    """
-
-    saved: Tally = Tally()
-    changed_trials: int = 0
-    needs_run: str = ""
-    accepted: bool = False
-
-
 class Replay(Value, frozen=True):
     """How a case stands to its recordings, of so many `trials`. In a recording run, those that it keeps.
 
@@ -112,6 +84,56 @@ class Replay(Value, frozen=True):
     lines: str = ""
     is_late: bool = False
     unmeasured: tuple[str, ...] = ()
+
+
+class Showing(Value, frozen=True, kw_only=True):
+    """How a case did in the baseline's own run, which is what it keeps if it is the same as main.
+
+    `differs` says in a phrase how the case is no longer the one that was recorded. `cause` is why it failed.
+    """
+
+    replay: Replay
+    status: CaseStatus
+    differs: str = ""
+    was_quarantined: bool = False
+    failure_is_confirmed: bool = False
+    failure_reason: FailureReason | None = None
+    cause: str = ""
+    tools: tuple[str, ...] = ()
+
+
+class Prior(Value, frozen=True):
+    """What the baseline knows of a case. It is `pending` while a base commit, run on the spot, has not tried it.
+
+    A case that regressed on the branch keeps its `last_good` record, which is empty if it never had one. `fails_by`
+    says how an unreliable case fails there, and `tools` are those that it has called. `bills` are of its last trials.
+    It has a `showing` only if the baseline tried to keep recordings of it.
+    """
+
+    name: str
+    record: Record
+    edited: bool = False
+    pending: bool = False
+    cost: Cost | None = None
+    example: Trial | None = None
+    last_good: Record | None = None
+    fails_by: tuple[str, ...] = ()
+    tools: tuple[str, ...] = ()
+    bills: tuple[Bill, ...] = ()
+    showing: Showing | None = None
+
+
+class Regrading(Value, frozen=True):
+    """How a case did as it was saved, and how many of those trials today's checks grade otherwise.
+
+    With `needs_run`, the reason why its saved traces say nothing about the case as it is today.
+    It is `accepted` by an entry that the saved run's suite did not have.
+    """
+
+    saved: Tally = Tally()
+    changed_trials: int = 0
+    needs_run: str = ""
+    accepted: bool = False
 
 
 class CaseRun(Value, frozen=True, kw_only=True):
@@ -211,6 +233,7 @@ class Baseline(Value, frozen=True, kw_only=True):
     trend: tuple[Point, ...] = ()
     open_regressions: tuple[OpenRegression, ...] = ()
     pricing: Pricing | None = None
+    recordings: str | None = None
 
 
 class Shard(Value, frozen=True):
@@ -268,6 +291,15 @@ class Run(Value, frozen=True, kw_only=True):
     @property
     def records(self) -> bool:
         return self.mode != "check" and not self.regraded
+
+    def is_quarantined(self, case: CaseRun) -> bool:
+        return case.quarantine is not None and self.created.date() <= case.quarantine.until
+
+    def is_same(self, case: CaseRun) -> bool:
+        """Main's recordings stood in for the case, so it has no trials."""
+        if (replay := case.replay) is None or case.attempts or case.skip or self.mode != "check":
+            return False
+        return replay.trials > 0 and not replay.why_live and bool(case.before and case.before.showing)
 
     @property
     def live_accepts(self) -> tuple[Accept, ...]:

@@ -15,7 +15,7 @@ _PADDING = 12
 def _message(report: Report) -> str:
     """The passes of an average round, so that a run with more trials does not look better or worse."""
     summary = report.summary
-    passes = round(sum(case.rounds.rate for case in report.cases))
+    passes = round(sum(case.rated.rate for case in report.cases))
     return f"{report.verdict.status}{' (partial)' if report.partial else ''} {passes}/{summary.total - summary.skipped}"
 
 

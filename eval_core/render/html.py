@@ -119,7 +119,7 @@ def _reasons(report: Report) -> list[Bar]:
 
 def _trend(report: Report) -> list[Dot]:
     points = list(report.trend)
-    if points and not report.recorded and report.summary.pass_k and not (report.partial or report.shard):
+    if points and not report.recorded and report.summary.has_rate and not (report.partial or report.shard):
         points.append(Point(report.created, report.summary.completion_rate, "this run"))
     return [
         Dot(

@@ -49,7 +49,7 @@ def standing(report: Report) -> str:
 
 def rate(report: Report) -> str:
     summary = report.summary
-    if not summary.pass_k:
+    if not summary.has_rate:
         return "No pass rate"
     low, high = summary.interval
     was = "" if summary.rate_before is None else f", was {percent(summary.rate_before)}"

@@ -56,7 +56,7 @@ def broad_drop(standing: Standing) -> Opinion:
         looks_again = drop.odds >= ODDS_TO_LOOK_AGAIN * 2**standing.extra_rounds and standing.can_add_round
         return Opinion(requests=standing.another_round() if looks_again else ())
     fall = f"the pass rate fell from {percent(drop.rate_before)} to {percent(drop.rate_now)}"
-    fall += f" across {counted(drop.cases, 'case')}"
+    fall += f" across {counted(drop.cases, 'case')}" + " that ran live" * any(f.same for f in standing.counted)
     culprits = [finding for finding in drop.worse if not finding.rounds.passes]
     if slowness := _slowness(_deciding(drop), standing):
         return slowness
@@ -75,14 +75,14 @@ def _deciding(drop: Drop) -> list[Finding]:
 
 def expired_quarantines(standing: Standing) -> Opinion:
     """The date was a promise, so it blocks whoever comes next."""
-    failing = [finding for finding in standing.failing if _outlasts_quarantine(finding)]
+    failing = [finding for finding in standing.all_failing if _outlasts_quarantine(finding)]
     confirmed = [finding for finding in failing if finding.failure_is_confirmed]
     reason = f"the quarantine of {counted(len(confirmed), 'failing case')} has expired"
     return Opinion((naming(reason, confirmed),) if confirmed else (), confirming(failing))
 
 
 def _outlasts_quarantine(finding: Finding) -> bool:
-    return finding.case.quarantine is not None and finding.never_passed
+    return finding.case.quarantine is not None and (finding.never_passed or finding.same is not None)
 
 
 def hidden_by_timeouts(standing: Standing) -> Opinion:

@@ -37,7 +37,9 @@ def _looking_again(standing: Standing, allowed: float) -> tuple[Request, ...]:
         return (
             ask("confirm", ((pair.finding, 2 - pair.finding.overall.trials) for pair in costs.dearest)) or another_round
         )
-    has_enough = all(pair.finding.overall.trials >= LEAST_TRIALS or pair.finding.has_error for pair in costs.compared)
+    has_enough = all(
+        pair.finding.overall.trials >= LEAST_TRIALS for pair in costs.compared if pair.finding.can_be_tried
+    )
     # What is proof within one shard may not be for the suite, and the merge cannot run more.
     is_settled = has_enough and costs.proof(allowed, CAUTION_TO_STOP_EARLY) and not standing.run.shard
     return () if is_settled else another_round
@@ -66,7 +68,7 @@ def fresh_bills(standing: Standing) -> Opinion:
     if run.policy.max_cost_increase is None or not (run.records and standing.can_add_round):
         return Opinion()
     at_new_level = has_new_level(run, standing.costs)
-    billed = (finding for finding in standing.counted if any(bill.basis for bill in bills_of(finding.case)))
+    billed = (finding for finding in standing.counted if any(bill.basis for bill in bills_of(finding)))
     anew = (finding for finding in billed if starts_anew(finding, at_new_level))
     return Opinion(requests=ask("round", ((f, min(LEAST_TRIALS - f.overall.trials, 1)) for f in anew)))
 

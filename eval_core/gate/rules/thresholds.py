@@ -22,7 +22,7 @@ def other_failures(standing: Standing) -> Opinion:
 
 def over_limit(standing: Standing, severity: Severity) -> list[Finding]:
     """The confirmed failures of that severity, if there are more than the suite allows."""
-    confirmed = [f for f in standing.failing if f.case.severity == severity and f.failure_is_confirmed]
+    confirmed = [f for f in standing.all_failing if f.case.severity == severity and f.failure_is_confirmed]
     return confirmed if len(confirmed) > standing.run.policy.failure_limits[severity] else []
 
 
@@ -40,7 +40,7 @@ def _failure_limits(standing: Standing, severities: tuple[Severity, ...]) -> Opi
             allowed = f" (at most {limits[severity]} may)" if limits[severity] else ""
             objections.append(naming(f"{counted(len(confirmed), f'{severity} case')} failed{allowed}", confirmed))
             continue
-        failing = [f for f in standing.failing if f.case.severity == severity]
+        failing = [f for f in standing.all_failing if f.case.severity == severity]
         possible = [f for f in failing if f.never_passed or f.failure_is_confirmed]
         # A shard cannot know how many fail in the others.
         if standing.run.shard or len(possible) > limits[severity]:
@@ -55,15 +55,24 @@ def minimum_rates(standing: Standing) -> Opinion:
     objections, wants_round = [], False
     for scope, minimum in run.policy.minimum_rates.items():
         group = [f for f in standing.counted if scope in (WHOLE_SUITE, f.case.capability)]
-        rate = mean_rate(f.rounds for f in group)
+        rate = mean_rate(f.rated for f in group)
         if rate is None or rate >= minimum or any(f.has_error for f in group):
             continue
-        middle = (rate + minimum) / 2
-        standard_error = math.sqrt(middle * (1 - middle) / sum(f.rounds.trials for f in group))
-        if standing.can_add_round and minimum - rate <= NEAR_MISS_STANDARD_ERRORS * standard_error:
+        if standing.can_add_round and _is_near_miss(group, rate, minimum):
             wants_round = True
         else:
             subject = "the pass rate" if scope == WHOLE_SUITE else f"the pass rate of {quote(scope)}"
             reason = f"{subject} is {percent(rate)}, under the minimum of {percent(minimum)}"
-            objections.append(Objection(reason, names_of(f for f in group if f.rounds.failures)))
+            if same := sum(f.same is not None for f in group):
+                reason += f", with main's record for {counted(same, 'case')}"
+            culprits = (f for f in group if (f.same.status != "passed" if f.same else f.rounds.failures))
+            objections.append(Objection(reason, names_of(culprits)))
     return Opinion(tuple(objections), standing.another_round() if wants_round else ())
+
+
+def _is_near_miss(group: list[Finding], rate: float, minimum: float) -> bool:
+    """As near as it would have to be if all ran live, so long as some do."""
+    if not (rounds := [finding.rounds.trials for finding in group if not finding.same]):
+        return False
+    middle, trials = (rate + minimum) / 2, sum(rounds) * len(group) / len(rounds)
+    return minimum - rate <= NEAR_MISS_STANDARD_ERRORS * math.sqrt(middle * (1 - middle) / trials)

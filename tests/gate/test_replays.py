@@ -1,0 +1,215 @@
+"""Cases that are the same as main: they cost no trial, and hide nothing that a live run would block."""
+
+from datetime import timedelta
+
+from msgspec.structs import replace
+
+from eval_core.gate.compare import compare
+from eval_core.gate.decide import decide
+from eval_core.gate.plan import plan
+from eval_core.gate.replays import why_live, with_replays
+from eval_core.gate.shards import merge
+from eval_core.model.bill import Basis, Bill
+from eval_core.model.run import KnownTools, Origin, Pricing, Replay, Shard
+from eval_core.model.trial import Excerpt, Trial
+from eval_core.render.badge import render_badge_json
+from tests.gate.builders import NOW, TRIALS, asked, defined, play, table
+
+CASES = {name: {} for name in "abcdefghij"}
+CRITICAL = CASES | {"a": {"severity": "critical"}}
+SAME, PROMPT = Replay(5), Replay(5, "the system prompt changed", "- Be brief.\n+ Be curt.")
+
+
+def held(days):
+    return CASES | {"a": {"quarantine": {"reason": "later", "until": NOW.date() + timedelta(days=days)}}}
+
+
+def billed(tokens, *tools):
+    return Trial("passed", trace=Excerpt(bill=Bill(Basis.SEEN, tokens, tokens / 10_000, 1)), tools=tools)
+
+
+KINDS = TRIALS | {"1": billed(100), "2": billed(300), "9": billed(5000), "r": billed(100, "refund")}
+KINDS["n"] = billed(100, "notify")
+
+
+def recorded(cases=CASES, kept=None, settings=None, baseline=None, **scripts):
+    run = defined(cases, "record", **settings or {})
+    report = play(compare(run, baseline, Origin()) if baseline else run, kinds=KINDS, **scripts)
+    return decide(with_replays(report, dict.fromkeys(cases, SAME) | (kept or {})))
+
+
+def compared(main, cases=CASES, behind=0, **settings):
+    return compare(defined(cases, **settings), main, Origin("`main`", behind))
+
+
+def replayed(run, replay=PROMPT, **scripts):
+    """The cases that have a script diverge."""
+    replays = {
+        name: Replay(0, why) if why else replay if name in scripts else SAME for name, why in why_live(run).items()
+    }
+    return play(with_replays(run, replays), kinds=KINDS, **scripts)
+
+
+def repriced():
+    return replace(compared(recorded()), pricing=Pricing(prices={"m": (1, 1)}, is_gated=True))
+
+
+@table(
+    "run_of, why",
+    {
+        "unchanged": (lambda: compared(recorded()), ""),
+        "critical": (lambda: compared(recorded(CRITICAL), CRITICAL), ""),
+        "failing": (lambda: compared(recorded(a="0")), ""),
+        "passing and behind": (lambda: compared(recorded(), behind=1), ""),
+        "still in quarantine": (lambda: compared(recorded(held(3), a="0"), held(3), behind=1), ""),
+        "new": (lambda: compared(recorded({"b": {}})), "it is new or edited"),
+        "its record kept": (lambda: compared(recorded(), CASES | {"a": {"timeout_sec": 1}}), "it is new or edited"),
+        "upgraded": (lambda: compared(recorded(), CRITICAL), "its severity changed"),
+        "not recorded": (lambda: compared(recorded(kept={"a": None})), "main kept no recordings of it"),
+        "unstable": (
+            lambda: compared(recorded(kept={"a": PROMPT})),
+            "main's own recordings do not replay (the system prompt changed)",
+        ),
+        "few for critical": (
+            lambda: compared(recorded(CRITICAL, {"a": Replay(2)}), CRITICAL),
+            "main kept too few recordings for 3 trials",
+        ),
+        "few for the option": (
+            lambda: replace(compared(recorded()), least_trials=6),
+            "main kept too few recordings for 6 trials",
+        ),
+        "few for the case": (
+            lambda: compared(recorded(), CASES | {"a": {"trials": 7}}),
+            "main kept too few recordings for 7 trials",
+        ),
+        "unjudged": (lambda: compared(recorded(held(3), a="e"), held(3)), "main left it unjudged"),
+        "out of quarantine": (lambda: compared(recorded(held(3), a="0")), "its quarantine has ended"),
+        "timing out": (lambda: compared(recorded(a="t")), "it times out on main"),
+        "failing and behind": (
+            lambda: compared(recorded(a="0"), behind=1),
+            "it fails on the baseline, and main may have mended it since",
+        ),
+        "repriced": (repriced, "the prices changed"),
+    },
+)
+def test_when_recordings_may_stand_in(run_of, why):
+    assert why_live(run_of())["a"] == why
+
+
+def test_what_varies_on_main_is_passed_on():
+    assert replayed(compared(recorded(kept={"a": PROMPT}))).cases[0].replay.lines == PROMPT.lines
+
+
+def test_a_run_in_which_all_are_the_same_passes_on_mains_record():
+    cases = {name: {"capability": "all"} for name in CASES}
+    main = recorded(cases, a="0", b="10101")
+    report = replayed(compared(main, cases))
+    summary = report.summary
+    assert (report.verdict.status, summary.agent_calls, summary.same, summary.pass_k) == ("passed", 0, 10, {})
+    assert [(c.status, c.change, c.trials) for c in report.cases] == [(c.status, "unchanged", 0) for c in main.cases]
+    assert summary.completion_rate == summary.rate_before == summary.capabilities["all"].completion_rate == 0.86
+    assert report.cases[0].explanation == "is the same as on main, where it fails (passed 0 of 5): wrong answer"
+    assert "passed 9/10" in render_badge_json(report)
+
+
+def test_a_recording_run_takes_no_replay_for_a_trial():
+    run = with_replays(compare(defined(CASES, "record"), recorded(), Origin()), dict.fromkeys(CASES, SAME))
+    assert not decide(run).recorded
+    assert len(plan(run)) == len(CASES)
+
+
+@table(
+    "cases, on_main, gate, here, reason",
+    {
+        "critical": (CRITICAL, {"a": "110111"}, {}, {}, "1 critical case failed: `a`"),
+        "expired": (held(-1), {"a": "0"}, {}, {}, "the quarantine of 1 failing case has expired: `a`"),
+        "within the limit": (CASES, {"a": "0"}, {"max_failures": {"medium": 1}}, {}, None),
+        "over the limit together": (
+            CASES,
+            {"a": "0", "b": "01000"},
+            {"max_failures": {"medium": 1}},
+            {"b": "0"},
+            "2 medium cases failed (at most 1 may): `b`, `a`",
+        ),
+        "under the rate": (
+            CASES,
+            {"a": "0"},
+            {"min_pass_rate": 0.95},
+            {},
+            "the pass rate is 90%, under the minimum of 95%, with main's record for 10 cases",
+        ),
+        "the rate is of all cases": (CASES, {"a": "0"}, {"min_pass_rate": 0.9}, {"a": "0"}, None),
+        "a break": (CASES, {}, {}, {"a": "0"}, "1 case regressed: `a`"),
+        "all live cases break": (
+            CASES,
+            {},
+            {},
+            dict.fromkeys("abcd", "0"),
+            "4 cases regressed: `a`, `b`, `c` and 1 more",
+        ),
+        "one dearer case": (CASES, {}, {"max_cost_increase": 0.5}, {"a": "2"}, None),
+        "a dearer round": (
+            CASES,
+            {},
+            {"max_cost_increase": 0.5},
+            {"a": "9"},
+            "a round went from $0.10 to $0.59, 5.9 times as much, and `max_cost_increase` allows 50% more",
+        ),
+    },
+)
+def test_rules_count_main_for_same_cases(cases, on_main, gate, here, reason):
+    report = replayed(compared(recorded(cases, settings={"gate": gate}, **on_main), cases, gate=gate), **here)
+    assert report.verdict.reasons == ((reason,) if reason else ())
+    assert {case.name for case in report.cases if case.attempts} == set(here)
+
+
+def test_a_near_miss_gets_more_rounds_of_live_cases_only():
+    report = replayed(compared(recorded(a="01010"), gate={"min_pass_rate": 0.97}), a="01")
+    assert (report.verdict.status, report.summary.agent_calls, report.cases[0].rounds.trials) == ("passed", 4, 4)
+
+
+def test_a_cold_first_bill_on_main_is_no_change():
+    main = recorded(**dict.fromkeys(CASES, "21"))
+    report = replayed(compared(main))
+    assert report.summary.round_cost.dollars == report.summary.round_cost.dollars_before == report.summary.saved.dollars
+
+
+def test_cases_that_are_broken_on_main_count_towards_a_collapse():
+    main = recorded(baseline=recorded(), **dict.fromkeys("abcd", "0"))
+    report = replayed(compared(main, accept=[{"what": "suite", "why": "cheaper"}]), e="0", f="0")
+    assert (report.verdict.status, report.collapsed) == ("blocked", True)
+    assert asked(plan(report)) == ""
+
+
+def test_a_forbidden_tool_that_a_same_case_calls_was_not_renamed():
+    cases = CASES | {"a": {"severity": "critical", "forbidden_tools": ["refund"]}}
+    main = replace(recorded(cases, b="r"), tools=KnownTools(called=("refund",)))
+    run = replace(compared(main, cases), tools=KnownTools())
+    assert replayed(run, a="n").verdict.status == "passed"
+    assert replayed(run, a="n", b="1").strange_tools == ("notify",)
+
+
+def test_picking_only_a_case_that_crashes_on_main_is_still_no_pass():
+    run = compared(recorded(a="x"))
+    report = replayed(replace(run, partial=True, cases=run.cases[:1]))
+    assert report.verdict.reasons == ("the agent gave no answer in any trial",)
+
+
+def test_shards_merge_to_the_same_verdict():
+    run = compared(recorded(a="0", j="0"), gate={"max_failures": {"medium": 1}})
+    halves = [replace(run, shard=Shard(n + 1, 2), sharded=True, cases=run.cases[5 * n : 5 * n + 5]) for n in (0, 1)]
+    assert decide(merge(list(map(replayed, halves)))).verdict == replayed(run).verdict
+    assert replayed(run).verdict.status == "blocked"
+
+
+def test_sameness_holds_only_for_the_baseline_that_was_replayed():
+    main = replace(recorded(), recordings="one")
+    report = replayed(compared(main), a="1")
+    assert decide(compare(report, main, Origin())).verdict.status == "passed"
+    other = decide(compare(report, replace(main, recordings="another"), Origin()))
+    assert (other.verdict.status, other.summary.errors, other.summary.same) == ("inconclusive", 9, 0)
+
+
+def test_few_cases_of_a_group_keep_their_lines_and_blocking_ones_first():
+    report = replayed(compared(recorded()), **dict.fromkeys(CASES, "1") | {"j": "0"})
+    assert [case.name for case in report.cases if case.replay.lines] == ["a", "b", "j"]
