@@ -6,7 +6,7 @@ import re
 import struct
 import zlib
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, Literal
 
 import msgspec
 
@@ -18,8 +18,8 @@ readable_encodings = ("gzip", "deflate", "identity")
 
 DONE = {"type": "[DONE]"}
 _SSE = re.compile(rb"\s*(data|event|id|retry)?:")
-_BETWEEN_ITEMS = re.compile(r"[\s,]*")
-_AWS_PRELUDE = struct.Struct(">III")
+BETWEEN_ITEMS = re.compile(r"[\s,]*")
+AWS_PRELUDE = struct.Struct(">III")
 # The sizes of a header's value, by its type. The others, bytes and text, begin with their length.
 _AWS_VALUE_SIZES = {0: 0, 1: 0, 2: 1, 3: 2, 4: 4, 5: 8, 8: 8, 9: 16}
 # What a reader raises where JSON has another shape than its API's.
@@ -83,15 +83,24 @@ def _is_shallow(value: Any) -> bool:
     return False
 
 
+def stream_kind(body: bytes, content_type: str) -> Literal["aws", "array", "sse"] | None:
+    if "amazon.eventstream" in content_type:
+        return "aws"
+    if body[:64].lstrip().startswith(b"["):
+        return "array"
+    if _SSE.match(body) or ("event-stream" in content_type and not body.lstrip().startswith(b"{")):
+        return "sse"
+    return None
+
+
 def events_in(body: bytes, content_type: str) -> list[Any] | None:
     """None if it is no stream. An event that cannot be read is None, and one that was cut short is left out."""
-    if "amazon.eventstream" in content_type:
+    kind = stream_kind(body, content_type)
+    if kind == "aws":
         return list(_aws_events(body))
-    if body[:64].lstrip().startswith(b"["):
+    if kind == "array":
         return list(_array_items(body.decode(errors="replace")))
-    if _SSE.match(body) or ("event-stream" in content_type and not body.lstrip().startswith(b"{")):
-        return list(_server_sent_events(body))
-    return None
+    return list(_server_sent_events(body)) if kind else None
 
 
 def _server_sent_events(body: bytes) -> Iterator[Any]:
@@ -125,7 +134,7 @@ def _event(name: bytes, data: bytes) -> Any:
 def _array_items(text: str) -> Iterator[Any]:
     """Without `alt=sse`, Gemini streams one JSON array."""
     decoder, end = json.JSONDecoder(), text.index("[") + 1
-    while (gap := _BETWEEN_ITEMS.match(text, end)) and not text.startswith("]", gap.end()):
+    while (gap := BETWEEN_ITEMS.match(text, end)) and not text.startswith("]", gap.end()):
         try:
             _, end = decoder.raw_decode(text, gap.end())
         except (ValueError, RecursionError):
@@ -137,14 +146,14 @@ def _array_items(text: str) -> Iterator[Any]:
 
 def _aws_events(body: bytes) -> Iterator[Any]:
     start = 0
-    while start + _AWS_PRELUDE.size <= len(body):
-        size, headers_size, checksum = _AWS_PRELUDE.unpack_from(body, start)
+    while start + AWS_PRELUDE.size <= len(body):
+        size, headers_size, checksum = AWS_PRELUDE.unpack_from(body, start)
         if checksum != zlib.crc32(body[start : start + 8]) or size < headers_size + 16:
             yield None
             return
         if start + size > len(body):
             return
-        content = body[start + _AWS_PRELUDE.size : start + size - 4]
+        content = body[start + AWS_PRELUDE.size : start + size - 4]
         yield _aws_event(_aws_headers(content[:headers_size]), loaded(content[headers_size:]))
         start += size
 
