@@ -10,6 +10,7 @@ import subprocess
 import sys
 import textwrap
 import threading
+import zipfile
 from contextlib import ExitStack, contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
@@ -40,6 +41,9 @@ def outside_any_workflow(monkeypatch, request):
 
 
 def text_of(file):
+    if file.suffix == ".zip":
+        with zipfile.ZipFile(file) as archive:
+            return b"\n".join(map(archive.read, archive.namelist())).decode(errors="replace")
     return gzip.decompress(file.read_bytes()).decode() if file.suffix == ".gz" else file.read_text()
 
 

@@ -8,6 +8,7 @@ import pytest
 import yaml
 
 from eval_core import Case, ExpectedCall, Match, UsageError, load_suite
+from eval_core.suite.fingerprints import define_case
 from eval_core.suite.schema import suite_schema
 from tests.conftest import GOLDGATE, OK, ROOT, echo
 
@@ -230,3 +231,23 @@ def test_the_editor_schema_agrees_with_the_loader():
         validator.validate(yaml.safe_load(path.read_text()))
     assert not validator.is_valid(yaml.safe_load(HEAD + one_case("expected_contain: [x]")))
     assert validator.is_valid(yaml.safe_load(HEAD + one_case("expected_contains: 12")))
+
+
+@pytest.mark.parametrize("word", ["false", "no", "off", "Off"])
+def test_capture_and_replay_are_turned_off(project, word):
+    suite = load(project, f"capture: {word}\nreplay: {word}\n" + one_case("expected_tool: a"))
+    assert (suite.capture, suite.replay) == (False, False)
+
+
+@pytest.mark.parametrize("host", ["ftp://llm.example", "a.example, b.example", "llm.example:port", "https://"])
+def test_a_host_that_cannot_be_read(project, host):
+    text = f"capture: {{hosts: ['*.fine.example', 'http://localhost:8000/v1', '{host}']}}\n"
+    (said,) = mistakes(project, text + one_case("expected_tool: a")).splitlines()
+    assert said.startswith(f"goldgate.yaml:2: `{host}` in `hosts` is no address")
+
+
+def test_replay_of_a_case_is_a_label(project):
+    project.write("more.csv", "Name,Prompt,Expected Tool,Replay\nb,hi,a,yes\nc,hi,a,FALSE\n")
+    suite = load(project, "defaults: {replay: false}\ninclude: more.csv\n" + one_case("expected_tool: a"))
+    assert [case.replay for case in suite.cases] == [False, True, False]
+    assert len({define_case(case, {}, str) for case in suite.cases}) == 1

@@ -17,6 +17,7 @@ from eval_core.render import FILES, markdown, words
 from eval_core.render.badge import render_badge_json, render_badge_svg
 from eval_core.render.terminal import render_terminal
 from eval_core.store.folder import prepare_folder
+from eval_core.store.recordings import RECORDINGS
 from eval_core.store.redaction import Redactor
 from eval_core.store.reports import REPORT
 from eval_core.store.traces import TRACES
@@ -35,11 +36,15 @@ def publish(results: Results, context: Context) -> int:
     whole = [out / REPORT, *_traces_to_upload(out)]
     console.show(render_terminal(report))
     uploader = Uploader(os.environ, is_rerun=context.event.attempt > 1)
+    may_record = context.may_leave_baseline(report.mode)
+    # First, so that whoever finds the report finds these too.
+    if results.recordings and may_record:
+        _upload_recordings(uploader, context.recordings_name(report.shard), out / RECORDINGS)
     if shard := report.shard:
         is_kept = _keep(uploader, f"{context.artifact_name('shard')}-{shard.index}-of-{shard.count}", whole, "shard")
         return 0 if is_kept else EXIT_INCONCLUSIVE
 
-    is_baseline = report.recorded and report.mode == "record" and context.is_trusted_branch_run
+    is_baseline = report.recorded and may_record
     is_kept = not is_baseline or _keep(uploader, context.artifact_name("baseline"), [out / REPORT], "baseline")
     link = context.event.run_url()
     try:
@@ -103,7 +108,8 @@ def _write_files(results: Results, out: Path, workspace: Path) -> None:
     write_results(results, out)
     if os.geteuid() == 0:
         owner = workspace.stat()
-        written = [out / name for name in (REPORT, *FILES, *([TRACES] if results.traces else []))]
+        beside = [name for name, file in {TRACES: results.traces, RECORDINGS: results.recordings}.items() if file]
+        written = [out / name for name in (REPORT, *FILES, *beside)]
         for path in (*out.parents[:-1], out, *written):
             os.chown(path, owner.st_uid, owner.st_gid, follow_symlinks=False)
 
@@ -116,6 +122,15 @@ def _traces_to_upload(out: Path) -> list[Path]:
         workflow.annotate("warning", f"{traces} is over {megabytes} MB, so it is not uploaded with the reports.")
         return []
     return [traces]
+
+
+def _upload_recordings(uploader: Uploader, name: str, file: Path) -> None:
+    try:
+        uploader.upload(name, [file])
+    except GitHubError as error:
+        workflow.annotate("warning", f"The recordings were not uploaded, so their cases will run live: {error}")
+    else:
+        console.say(f"Uploaded the recordings as {name}.")
 
 
 def _keep(uploader: Uploader, name: str, files: list[Path], kind: str) -> bool:

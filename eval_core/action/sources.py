@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from eval_core import console
 from eval_core.action.sandbox import Sandbox
 from eval_core.ci.context import Context
+from eval_core.ci.fetching import fetch_recordings
 from eval_core.errors import CannotJudge, UsageError
 from eval_core.gate.decide import decide
 from eval_core.github import artifacts
@@ -74,8 +75,11 @@ def _merged(context: Context) -> Results:
 def _shard(context: Context, artifact: dict[str, Any]) -> Results:
     download = artifacts.Download(context.client, artifact)
     report = decode_report(download.read(REPORT, MAX_REPORT_BYTES), artifact["name"])
-    has_traces = TRACES in download.names()
-    return Results(report, copied([[download.read(TRACES, artifacts.MAX_ZIP_BYTES)]]) if has_traces else None)
+    traces = copied([[download.read(TRACES, artifacts.MAX_ZIP_BYTES)]]) if TRACES in download.names() else None
+    if not context.may_leave_baseline(report.mode):
+        return Results(report, traces)
+    name = context.recordings_name(report.shard)
+    return Results(report, traces, fetch_recordings(context.client, report, context.event.run_id, name))
 
 
 def _handed_over(context: Context) -> Results:

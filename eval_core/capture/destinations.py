@@ -5,12 +5,11 @@ import ipaddress
 import re
 from collections.abc import Iterable, Mapping
 from fnmatch import fnmatchcase
-from typing import NamedTuple
-from urllib.parse import urlsplit
 
 from eval_core.capture.exchange import Address
 from eval_core.capture.providers import is_provider
 from eval_core.log import log
+from eval_core.model.base_url import PORTS, Base, base_of
 
 # `SHOP_BASE_URL` names a service of the project's, so the name must also speak of a model.
 _BASE_URL = re.compile(
@@ -21,30 +20,12 @@ _BASE_URL = re.compile(
     re.IGNORECASE,
 )
 LOOPBACK = ("localhost", "127.0.0.1", "::1")
-_PORTS = {"http": 80, "https": 443}
 _OLLAMA_PORT = 11434
 
 
-class Base(NamedTuple):
-    """Where a model's API begins. `host` may be a glob, and without a `port` any will do."""
-
-    host: str
-    port: int | None
-    path: str
-    may_be_plain: bool
-
-    def is_at(self, address: Address) -> bool:
-        is_local = self.host in (*LOOPBACK, "0.0.0.0") and address.host in LOOPBACK
-        return (is_local or fnmatchcase(address.host, self.host)) and self.port in (None, address.port)
-
-
-def base_of(text: str) -> Base | None:
-    """From a URL, or a host with or without a port."""
-    with contextlib.suppress(ValueError):
-        url = urlsplit(text.strip() if "://" in text else f"//{text.strip()}")
-        if url.hostname and url.scheme in ("", *_PORTS) and re.fullmatch(r"[\w.:*-]+", url.hostname):
-            return Base(url.hostname, url.port or _PORTS.get(url.scheme), url.path.rstrip("/"), url.scheme != "https")
-    return None
+def _is_at(base: Base, address: Address) -> bool:
+    is_local = base.host in (*LOOPBACK, "0.0.0.0") and address.host in LOOPBACK
+    return (is_local or fnmatchcase(address.host, base.host)) and base.port in (None, address.port)
 
 
 class Destinations:
@@ -58,7 +39,7 @@ class Destinations:
             if not (_BASE_URL.fullmatch(name) and (base := base_of(value))):
                 continue
             if base.port is None:  # or every service on that host would be opened
-                base = base._replace(port=_OLLAMA_PORT if "OLLAMA" in name.upper() else _PORTS["https"])
+                base = base._replace(port=_OLLAMA_PORT if "OLLAMA" in name.upper() else PORTS["https"])
             if base not in self._bases:
                 log.info("Capturing model calls at %s:%d, which %s names", base.host, base.port, name)
                 self._bases.add(base)
@@ -69,11 +50,11 @@ class Destinations:
         return any(base.may_be_plain for base in self._bases)
 
     def has_model_at(self, address: Address) -> bool:
-        return is_provider(address.host) or any(base.is_at(address) for base in self._bases)
+        return is_provider(address.host) or any(_is_at(base, address) for base in self._bases)
 
     def is_under_api(self, address: Address, target: str) -> bool:
         """A gateway's host may serve other things beside the model's API."""
-        return is_provider(address.host) or any(b.is_at(address) and target.startswith(b.path) for b in self._bases)
+        return is_provider(address.host) or any(_is_at(b, address) and target.startswith(b.path) for b in self._bases)
 
     def are_among(self, exemption: str) -> bool:
         """Whether this entry of NO_PROXY would take a model's traffic round us."""

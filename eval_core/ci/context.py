@@ -12,6 +12,7 @@ from msgspec import Struct
 from eval_core.errors import UsageError
 from eval_core.github.client import Client
 from eval_core.github.event import TRUSTED_EVENTS, Event, read_event
+from eval_core.model.run import Mode, Shard
 from eval_core.project import git
 
 _OURS = re.compile(r"INPUT_.*|ACTIONS_.*|GH_TOKEN|GITHUB_(TOKEN|ENV|PATH|OUTPUT|STATE|STEP_SUMMARY|EVENT_PATH)")
@@ -63,6 +64,9 @@ class Context:
     def artifact_name(self, kind: str, suite_path: str | None = None) -> str:
         return f"goldgate-{kind}-{_key(self.inputs.name or suite_path or self.suite_path)}"
 
+    def recordings_name(self, shard: Shard | None, suite_path: str | None = None) -> str:
+        return self.artifact_name(f"recordings{shard.index}of{shard.count}" if shard else "recordings", suite_path)
+
     @property
     def asset_name(self) -> str:
         return f"{self.artifact_name('report')}.json"
@@ -71,6 +75,9 @@ class Context:
     def is_trusted_branch_run(self) -> bool:
         """Whether what is checked out is the branch commit that GitHub will credit our artifacts to."""
         return self.event.name in TRUSTED_EVENTS and self.event.branch is not None and self.commit == self.event.sha
+
+    def may_leave_baseline(self, mode: Mode) -> bool:
+        return mode == "record" and self.is_trusted_branch_run
 
     def agent_variables(self) -> dict[str, str]:
         token = self.inputs.github_token

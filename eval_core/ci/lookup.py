@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from eval_core.ci.context import Context
+from eval_core.ci.fetching import fetch_recordings
 from eval_core.errors import CannotJudge, UsageError
 from eval_core.github import history, releases
 from eval_core.github.baseline import Found, Wanted, find_baseline
@@ -18,6 +19,7 @@ from eval_core.model.run import Mode, Origin
 from eval_core.model.text import quote
 from eval_core.project.checkout import BaseCommit, possible_suites, refusal
 from eval_core.project.tree import Tracking, Tree, TreeEntry
+from eval_core.store.recordings import Shelf, shelf_of
 from eval_core.store.reports import MAX_REPORT_BYTES, REPORT, StoredBaseline, decode_report, require_baseline
 from eval_core.suite.load import accept_entries
 
@@ -114,7 +116,11 @@ def _stored(context: Context, found: Found, label: str, base: str | None, suite_
             commit = base or report.commit
             return _base_commit(context, commit, origin, suite_path) if commit else None
 
-    return StoredBaseline(report, origin, None, accepted, find_base)
+    def recordings() -> Shelf | None:
+        name = context.recordings_name(None, suite_path)
+        return shelf_of(fetch_recordings(context.client, report, found.run_id, name)) if found.run_id else None
+
+    return StoredBaseline(report, origin, None, accepted, find_base, recordings)
 
 
 def _download(context: Context, commit: str, origin: Origin, folder: Path) -> None:

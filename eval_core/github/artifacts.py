@@ -20,9 +20,9 @@ BLOCK_BYTES = 8 << 20
 _SERVICE = "/twirp/github.actions.results.api.v1.ArtifactService"
 
 
-def of_run(client: Client, run_id: int) -> dict[str, Any]:
+def of_run(client: Client, run_id: int, **query: str) -> dict[str, Any]:
     """By name. Re-runs can leave several of one name, and the newest counts."""
-    artifacts = sorted(client.pages(f"actions/runs/{run_id}/artifacts", "artifacts"), key=age_order)
+    artifacts = sorted(client.pages(f"actions/runs/{run_id}/artifacts", "artifacts", **query), key=age_order)
     return {artifact["name"]: artifact for artifact in artifacts if not artifact["expired"]}
 
 
@@ -77,7 +77,7 @@ class Uploader:
         """Returns the artifact's id."""
         with zipfile.ZipFile(buffer := io.BytesIO(), "w", zipfile.ZIP_DEFLATED, compresslevel=3) as archive:
             for file in files:
-                archive.write(file, file.name, zipfile.ZIP_STORED if file.suffix == ".gz" else None)
+                archive.write(file, file.name, zipfile.ZIP_STORED if file.suffix in (".gz", ".zip") else None)
         data = buffer.getvalue()
         if len(data) > MAX_ZIP_BYTES:
             raise GitHubError(f"zipped, it is over {MAX_ZIP_BYTES >> 20} MB, which no later run could read")

@@ -11,10 +11,13 @@ MOST_COMPARISONS = 20
 
 
 class Found(NamedTuple):
+    """`run_id` is of the workflow run that uploaded it. A release's asset has none."""
+
     data: bytes
     source: str
     ref: str
     commits_behind: int
+    run_id: int | None = None
 
 
 class Wanted(NamedTuple):
@@ -48,7 +51,8 @@ def find_baseline(client: Client, wanted: Wanted) -> Found | None:
                 log.info("Passing over artifact %s: it expired after it was listed", artifact["id"])
                 continue
             raise
-        return Found(data, f"artifact {artifact['id']}", artifact["workflow_run"]["head_branch"], commits_behind)
+        branch = artifact["workflow_run"]["head_branch"]
+        return Found(data, f"artifact {artifact['id']}", branch, commits_behind, run["id"])
     return None
 
 

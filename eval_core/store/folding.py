@@ -6,8 +6,10 @@ that is stored once for all cases, with their system prompt and tools. A stream 
 
 import hashlib
 from collections.abc import Callable, Iterable
-from typing import AnyStr, NamedTuple
+from itertools import accumulate, pairwise
+from typing import NamedTuple
 
+import msgspec
 from msgspec.structs import replace
 
 from eval_core.model.recording import Entry
@@ -16,7 +18,7 @@ _MOST_LOOKED_BACK = 8
 _MOST_PRIMERS = 16
 _PRIMER_LENGTHS = range(1 << 10, 1 << 20)
 _CLOSE_ENOUGH = 0.9
-_GLUE_MARK = b"\xff"  # never in UTF-8
+_decode_body = msgspec.msgpack.Decoder(tuple[bytes, list[int], bytes]).decode
 
 
 class _Loan(NamedTuple):
@@ -45,27 +47,27 @@ class Folding:
         )
 
     def _text(self, text: str) -> str:
-        loan = self._best_loan(text)
-        if loan.length < len(text) / 2 and len(text) in _PRIMER_LENGTHS and len(self._primers) < _MOST_PRIMERS:
-            # Named by content, so that shards' files can be joined.
-            loan = _Loan(f"p{hashlib.sha256(text.encode()).hexdigest()[:16]}", len(text), 0)
-            self._primers[loan.source] = text
+        loan = self._loan_for(text)
         self._earlier.append(text)
         return f"{loan.source} {loan.head} {loan.tail} {text[loan.head : len(text) - loan.tail]}"
 
-    def _best_loan(self, text: str) -> _Loan:
+    def _loan_for(self, text: str) -> _Loan:
         recent = [(str(i), self._earlier[i]) for i in range(len(self._earlier))[::-1][:_MOST_LOOKED_BACK]]
         best = _Loan("", 0, 0)
         for source, other in (*recent, *self._primers.items()):
-            if (loan := _Loan(source, *_shared_ends(text, other))).length > best.length:
-                best = loan
-                if loan.length >= _CLOSE_ENOUGH * max(min(len(text), len(other)), len(text) / 2):
-                    break
-        return best
+            loan = _Loan(source, *_shared_ends(text, other))
+            if loan.length >= _CLOSE_ENOUGH * max(min(len(text), len(other)), _PRIMER_LENGTHS.start):
+                return loan
+            best = max(best, loan, key=lambda each: each.length)
+        if len(text) not in _PRIMER_LENGTHS or len(self._primers) >= _MOST_PRIMERS:
+            return best
+        name = f"p{hashlib.sha256(text.encode()).hexdigest()[:16]}"  # by content, so that shards' files can be joined
+        self._primers[name] = text
+        return _Loan(name, len(text), 0)
 
 
 class Unfolding:
-    """Raises ValueError or LookupError on what `Folding` did not make, or once the entries pass `most_bytes`."""
+    """Raises on what `Folding` did not make, or once the entries pass `most_bytes`."""
 
     def __init__(self, primer: Callable[[str], str], most_bytes: int) -> None:
         self._primer = primer
@@ -87,9 +89,9 @@ class Unfolding:
         return text
 
     def _body(self, folded: bytes) -> bytes:
-        glue, rest = folded.split(_GLUE_MARK, 1)
-        self._take(len(rest) + rest.count(_GLUE_MARK) * len(glue))
-        return rest.replace(_GLUE_MARK, glue) if glue else rest
+        glue, lengths, text = _decode_body(folded)
+        self._take(len(text) + len(lengths) * len(glue))
+        return glue.join([text[start:end] for start, end in pairwise(accumulate(lengths, initial=0))])
 
     def _take(self, size: int) -> None:
         self._room -= size
@@ -98,18 +100,27 @@ class Unfolding:
 
 
 def _cut(body: bytes) -> bytes:
-    """The glue is the end that a stream's middle events share, with the start that they share."""
-    middle = len(body) // 2
-    events = body[max(0, middle - 2048) : middle + 2048].split(b"\n\n")[1:-1]
-    if len(events) < 3 or _GLUE_MARK in body:
-        return _GLUE_MARK + body
-    first, *others = events[len(events) // 2 - 1 :][:3]
-    head, tail = map(min, zip(*(_shared_ends(first, other) for other in others), strict=True))
-    glue = first[len(first) - tail :] + b"\n\n" + first[:head]
-    return glue + _GLUE_MARK + body.replace(glue, _GLUE_MARK)
+    """The pieces lie side by side, so that they spell the reply as the next request repeats it."""
+    glue = _glue_of(body)
+    pieces = body.split(glue) if glue else [body]
+    return msgspec.msgpack.encode((glue, list(map(len, pieces)), b"".join(pieces)))
 
 
-def _shared_ends(one: AnyStr, other: AnyStr) -> tuple[int, int]:
+def _glue_of(body: bytes) -> bytes:
+    """The end that a stream's middle events share, with the start that they share."""
+    events = body.split(b"\n\n")
+    sample = events[len(events) // 4 : len(events) * 3 // 4 : 1 + len(events) // 32]
+    if len(sample) < 3:
+        return b""
+    return _shared_start([event[::-1] for event in sample])[::-1] + b"\n\n" + _shared_start(sample)
+
+
+def _shared_start(texts: list[bytes]) -> bytes:
+    first, last = min(texts), max(texts)
+    return first[: _longest(len(first), lambda start, end: first[start:end] == last[start:end])]
+
+
+def _shared_ends(one: str, other: str) -> tuple[int, int]:
     most = min(len(one), len(other))
     head = _longest(most, lambda start, end: one[start:end] == other[start:end])
     tail = _longest(most - head, lambda start, end: one[-end : -start or None] == other[-end : -start or None])

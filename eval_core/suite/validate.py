@@ -12,6 +12,7 @@ import msgspec
 from msgspec import UNSET
 
 from eval_core.errors import UsageError
+from eval_core.model.base_url import base_of
 from eval_core.model.case import CHECK_KEYS, Case, Checks, FileState, Match, Needle, checks_in
 from eval_core.model.policy import ACCEPT_KEYWORDS, REASON_TO_FILL_IN, WHOLE_SUITE
 from eval_core.model.suite import Suite, SuiteSettings
@@ -41,6 +42,9 @@ def suite_mistakes(suite: Suite) -> Iterator[KeyAndCause]:
                 "agent",
                 f"`body` has the unknown placeholder `{placeholder}`. {did_you_mean(placeholder, PLACEHOLDERS)}",
             )
+    for host in () if isinstance(suite.capture, bool) else suite.capture.hosts:
+        if not base_of(host):
+            yield "capture", f"`{host}` in `hosts` is no address. Write one such as `llm.example.com:8443`, or a URL."
     if any(entry.why == REASON_TO_FILL_IN for entry in suite.accept):
         yield "accept", f"replace `{REASON_TO_FILL_IN}` with why the change is intended."
     if not 0 < len(suite.cases) <= MAX_CASES:
