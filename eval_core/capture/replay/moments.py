@@ -8,20 +8,19 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
-from eval_core.capture.replay.clocks import FIXED_ZONES, HOME_ZONES, Span, Window, days_anywhere, windows_in, zone_at
+from eval_core.capture.replay.clocks import FIXED_ZONES, HOME_ZONES, Span, Window, windows_in, zone_at
 from eval_core.capture.replay.notations import (
+    DAYS,
     MONTHS,
     PACKED_TIME,
     YEARLESS,
     clocked,
     end_of_now,
-    epoch_notation,
     label_of,
 )
 from eval_core.capture.replay.sightings import (
     Sighting,
     dates_in,
-    epochs_in,
     is_of_a_date,
     times_in,
     times_like,
@@ -31,8 +30,8 @@ from eval_core.model.recording import Stamp
 
 __all__ = ["Span", "masked", "rewound", "stamps_in"]
 
-# How many characters may lie between a date and its time or weekday.
-_TIME_REACH, _WEEKDAY_REACH = 40, 24
+# Within how many characters of a date its time must begin, and its weekday must end.
+_TIME_REACH, _WEEKDAY_REACH = 40, 33
 _JOINED = "&"
 _STATED_ZONE = re.compile(
     r"(?: ?(?:UTC|GMT)| |(?=\+)|(?<=:[0-9]{2}:[0-9]{2})|(?<=[0-9]{3}))"
@@ -56,11 +55,10 @@ def stamps_in(text: str, span: Span) -> tuple[Stamp, ...]:
     home = [window for zone in HOME_ZONES for window in windows_in(zone, span)]
     if not home:
         return ()
-    epochs = [_Part(*epoch.span(), {home[0]: [epoch_notation(epoch)]}) for epoch in epochs_in(text, span)]
-    phrases = [*_dated_phrases(text, epochs, span, home), *([epoch] for epoch in epochs)]
+    phrases = list(_dated_phrases(text, span, home))
     for time in times_like(text, home):
         if not is_of_a_date(time):
-            phrases.append([_time_part(time, _stated_windows(time, span) or home)])
+            phrases.append([_time_part(time, _stated_windows(time, span, home))])
 
     stamps: list[Stamp] = []
     taken = 0
@@ -103,37 +101,32 @@ def masked(text: str, stamps: Sequence[Stamp]) -> str:
     return "".join(pieces) + text[at:]
 
 
-def _dated_phrases(text: str, epochs: list[_Part], span: Span, home: list[Window]) -> Iterator[list[_Part]]:
-    """None reaches over another date, or an epoch."""
-    marks: list[Sighting | _Part] = [*dates_in(text, days_anywhere(span)), *epochs]
-    marks.sort(key=lambda mark: mark.start)
-    taken = 0
-    for mark, limit in zip(marks, [*(each.start for each in marks[1:]), len(text)], strict=False):
-        room, taken = range(taken, limit), mark.end
-        if isinstance(mark, Sighting):
-            phrase = sorted(_phrase_around(text, mark, room, span, home), key=lambda part: part.start)
-            if _shared_windows(phrase):
-                yield phrase
-                taken = phrase[-1].end
+def _dated_phrases(text: str, span: Span, home: list[Window]) -> Iterator[list[_Part]]:
+    """An epoch is a date too. No phrase reaches over another date."""
+    dates, taken = dates_in(text, span), 0
+    for date, limit in zip(dates, [*(each.start for each in dates[1:]), len(text)], strict=False):
+        phrase = _phrase_around(text, date, range(taken, limit), span, home)
+        if phrase:
+            yield phrase
+        taken = phrase[-1].end if phrase else date.end
 
 
 def _phrase_around(text: str, date: Sighting, room: range, span: Span, home: list[Window]) -> list[_Part]:
-    if date.is_in(MONTHS):
-        return [_day_part(date, home)]
-    time = _time_near(text, date, room, span, home)
+    """Empty unless it is now."""
+    time = _time_near(text, date, room, span, home) if date.notation in DAYS else None
     windows = list(time.notations) if time else [window for window in home if window.day in date.meanings]
     parts = [_day_part(date, windows), *filter(None, [time])]
-    if date.is_in(YEARLESS) and (year := _LATE_YEAR.match(text, date.end, room.stop)):
+    if date.notation in YEARLESS and (year := _LATE_YEAR.match(text, date.end, room.stop)):
         parts.append(_Part(*year.span(1), {window: ["%Y"] for window in windows if window.day.year == int(year[1])}))
+    if not (windows := _shared_windows(parts)):
+        return []
 
-    start = max(room.start, min(part.start for part in parts) - _WEEKDAY_REACH - len("Wednesday"))
-    end = min(room.stop, max(part.end for part in parts) + _WEEKDAY_REACH + len("Wednesday"))
-    sides = ((start, date.start), (date.end, end))
-    days = dict.fromkeys(window.day for window in windows)
-    weekdays = [weekday for day in days for side in sides for weekday in weekdays_in(text, *side, day)]
-    if weekdays:
+    start = max(room.start, min(part.start for part in parts) - _WEEKDAY_REACH)
+    end = min(room.stop, max(part.end for part in parts) + _WEEKDAY_REACH)
+    days = () if date.notation in MONTHS else dict.fromkeys(window.day for window in windows)
+    if weekdays := [weekday for day in days for weekday in weekdays_in(text, start, end, day)]:
         parts.append(_day_part(min(weekdays, key=lambda each: _gap(date, each.start, each.end)), windows))
-    return parts
+    return sorted(parts, key=lambda part: part.start)
 
 
 def _time_near(text: str, date: Sighting, room: range, span: Span, home: list[Window]) -> _Part | None:
@@ -150,7 +143,7 @@ def _time_near(text: str, date: Sighting, room: range, span: Span, home: list[Wi
 
     for is_abroad in (False, True):
         for time in times:
-            windows = _stated_windows(time, span) or (_windows_abroad(time, span) if is_abroad else home)
+            windows = _stated_windows(time, span, _windows_abroad(time, span) if is_abroad else home)
             part = _time_part(time, [window for window in windows if window.day in date.meanings])
             if part.notations:
                 return part
@@ -165,10 +158,10 @@ def _windows_abroad(time: re.Match[str], span: Span) -> list[Window]:
     return [window for zone in FIXED_ZONES for window in windows_in(zone, span)]
 
 
-def _stated_windows(time: re.Match[str], span: Span) -> list[Window]:
+def _stated_windows(time: re.Match[str], span: Span, otherwise: list[Window]) -> list[Window]:
     """A time that names its offset is wrong in any other zone."""
     if not (stated := _STATED_ZONE.match(time.string, time.end())):
-        return []
+        return otherwise
     offset = int(stated["hours"] or 0) * 3600 + int(stated["minutes"] or 0) * 60
     return windows_in(zone_at(-offset if stated["sign"] == "-" else offset), span)
 

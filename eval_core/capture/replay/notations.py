@@ -58,9 +58,10 @@ PACKED_TIME = re.compile(r"(?P<hour>[0-9]{2})([-_]?)(?P<minute>[0-5][0-9])\2(?P<
 EPOCH = re.compile(r"(?P<seconds>[0-9]{10})(?:(?P<fraction>(?:[0-9]{3}){1,3})|(?P<float>\.[0-9]{1,9}))?(?![0-9])")
 
 _LABELS = {"%Y": "YYYY", "%y": "YY", "%m": "MM", "%-m": "M", "%d": "DD", "%-d": "D", "%e": "_D", "%o": "Dth"}
-_LABELS |= {"%B": "Month", "%b": "Mon", "%A": "Weekday", "%a": "Wkd", "%K": "W", "%J": "W", "%s": "epoch"}
-_LABELS |= {"%H": "HH", "%-H": "H", "%I": "hh", "%-I": "h", "%M": "mm", "%S": "ss", "%f": "f…"}
+_LABELS |= {"%B": "Month", "%b": "Mon", "%A": "Weekday", "%a": "Wkd", "%K": "W", "%J": "W"}
+_LABELS |= {"%H": "HH", "%-H": "H", "%I": "hh", "%-I": "h", "%M": "mm", "%S": "ss"}
 _LABELS |= {"%p": "AM/PM", "%P": "am/pm", "%q": "a.m./p.m."} | {f"%{n}f": "f" * n for n in range(1, 10)}
+_EPOCH_UNITS = {"%s": "seconds", "%s.%f": "seconds with a fraction", "%s%3f": "ms", "%s%6f": "µs", "%s%9f": "ns"}
 
 
 class Clocked(NamedTuple):
@@ -120,12 +121,13 @@ def end_of_now(text: str, at: int, notation: str, window: Window, span: Span) ->
         is_now = time and (read := clocked(time)).is_in(window) and notation in read.notations
         return time.end() if time and is_now else None
     today = written(notation, window.day)
-    return at + len(today) if text.startswith(today, at) else None
+    return at + len(today) if today and text.startswith(today, at) else None
 
 
 def label_of(notation: str) -> str:
-    is_time = "%M" in notation or notation.startswith("%s")
-    return f"⟨{'now' if is_time else 'today'} as {_filled(notation, _LABELS)}⟩"
+    if notation in _EPOCH_UNITS:
+        return f"⟨now as epoch {_EPOCH_UNITS[notation]}⟩"
+    return f"⟨{'now' if '%M' in notation else 'today'} as {_filled(notation, _LABELS)}⟩"
 
 
 def _filled(notation: str, values: dict[str, str]) -> str:

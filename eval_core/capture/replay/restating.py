@@ -14,6 +14,7 @@ from eval_core.capture.replay.framing import Segment, segments_of
 Place = tuple[object, ...]
 
 _PADDING = "obfuscation"
+_NEEDLESS_ESCAPE = re.compile(rb"\\(?:/|u00[2-7])")
 
 
 def restated(body: bytes, content_type: str, swaps: Mapping[str, str]) -> bytes:
@@ -53,16 +54,13 @@ def _with_event(segment: Segment, event: Any) -> bytes:
 
 
 def _may_hold(body: bytes, old: str) -> bool:
-    """A quick look: a text that is split ends one string with its beginning, and begins another with its end."""
-    if _escaped(old) != old or b"\\/" in body or re.search(rb"\\u00[2-7]", body):
+    """A quick look for its first and last few characters, of which a split leaves fewer only beside a quote."""
+    if _escaped(old) != old or _NEEDLESS_ESCAPE.search(body):
         return True
-    text = old.encode()
-    if text in body:
-        return True
-    cuts = range(1, len(text))
-    beginnings = b"|".join(re.escape(text[:cut]) + b'"' for cut in cuts)
-    ends = b"|".join(b'"' + re.escape(text[cut:]) for cut in cuts)
-    return bool(re.search(beginnings, body) and re.search(ends, body))
+    first, last = old[:4].encode(), old[-4:].encode()
+    beginnings = [first, *(first[:size] + b'"' for size in (1, 2, 3))]
+    ends = [last, *(b'"' + last[-size:] for size in (1, 2, 3))]
+    return any(each in body for each in beginnings) and any(each in body for each in ends)
 
 
 def _escaped(text: str, is_ascii: bool = True) -> str:

@@ -6,12 +6,12 @@ long.
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from datetime import date
 from functools import lru_cache
 from typing import NamedTuple
 
-from eval_core.capture.replay.clocks import Span, Window
+from eval_core.capture.replay.clocks import Span, Window, days_anywhere
 from eval_core.capture.replay.notations import (
     COMPACT,
     DAYS,
@@ -21,6 +21,7 @@ from eval_core.capture.replay.notations import (
     TIME,
     WEEKDAYS,
     YEARLESS,
+    epoch_notation,
     written,
 )
 
@@ -30,7 +31,7 @@ Meanings = dict[date, list[str]]
 _AFTER_ESCAPE = r"(?<=\\[nrt])|(?<=\\u[0-9a-fA-F]{4})"
 _WORD_START = re.compile(rf"(?<![0-9A-Za-z])|{_AFTER_ESCAPE}")
 _WORD_END = re.compile(r"(?![0-9A-Za-z])")
-_NUMBER_START = re.compile(rf"(?<![0-9])(?<![0-9][./])|{_AFTER_ESCAPE}")
+_NUMBER_START = re.compile(rf"(?<![0-9])(?<![0-9][./:])|{_AFTER_ESCAPE}")
 _NUMBER_END = re.compile(r"(?<![0-9])|(?![0-9]|/[0-9]{2}\b)")
 # Not the minutes of another time, an offset from UTC, or the time of some other date.
 _TIME_START = re.compile(rf"(?<![0-9+])(?<![0-9]:)(?<![0-9CT]-)|{_AFTER_ESCAPE}")
@@ -46,8 +47,10 @@ class Sighting(NamedTuple):
     end: int
     meanings: Meanings
 
-    def is_in(self, notations: Iterable[str]) -> bool:
-        return next(iter(self.meanings.values()))[0] in notations
+    @property
+    def notation(self) -> str:
+        """One of them. The others are of its kind."""
+        return next(iter(self.meanings.values()))[0]
 
 
 class _DateSearch(NamedTuple):
@@ -57,9 +60,12 @@ class _DateSearch(NamedTuple):
     texts: list[tuple[str, int, Meanings]]
 
 
-def dates_in(text: str, days: tuple[date, ...]) -> list[Sighting]:
-    """Those days and their months, in the text's order. None overlaps another."""
-    found = []
+def dates_in(text: str, span: Span) -> list[Sighting]:
+    """The span's epochs, and its days and months in any zone, in the text's order. None overlaps another."""
+    days = days_anywhere(span)
+    found = [
+        Sighting(*epoch.span(), {day: [epoch_notation(epoch)] for day in days}) for epoch in _epochs_in(text, span)
+    ]
     for pattern, texts in _searches(days):
         for hit in pattern.finditer(text):
             at = hit.start()
@@ -79,9 +85,10 @@ def dates_in(text: str, days: tuple[date, ...]) -> list[Sighting]:
 def weekdays_in(text: str, start: int, end: int, day: date) -> Iterator[Sighting]:
     for notation in WEEKDAYS:
         name = written(notation, day)
-        at = text.find(name, start, end)
-        if at >= 0 and (not name.isascii() or (_WORD_START.match(text, at) and _WORD_END.match(text, at + len(name)))):
-            yield Sighting(at, at + len(name), {day: [notation]})
+        at = start - 1
+        while (at := text.find(name, at + 1, end)) >= 0:
+            if not name.isascii() or (_WORD_START.match(text, at) and _WORD_END.match(text, at + len(name))):
+                yield Sighting(at, at + len(name), {day: [notation]})
 
 
 def times_in(text: str, start: int, end: int) -> Iterator[re.Match[str]]:
@@ -105,7 +112,7 @@ def times_like(text: str, windows: list[Window]) -> Iterator[re.Match[str]]:
                 break
 
 
-def epochs_in(text: str, span: Span) -> Iterator[re.Match[str]]:
+def _epochs_in(text: str, span: Span) -> Iterator[re.Match[str]]:
     seconds = span.seconds
     beginnings = range(seconds[0] // 10_000, seconds[-1] // 10_000 + 1)
     for hit in re.finditer("|".join(map(str, beginnings)), text):
@@ -116,16 +123,16 @@ def epochs_in(text: str, span: Span) -> Iterator[re.Match[str]]:
 
 def _stands_alone(text: str, sighting: Sighting) -> bool:
     start, end, _ = sighting
-    is_word = text[start].isalpha() or sighting.is_in([COMPACT])
+    is_word = text[start].isalpha() or sighting.notation == COMPACT
     if not (_WORD_START if is_word else _NUMBER_START).match(text, start):
         return False
-    if sighting.is_in(MONTHS) and (
-        _DAY_BEFORE.search(text, max(0, start - 8), start) if is_word else _DAY_AFTER.match(text, end)
-    ):
-        return False
-    if sighting.is_in(YEARLESS):
+    if sighting.notation in MONTHS:
+        other_day = _DAY_BEFORE.search(text, max(0, start - 8), start) if is_word else _DAY_AFTER.match(text, end)
+        if other_day:
+            return False
+    if sighting.notation in YEARLESS:
         return bool(_WORD_END.match(text, end))
-    return bool(_NUMBER_END.match(text, end) or (sighting.is_in([COMPACT]) and PACKED_TIME.match(text, end)))
+    return bool(_NUMBER_END.match(text, end) or (sighting.notation == COMPACT and PACKED_TIME.match(text, end)))
 
 
 @lru_cache(maxsize=8)
