@@ -1,0 +1,28 @@
+"""How a trial ended, in the parts that a replay must repeat."""
+
+from eval_core.model.text import as_json
+from eval_core.model.trace import Trace, TurnTrace
+from eval_core.model.trial import Trial
+
+# A replay has no model to wait for.
+UNMEASURED = "max_seconds"
+
+
+def ending_of(trace: Trace) -> dict[str, str]:
+    """In the order in which a difference in them is best told."""
+    failure = trace.failure
+    return {
+        "failure": failure.detail or failure.summary if failure else "",
+        "calls": "\n\n".join(map(_calls, trace.turns)),
+        "answer": "\n\n".join([as_json(turn.answer) for turn in trace.turns]),
+        "files": "\n\n".join([as_json(turn.files) for turn in trace.turns if turn.files]),
+    }
+
+
+def _calls(turn: TurnTrace) -> str:
+    """Sorted, since parallel tools finish in any order. Where order matters, a check's result shows it."""
+    return "\n".join(sorted([as_json([c.name, c.args, c.result, c.failed]) for c in turn.tool_calls or ()]))
+
+
+def checks_of(trial: Trial) -> tuple[tuple[str, str], ...]:
+    return tuple([(check.check, check.outcome) for check in trial.checks if check.check != UNMEASURED])

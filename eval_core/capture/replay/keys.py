@@ -1,0 +1,39 @@
+"""Clients refuse to start without a key, so a run that has none is given stand-ins. They are never sent anywhere."""
+
+import os
+import re
+from collections.abc import Iterable, Mapping
+
+from eval_core.capture.exchange import Sent
+from eval_core.model.text import listed
+from eval_core.portable.failure import Failure
+
+STAND_IN = "goldgate-has-no-key-for-this"
+NEEDS_KEY = "a live run needs a key"
+
+_OF_A_PROVIDER = re.compile(r"(OPENAI|AZURE_OPENAI|ANTHROPIC|GEMINI|GOOGLE|GROQ|MISTRAL|OPENROUTER|DEEPSEEK)_API_KEY")
+_SECRET = re.compile(r"KEY|TOKEN|SECRET|PASSWORD|AUTH", re.IGNORECASE)
+_SHORTEST_KEY = 6
+_AWS_KEY, _AWS_SECRET = "AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"
+
+
+def keys_in(sent: Sent, variables: Mapping[str, str]) -> set[str]:
+    """The variables whose values this request carried, and those that the agent's other clients may ask for."""
+    carried = " ".join([sent.target, *sent.headers.values()])
+    secrets = {name: value.strip() for name, value in variables.items() if _SECRET.search(name)}
+    names = {name for name, value in secrets.items() if len(value) >= _SHORTEST_KEY and value in carried}
+    names |= {name for name, value in secrets.items() if value and _OF_A_PROVIDER.fullmatch(name)}
+    return names | {_AWS_SECRET} if _AWS_KEY in names else names
+
+
+def stand_ins(keys: Iterable[str], variables: Mapping[str, str]) -> dict[str, str]:
+    """For those of main's that are not set here. AWS's would displace the credentials in its own files."""
+    has_aws_files = os.path.exists(f"{variables.get('HOME', '')}/.aws") or "AWS_WEB_IDENTITY_TOKEN_FILE" in variables
+    missing = [name for name in keys if not variables.get(name, "").strip()]
+    return {name: STAND_IN for name in missing if not (has_aws_files and name in (_AWS_KEY, _AWS_SECRET))}
+
+
+def lack_of_key(sent: Sent, missing: Iterable[str]) -> Failure | None:
+    if not any(STAND_IN in text for text in (sent.target, *sent.headers.values())):
+        return None
+    return Failure("error", f"{NEEDS_KEY}, and this one lacks {listed(list(missing))}", status=401)

@@ -1,0 +1,85 @@
+"""Answering an agent from a recording. It is we who decide what differs, since an agent may swallow any error."""
+
+import time
+from collections.abc import Callable, Sequence
+
+from eval_core.capture.exchange import Landed, Received, Sent
+from eval_core.capture.replay.canonical import canonical, ids_in
+from eval_core.capture.replay.ending import checks_of, ending_of
+from eval_core.capture.replay.restating import restated
+from eval_core.capture.replay.scene import Scene
+from eval_core.capture.replay.telling import Divergence, of_checks, of_ending, of_request
+from eval_core.model.recording import Entry, Recording
+from eval_core.model.text import as_json
+from eval_core.model.trace import Trace
+from eval_core.model.trial import Trial
+
+
+class Player:
+    """`loading` entries may be used any number of times. With no `recording`, other requests go to the provider.
+
+    `given` is what the case tells the agent. `stop` is called at the first difference.
+    """
+
+    def __init__(
+        self, loading: Sequence[Entry], recording: Recording | None, given: str, redact: Callable[[str], str]
+    ) -> None:
+        self.scene = Scene()
+        self.stop: Callable[[], object] = lambda: None
+        self.divergence: Divergence | None = None
+        self.has_played = False
+        self._loading = loading
+        self._recording = recording
+        self._unused = list(recording.entries if recording else ())
+        self._issued = ids_in(entry.body for entry in self._unused)
+        self._given = [given]
+        self._redact = redact
+
+    @property
+    def is_strict(self) -> bool:
+        return self._recording is not None
+
+    def answer(self, sent: Sent) -> Received | None:
+        """Each entry is used once, in any order."""
+        if self.divergence:
+            return None
+        text = canonical(sent, self._issued)
+        matches = self.scene.matcher(text, self._is_given)
+        if self._recording and (entry := next((each for each in self._unused if matches(each.request)), None)):
+            self._unused.remove(entry)
+            self.has_played = True
+            places = self._recording.places.items()
+            swaps = {old: new for name, old in places if (new := self.scene.places.get(name, old)) != old}
+            body = restated(entry.body, entry.headers.get("content-type", ""), swaps)
+            return Received(entry.status, entry.headers, body)
+        if entry := next((each for each in self._loading if matches(each.request)), None):
+            return Received(entry.status, entry.headers, entry.body)
+        if self._recording:
+            self.diverge(of_request(self._shown(text), [each.request.shown for each in (*self._unused, *self._loading)]))
+        return None
+
+    def note(self, landed: Landed) -> None:
+        if reply := landed.call and landed.call.reply:
+            self._given += [reply.text, as_json([call.args for call in reply.calls])]
+
+    def diverge(self, divergence: Divergence) -> None:
+        if self.is_strict and not self.divergence:
+            self.divergence = divergence
+            self.stop()
+
+    def divergence_in(self, trace: Trace, trial: Trial) -> Divergence | None:
+        """Once the trial is over. An agent that stopped early has sent no wrong request."""
+        assert self._recording is not None
+        is_short = any(not entry.is_optional for entry in self._unused)
+        for part, text in ending_of(trace).items():
+            if not self.scene.matcher(text, self._is_given)(imprint := self._recording.ending[part]):
+                return of_ending(part, imprint.shown, self._shown(text), is_short)
+        if is_short:
+            return Divergence("the agent asked the model less")
+        return of_checks(self._recording.checks, checks_of(trial))
+
+    def _is_given(self, text: str) -> bool:
+        return any(text in each for each in self._given)
+
+    def _shown(self, text: str) -> str:
+        return self._redact(self.scene.imprint(text, time.time()).shown)
