@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+from eval_core.model.model_call import ModelCall
+
 MAX_BODY_BYTES = 32 << 20
 
 
@@ -34,3 +36,12 @@ class Received(NamedTuple):
     headers: dict[str, str]
     body: bytes
     is_whole: bool = True
+
+
+class Landed(NamedTuple):
+    """A request that was sent `at` that time of day, and how it ended. One that is no model call has no `call`."""
+
+    sent: Sent
+    received: Received | None
+    call: ModelCall | None
+    at: float

@@ -16,6 +16,7 @@ from eval_core.capture.network import credentials_for
 from eval_core.capture.peer import BROKEN, Peer, headers_of
 from eval_core.capture.pipe import splice
 from eval_core.capture.proxy import Inlet
+from eval_core.capture.replay.keys import lack_of_key
 from eval_core.capture.tap import UNREACHED, Flight, too_large
 from eval_core.model.text import quote
 from eval_core.portable.failure import Failure
@@ -25,6 +26,7 @@ _FOR_THE_PROXY = (b"proxy-connection", b"proxy-authorization")
 _ORIGIN = re.compile(r"^https?://[^/?]*", re.IGNORECASE)
 _MODEL = re.compile(rb'"model":\s*"([^"]*)"')
 _LONGEST_REFUSAL = 1 << 20
+_NO_KEY = Received(401, {"content-type": "application/json"}, b'{"error": {"message": "this run has no key"}}')
 
 
 class _Answer(NamedTuple):
@@ -69,14 +71,14 @@ class Forwarder:
         if self._client.http.they_are_waiting_for_100_continue:
             await self._client.send(h11.InformationalResponse(status_code=100, headers=[]))
         body, is_whole = bytearray(), False
-        is_model_call = self._is_model_call(sent)
-        while is_model_call and not is_whole and len(body) <= MAX_BODY_BYTES:
+        is_read = self._is_to_be_read(sent)
+        while is_read and not is_whole and len(body) <= MAX_BODY_BYTES:
             data, is_whole = await self._client.piece()
             body += data
-        if is_model_call and is_whole and len(body) <= MAX_BODY_BYTES:
+        if is_read and is_whole and len(body) <= MAX_BODY_BYTES:
             with self._under_way():
-                return await self._ask_model(request, sent._replace(body=bytes(body)))
-        if is_model_call:
+                return await self._answer(request, sent._replace(body=bytes(body)))
+        if is_read:
             self._inlet.miss(too_large("request to", address))
         upstream = await self._connected(address)
         await upstream.send(self._head_for(request, sent), bytes(body), is_whole)
@@ -87,18 +89,20 @@ class Forwarder:
                 await upstream.send(None, data, is_whole)
         return await self._give_back(await self._answer_of(upstream))
 
-    def _is_model_call(self, sent: Sent) -> bool:
-        """One that we can read, and whose trial we know. Any other is noted as missed."""
-        destinations, where = self._proxy.destinations, quote(str(sent.address))
+    def _is_to_be_read(self, sent: Sent) -> bool:
+        """What may be a model call, but is not one that we can read and whose trial we know, is noted as missed."""
+        tap, destinations, where = self._inlet.tap, self._proxy.destinations, quote(str(sent.address))
         if not destinations.has_model_at(sent.address):
             return False
         is_under_api = destinations.is_under_api(sent.address, sent.target)
         if "upgrade" in sent.headers and sent.headers["upgrade"] != "h2c":
             missed = f"the agent speaks WebSocket to {where}, which goldgate cannot read" if is_under_api else ""
         elif not formats.api_of(sent.method, sent.target):
+            if not is_under_api or formats.is_harmless(sent.method, sent.target):
+                is_recorded = tap.tape is not None and not formats.is_telemetry(sent.method, sent.target)
+                return is_under_api and (is_recorded or tap.player is not None)
             request = quote(f"{sent.method} {sent.target.partition('?')[0]}")
-            is_harmless = not is_under_api or formats.is_harmless(sent.method, sent.target)
-            missed = "" if is_harmless else f"{request} at {where} is not an API that goldgate reads"
+            missed = f"{request} at {where} is not an API that goldgate reads"
         elif self._inlet is self._proxy.shared:
             missed = f"a client that all trials share called {where}, so whose calls those were is unknown"
         else:
@@ -120,9 +124,33 @@ class Forwarder:
             self._client.pipe.when_gone = None
             self._inlet.busy.discard(task)
 
-    async def _ask_model(self, request: h11.Request, sent: Sent) -> None:
+    async def _answer(self, request: h11.Request, sent: Sent) -> None:
+        """From a recording, or else from the provider."""
         tap = self._inlet.tap
-        flight = tap.depart(sent)
+        if formats.is_telemetry(sent.method, sent.target):  # of a replay, which would mislead
+            return await self._reply_with(Received(204, {}, b""))
+        played = tap.player and tap.player.answer(sent)
+        if tap.player and tap.player.divergence:
+            await asyncio.Event().wait()  # until the agent is killed: given an error, it would go on to run tools
+        is_model_call = bool(formats.api_of(sent.method, sent.target))
+        lack = None if played else lack_of_key(sent, self._proxy.stand_ins)
+        # What was replayed to the probe is not paid for.
+        flight = tap.depart(sent, is_model_call and not (played and tap.player and not tap.player.is_strict))
+        if played:
+            flight.begin_reply(played)
+        flight.trouble = lack or flight.trouble
+        if own := played or (lack and _NO_KEY):
+            flight.land(is_whole=True)
+            return await self._reply_with(own)
+        return await self._ask_provider(request, sent, flight)
+
+    async def _reply_with(self, received: Received) -> None:
+        length = [] if received.status == 204 else [("content-length", str(len(received.body)))]
+        head = h11.Response(status_code=received.status, headers=[*received.headers.items(), *length])
+        await self._client.send(head, received.body, is_last=True)
+
+    async def _ask_provider(self, request: h11.Request, sent: Sent, flight: Flight) -> None:
+        tap = self._inlet.tap
         head = self._head_for(request, sent, is_read=True)
 
         async def attempt() -> _Answer:

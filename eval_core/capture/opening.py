@@ -1,5 +1,6 @@
 """Whether a suite's agent is captured, and the proxy for it."""
 
+from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from eval_core.log import log
@@ -13,7 +14,7 @@ if TYPE_CHECKING:
     from eval_core.capture.proxy import Proxy
 
 
-def open_proxy(suite: Suite, environment: Environment) -> "tuple[Proxy | None, str]":
+def open_proxy(suite: Suite, environment: Environment, keys: Iterable[str]) -> "tuple[Proxy | None, str]":
     """With none, the reason why, unless that goes without saying."""
     if suite.capture is False or suite.agent.http:
         log.info("Not capturing model calls: %s", "the agent is a service" if suite.agent.http else "`capture: false`")
@@ -25,10 +26,12 @@ def open_proxy(suite: Suite, environment: Environment) -> "tuple[Proxy | None, s
     settings = suite.capture if isinstance(suite.capture, Capture) else Capture()
     destinations, bundles, why_not = Destinations(settings.hosts), [], ""
     destinations.learn(environment.variables)
+    in_files: dict[str, str] = {}
     # The agent may load any of these, and a loader leaves alone the variables that we have set.
     for file in secret_files.env_files(folders_up(suite.root)):
         variables = secret_files.variables_in(file)
         destinations.learn(variables)
+        in_files |= variables
         bundles += [str(file.parent / variables[name]) for name in BUNDLE_VARIABLES if name in variables]
         its_own = [name for name in PROXY_VARIABLES if variable(variables, name)]
         if file.name == ".env" and not all(variable(environment.variables, name) for name in its_own):
@@ -39,4 +42,4 @@ def open_proxy(suite: Suite, environment: Environment) -> "tuple[Proxy | None, s
     if why_not:
         log.info("Not capturing model calls: %s", why_not)
         return None, why_not
-    return Proxy(settings, destinations, network), ""
+    return Proxy(settings, destinations, network, in_files | environment.variables, keys), ""

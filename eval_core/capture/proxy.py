@@ -5,12 +5,14 @@ import contextlib
 import resource
 import socket
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING
 
 from eval_core.capture.authority import Authority
 from eval_core.capture.destinations import LOOPBACK, Destinations
 from eval_core.capture.exchange import Address
 from eval_core.capture.network import Network
+from eval_core.capture.replay.keys import stand_ins
 from eval_core.capture.tap import Tap
 from eval_core.llm.pace import Pace
 from eval_core.log import log
@@ -18,16 +20,32 @@ from eval_core.model.suite import Capture
 from eval_core.model.text import quote
 from eval_core.portable import wire
 
+if TYPE_CHECKING:
+    from eval_core.capture.replay.player import Player
+    from eval_core.capture.replay.tape import Tape
+
 # Each trial needs a few, and each of its connections two.
 _ENOUGH_FILES = 10_240
 _BACKLOG = 1024
 
 
 class Proxy:
-    """`left_alone` are the models' addresses that we tunnel all the same, each with the reason."""
+    """`left_alone` are the models' addresses that we tunnel all the same, each with the reason.
 
-    def __init__(self, settings: Capture, destinations: Destinations, network: Network) -> None:
+    `agents_variables` include those of its `.env` files. `keys` are the variables that held model keys on main.
+    """
+
+    def __init__(
+        self,
+        settings: Capture,
+        destinations: Destinations,
+        network: Network,
+        agents_variables: Mapping[str, str],
+        keys: Iterable[str],
+    ) -> None:
         self.prices = settings.prices
+        self.agents_variables = agents_variables
+        self.stand_ins = stand_ins(keys, agents_variables)
         self.destinations = destinations
         self.network = network
         self.authority = Authority()
@@ -55,7 +73,7 @@ class Proxy:
     def route_to(self, port: int) -> wire.Route:
         """It changes as we learn more, and a host keeps the one that it began with."""
         if port not in self._routes:
-            self._routes[port] = wire.Route(port, self._variables(port), self._needs_requests_bundle)
+            self._routes[port] = wire.Route(port, self._variables(port) | self.stand_ins, self._needs_requests_bundle)
         return self._routes[port]
 
     def _variables(self, port: int) -> dict[str, str]:
@@ -115,10 +133,10 @@ class Inlet:
         self.route = self.proxy.route_to(self.port)
         return self.route
 
-    def begin_trial(self) -> Tap:
+    def begin_trial(self, tape: "Tape | None", player: "Player | None") -> Tap:
         for connection in self.busy:
             connection.cancel()
-        self.tap = Tap(self.proxy.prices)
+        self.tap = Tap(self.proxy.prices, tape, player)
         return self.tap
 
     def settle(self) -> None:

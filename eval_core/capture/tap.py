@@ -4,14 +4,20 @@ import contextlib
 import time
 from collections.abc import Iterator, Mapping
 
+from typing import TYPE_CHECKING
+
 from msgspec.structs import replace
 
 from eval_core.capture.dialogue import sharing
-from eval_core.capture.exchange import MAX_BODY_BYTES, Address, Received, Sent
+from eval_core.capture.exchange import MAX_BODY_BYTES, Address, Landed, Received, Sent
 from eval_core.model.model_call import ModelCall
 from eval_core.model.suite import Price
 from eval_core.model.text import quote
 from eval_core.portable.failure import Failure
+
+if TYPE_CHECKING:
+    from eval_core.capture.replay.player import Player
+    from eval_core.capture.replay.tape import Tape
 
 UNREACHED = Failure("outage", "the provider could not be reached")
 _QUEUED = Failure("outage", "the provider is unavailable (HTTP 429)", status=429)
@@ -26,6 +32,7 @@ class Flight:
         self._sent: Sent | None = sent
         self._head: Received | None = None
         self._body = bytearray()
+        self._at = time.time()
         self.began = time.monotonic()
         self.question = hash((sent.address, sent.target, sent.body))
         self.trouble: Failure | None = _QUEUED
@@ -48,12 +55,15 @@ class Flight:
             self._tap.miss(too_large("reply from", sent.address))
             self._head = None
         received = self._head and self._head._replace(body=bytes(self._body), is_whole=is_whole)
-        call = read_call(sent, received, self._tap.prices)
-        is_cut_off = broke and (call.reply is None or bool(call.unread))
-        failure = call.failure or self.trouble or (BROKE if is_cut_off else None)
-        call = replace(call, failure=failure, seconds=round(time.monotonic() - self.began, 6))
-        self.call = sharing(call, [flight.call for flight in self._tap.flights if flight.call])
+        if self in self._tap.flights:
+            call = read_call(sent, received, self._tap.prices)
+            is_cut_off = broke and (call.reply is None or bool(call.unread))
+            failure = call.failure or self.trouble or (BROKE if is_cut_off else None)
+            call = replace(call, failure=failure, seconds=round(time.monotonic() - self.began, 6))
+            self.call = sharing(call, [flight.call for flight in self._tap.flights if flight.call])
         self._sent, self._body = None, bytearray()
+        if listener := self._tap.player or self._tap.tape:
+            listener.note(Landed(sent, received, self.call, self._at))
 
 
 class Tap:
@@ -62,8 +72,12 @@ class Tap:
     `silent` are the addresses at which the agent shook hands with us, and hung up with no request.
     """
 
-    def __init__(self, prices: Mapping[str, Price] | None) -> None:
+    def __init__(
+        self, prices: Mapping[str, Price] | None, tape: "Tape | None" = None, player: "Player | None" = None
+    ) -> None:
         self.prices = prices
+        self.tape = tape
+        self.player = player
         self.flights: list[Flight] = []
         self.interference = ""
         self.silent: set[Address] = set()
@@ -71,12 +85,16 @@ class Tap:
         self._held = 0
         self._held_since = self._held_before = 0.0
 
-    def depart(self, sent: Sent) -> Flight:
-        self.flights.append(flight := Flight(self, sent))
+    def depart(self, sent: Sent, is_model_call: bool) -> Flight:
+        """Other requests, such as to count tokens, matter only to a recording."""
+        flight = Flight(self, sent)
+        self.flights += [flight] if is_model_call else []
         return flight
 
     def miss(self, why: str) -> None:
         self._missed[why] = None
+        if self.player:
+            self.player.stop_for(why)
 
     @contextlib.contextmanager
     def holding(self, requests: int) -> Iterator[None]:

@@ -83,6 +83,8 @@ async def _tunnel(pipe: Pipe, address: Address, early: bytes, inlet: Inlet, miss
 
 async def _first_contact(address: Address, inlet: Inlet) -> None:
     """Before the agent's handshake, so that a certificate which we cannot verify is still the agent's to judge."""
+    if inlet.tap.player:
+        return
     network = inlet.proxy.network
     try:
         async with asyncio.timeout(_FIRST_CONTACT_SECONDS):

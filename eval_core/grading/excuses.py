@@ -11,7 +11,7 @@ from eval_core.portable.failure import Failure
 def excuse_for(trial: Trial, trace: Trace, is_retry: bool) -> Failure | None:
     """The provider's failure, if the trial is to be set aside for it."""
     troubled = [call for turn in trace.turns for call in turn.model_calls if call.failure]
-    if not troubled or (trace.failure and trace.failure.kind not in ("exception", "timeout", "outage")):
+    if not troubled or (trace.failure and trace.failure.kind == "error" and not trace.failure.status):
         return None
     lasting = [call for call in troubled if not call.mended]
     missed = {check.check for check in trial.checks if check.outcome == "failed"}

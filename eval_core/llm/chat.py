@@ -34,11 +34,13 @@ _RETRY = Retry(
 _PACES: WeakKeyDictionary[asyncio.AbstractEventLoop, defaultdict[tuple[str, str], Pace]] = WeakKeyDictionary()
 
 
-async def ask(model: Judge, messages: list[dict[str, str]]) -> Any:
-    """The reply's content, or `Failing`."""
+async def ask(model: Judge, messages: list[dict[str, str]]) -> requests.Response:
     base_url = model.base_url or os.environ.get("OPENAI_BASE_URL") or DEFAULT_BASE_URL
     pace = _PACES.setdefault(asyncio.get_running_loop(), defaultdict(Pace))[base_url, model.model]
-    response = await pace.send(lambda: _post_aside(base_url, model, messages), _throttle_in)
+    return await pace.send(lambda: _post_aside(base_url, model, messages), _throttle_in)
+
+
+def content_of(response: requests.Response) -> Any:
     if not response.ok:
         raise Failing("error", f"answered HTTP {response.status_code}", response.text, status=response.status_code)
     try:

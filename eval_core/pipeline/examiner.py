@@ -1,7 +1,12 @@
 """From one suite's traces to trials that are fit for a report. The traces themselves are set aside, whole."""
 
+from typing import TYPE_CHECKING
+from urllib.parse import urlsplit
+
 from msgspec.structs import replace
 
+from eval_core.capture.exchange import Address, Received, Sent
+from eval_core.model.model_call import ModelCall
 from eval_core.errors import CannotJudge
 from eval_core.grading import judge
 from eval_core.grading.evidence import evidence_at
@@ -10,7 +15,7 @@ from eval_core.grading.grade import grade, rubric_to_ask
 from eval_core.model.case import Case
 from eval_core.model.run import CaseRun, Run
 from eval_core.model.suite import Judge, Suite
-from eval_core.model.text import as_text, printable
+from eval_core.model.text import as_json, as_text, printable
 from eval_core.model.trace import Ruling, Trace
 from eval_core.model.trial import Trial
 from eval_core.portable.failure import Failing
@@ -20,6 +25,9 @@ from eval_core.runner.scheduler import Assignment
 from eval_core.store.redaction import Redactor
 from eval_core.store.traces import Given, Spool
 from eval_core.suite.fingerprints import agent_fingerprint, digest, judge_question
+
+if TYPE_CHECKING:
+    from requests import Response
 
 LONGEST_TOOL_NAME = 200
 MOST_TOOL_NAMES = 200
@@ -54,8 +62,7 @@ class Examiner:
         """The trace comes back with the judge's rulings."""
         case = assignment.case
         while self._suite.judge and (place := rubric_to_ask(case, trace)) is not None:
-            ruling = await self._ask_judge(self._suite.judge, case, trace, place)
-            trace = replace(trace, rulings=(*trace.rulings, ruling))
+            trace = await self._with_ruling(self._suite.judge, case, trace, place)
         trial = grade(case, trace)
         if excuse := excuse_for(trial, trace, is_retry=retries > 0):
             trace = replace(trace, failure=excuse)
@@ -85,16 +92,29 @@ class Examiner:
         except OSError as error:
             raise CannotJudge("the traces could not be written to the temporary directory", str(error)) from None
 
-    async def _ask_judge(self, model: Judge, case: Case, trace: Trace, place: int) -> Ruling:
+    async def _with_ruling(self, model: Judge, case: Case, trace: Trace, place: int) -> Trace:
         from eval_core.llm import chat
 
         rubric = case.all_checks[place].judge or ""
         question = judge_question(model, rubric)
         messages = judge.messages_for(rubric, evidence_at(place, case, trace), self._redact)
         try:
-            return Ruling("judge", place, question, *judge.read_reply(await chat.ask(model, messages)))
+            response = await chat.ask(model, messages)
+            trace = replace(trace, other_calls=(*trace.other_calls, self._call_of(model, response)))
+            ruling = Ruling("judge", place, question, *judge.read_reply(chat.content_of(response)))
         except Failing as failing:
-            return Ruling("judge", place, question, failure=failing.failure)
+            ruling = Ruling("judge", place, question, failure=failing.failure)
+        return replace(trace, rulings=(*trace.rulings, ruling))
+
+    def _call_of(self, model: Judge, response: "Response") -> ModelCall:
+        """Without its messages, which only repeat the trace."""
+        from eval_core.capture.formats import read_call
+
+        url, capture = urlsplit(response.url), self._suite.capture
+        address = Address(url.hostname or "", url.port or 443)
+        sent = Sent("POST", address, url.path, {}, as_json({"model": model.model, "messages": []}).encode())
+        received = Received(response.status_code, {}, response.content)
+        return read_call(sent, received, None if isinstance(capture, bool) else capture.prices)
 
     def _hint(self, trace: Trace) -> str:
         said = [trace.failure and trace.failure.detail, trace.log, *(turn.answer for turn in trace.turns)]

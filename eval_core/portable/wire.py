@@ -79,6 +79,7 @@ class Begin(NamedTuple):
     mocks: dict[str, list[dict[str, Any]]]
     forbidden: list[str]
     is_instant: bool
+    session: str
 
 
 class Begun(NamedTuple):
@@ -140,6 +141,7 @@ class Failed(NamedTuple):
 
 class Born(NamedTuple):
     pid: int
+    directory: str
 
 
 class CallBegan(NamedTuple):

@@ -46,6 +46,8 @@ class HostLink:
         self.calls: list[wire.CallNews] = []
         self.variables: list[wire.VariableSet] = []
         self.dialled: set[wire.Dialled] = set()
+        self.born_at = time.time()
+        self.places: dict[str, str] = {}
         self.has_keeper = True
         self.begun_at: float | None = None
         self.held_seconds: Callable[[], float] = lambda: 0
@@ -199,6 +201,7 @@ class HostLink:
                 self.dialled.add(message)
             case wire.Born():
                 self._pid = self._pid or message.pid
+                self.places.setdefault("trial directory", message.directory)
             case wire.Ready() | wire.Preloaded() | wire.HostEnded():
                 self._break_down(GARBLED)
             case _ if self._breakdown is None:

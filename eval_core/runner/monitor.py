@@ -15,12 +15,21 @@ from eval_core.runner.observation import observed
 
 if TYPE_CHECKING:
     from eval_core.capture.proxy import Inlet
+    from eval_core.capture.replay.player import Player
+    from eval_core.capture.replay.tape import Tape
 
 
 class Monitor:
     """With no `inlet` it sees nothing, and may know `why_not`."""
 
-    def __init__(self, inlet: "Inlet | None", host: HostLink, why_not: str = "") -> None:
+    def __init__(
+        self,
+        inlet: "Inlet | None",
+        host: HostLink,
+        why_not: str = "",
+        tape: "Tape | None" = None,
+        player: "Player | None" = None,
+    ) -> None:
         self._inlet = inlet
         self._host = host
         self._why_not = why_not
@@ -28,13 +37,19 @@ class Monitor:
         self._origin = time.monotonic()
         self._held = 0.0
         if inlet:
-            host.held_seconds = inlet.begin_trial().held_seconds
+            host.held_seconds = inlet.begin_trial(tape, player).held_seconds
+        if listener := tape or player:
+            listener.scene.began, listener.scene.places = host.born_at, host.places
+        if player:
+            player.stop = host.discard
 
     def begin_turns(self, loaded_at: float | None) -> None:
         """Calls before that were made while the agent was loaded."""
         if self._inlet and loaded_at:
             self._others += self._inlet.tap.take(self._origin, until=loaded_at)
             self._origin, self._held = loaded_at, self._inlet.tap.held_seconds()
+            if tape := self._inlet.tap.tape:
+                tape.loaded_at = time.time() - (time.monotonic() - loaded_at)
 
     def of_turn(self, turn: TurnTrace) -> TurnTrace:
         if (inlet := self._inlet) is None:

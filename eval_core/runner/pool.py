@@ -169,13 +169,13 @@ class Slot:
 
     async def host(self) -> HostLink:
         if self._host and not (self._host.is_usable and (self.inlet is None or self.inlet.is_current)):
-            await self._retire_host()
+            await self.retire_host()
         self._host = self._host or await self._new_host()
         return self._host
 
     async def release(self) -> None:
         if not (self._pool.reuses and self._host and self._host.is_usable):
-            await self._retire_host()
+            await self.retire_host()
 
     async def _new_host(self) -> HostLink:
         pool = self._pool
@@ -187,7 +187,7 @@ class Slot:
         greeting = protocol.encode(pool.briefing) if pool.briefing.spawns else b""
         return HostLink(self._keeper, greeting + protocol.encode(self.inlet.connect_host()) if self.inlet else greeting)
 
-    async def _retire_host(self) -> None:
+    async def retire_host(self) -> None:
         host, self._host = self._host, None
         if host:
             await host.close()

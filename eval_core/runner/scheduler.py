@@ -6,6 +6,7 @@ from collections.abc import Awaitable, Callable
 from datetime import UTC, datetime
 from typing import NamedTuple
 
+from eval_core.capture.replay.keys import NEEDS_KEY
 from eval_core.errors import CannotJudge
 from eval_core.log import log
 from eval_core.model.case import Case
@@ -15,7 +16,7 @@ from eval_core.portable.refusals import is_throttle
 from eval_core.runner.admission import Admission, Applicant
 from eval_core.runner.backoff import BACKOFF_SECONDS, wait_after
 from eval_core.runner.budget import Budget
-from eval_core.runner.crowd import Crowd
+from eval_core.runner.crowd import Crowd, Place
 from eval_core.runner.pool import Slot
 from eval_core.runner.tracer import Tracer
 
@@ -24,18 +25,23 @@ MOST_LOST_IN_A_ROW = 8
 
 
 class Assignment(NamedTuple):
+    """`is_spared` is asked first, and may find that the trial is not needed."""
+
     case: Case
     purpose: Purpose
+    is_spared: Callable[[Slot, Case], Awaitable[bool]] | None = None
 
 
 # Grades a trace that was taken after so many retries. It gives the trace back with the judge's rulings.
 Examine = Callable[[Assignment, Trace, int], Awaitable[tuple[Trial, Trace]]]
-Finished = Callable[[Case, Trial, Trace], None]
+Take = Callable[[Slot, Case], Awaitable[Trace]]
+Finished = Callable[[Slot, Case, Trial, Trace], None]
 
 
 class Scheduler:
-    def __init__(self, tracer: Tracer, examine: Examine, budget: Budget, admission: Admission) -> None:
+    def __init__(self, tracer: Tracer, take: Take, examine: Examine, budget: Budget, admission: Admission) -> None:
         self._tracer = tracer
+        self._take = take
         self._examine = examine
         self._budget = budget
         self._admission = admission
@@ -51,10 +57,14 @@ class Scheduler:
             for assignment in queue:
                 if self._stop:
                     return
+                if assignment.is_spared:
+                    async with self._place_for(assignment.case):
+                        if await assignment.is_spared(slot, assignment.case):
+                            continue
                 if not self._budget.take():
                     self._stop = self._budget.exhausted()
                     return
-                finished(assignment.case, *await self._trial(slot, assignment))
+                finished(slot, assignment.case, *await self._trial(slot, assignment))
 
         await self._tracer.pool.in_each_slot(work, most=len(assignments))
         if self._stop:
@@ -75,7 +85,9 @@ class Scheduler:
             retries = trial.retries + 1
             await asyncio.sleep(wait)
         # A case is often quarantined for this very trouble, which then says nothing about the others.
-        if not (case.quarantine and datetime.now(UTC).date() <= case.quarantine.until):
+        # For lack of a key nothing is spent, and the cases after it may need none.
+        is_quarantined = case.quarantine and datetime.now(UTC).date() <= case.quarantine.until
+        if not (is_quarantined or (trace.failure and trace.failure.summary.startswith(NEEDS_KEY))):
             is_lost = trial.outcome == "error" and trace.failure is not None
             self._lost_in_a_row = self._lost_in_a_row + 1 if is_lost else 0
         if self._lost_in_a_row >= MOST_LOST_IN_A_ROW:
@@ -89,14 +101,17 @@ class Scheduler:
     ) -> tuple[Trial, Trace]:
         name = assignment.case.name
         async with self._admission.stay(applicant):
-            async with self._crowd.place_for(name) if self._is_timed else contextlib.nullcontext() as place:
-                trace = await self._tracer.trace(slot, assignment.case)
+            async with self._place_for(assignment.case) as place:
+                trace = await self._take(slot, assignment.case)
             applicant.failure, applicant.seconds = trace.failure, _headway(trace)
         trial, trace = await self._examine(assignment, trace, retries)
         if place and self._crowd.may_have_slowed(name, place, trial) and self._budget.take():
             log.info("Timing %s alone from now on: it missed `max_seconds` beside other trials", name)
             return await self._attempt(slot, assignment, applicant, retries + 1)
         return trial, trace
+
+    def _place_for(self, case: Case) -> contextlib.AbstractAsyncContextManager[Place | None]:
+        return self._crowd.place_for(case.name) if self._is_timed else contextlib.nullcontext()
 
 
 def _headway(trace: Trace) -> float:

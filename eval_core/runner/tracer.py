@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Iterable
+from typing import TYPE_CHECKING
 
 from eval_core.capture.opening import open_proxy
 from eval_core.errors import CannotJudge, UsageError
@@ -25,12 +26,19 @@ from eval_core.runner.pool import Pool, Slot
 from eval_core.runner.server_process import ServerProcess
 from eval_core.store.redaction import Redactor
 
+if TYPE_CHECKING:
+    from eval_core.capture.replay.player import Player
+    from eval_core.capture.replay.tape import Tape
+
 # A probe may use all of `startup_sec` waiting for a service, and must then have time to say so.
 _PROBE_GRACE_SECONDS = 5
 
 
 class Tracer:
-    """Unless it is `with_agent`, it can only ask validators. A `spare` server was started in that environment."""
+    """Unless it is `with_agent`, it can only ask validators. A `spare` server was started in that environment.
+
+    The `keys` are variables that get a stand-in if they are not set.
+    """
 
     def __init__(
         self,
@@ -39,10 +47,11 @@ class Tracer:
         redact: Redactor,
         with_agent: bool = True,
         spare: ServerProcess | None = None,
+        keys: Iterable[str] = (),
     ) -> None:
         self.suite = suite
         self.briefing = briefing_for(suite, environment, with_agent)
-        proxy, self._why_unobserved = open_proxy(suite, environment) if with_agent else (None, "")
+        proxy, self._why_unobserved = open_proxy(suite, environment, keys) if with_agent else (None, "")
         self.pool = Pool(suite, environment, self.briefing, spare, proxy)
         self.probe_calls: list[ModelCall] = []
         self.validators: dict[str, ValidatorFacts] = {}
@@ -55,17 +64,17 @@ class Tracer:
         # Libraries also import lazily, so the first trial shows more than the probe did.
         self._awaits_imports = bool(self.briefing.modules) and not (self.briefing.spawns or self.pool.reuses)
 
-    async def start(self) -> None:
+    async def start(self, player: "Player | None" = None) -> None:
         """Loads the project's code once, to report a problem before any trial and to learn what can be preloaded."""
         validators, setup = validators_of(self.suite), self.suite.agent.setup
         if self._with_agent:
             request = wire.Probe(self.suite.cases[0].name, [*validators, *([setup] if setup else [])])
         else:
             request = wire.Probe(None, validators)
-        probed, steps = await self._probe(request)
+        probed, steps = await self._probe(request, player)
         require_sound_bans(self.suite, probed.tools)
         if any(kind != "import" for kind, _, _ in steps) and not self.briefing.spawns:
-            self.pool.trust(steps, (await self._probe(request))[1])
+            self.pool.trust(steps, (await self._probe(request, player))[1])
         await self.pool.learn(steps)
         self.validators, self.tools = probed.validators, list(probed.tools)
         self._digests = {reference: probed.validators[reference].digest for reference in validators}
@@ -73,20 +82,22 @@ class Tracer:
     def close(self) -> None:
         self.pool.close()
 
-    async def trace(self, slot: Slot, case: Case) -> Trace:
+    async def trace(self, slot: Slot, case: Case, tape: "Tape | None" = None, player: "Player | None" = None) -> Trace:
         notes_imports, self._awaits_imports = self._awaits_imports, False
         host = await slot.host()
         if notes_imports:
             await host.send(wire.NoteImports())
-        monitor = Monitor(slot.inlet, host, self._why_unobserved)
+        monitor = self._monitor(slot, host, tape, player)
         taken, failure = await turns.converse(host, case, self._startup_sec, self._has_preparations, monitor)
         if failure and failure.kind == "stale":
             await self._release(slot, host)
             await self.pool.forget_after_setup()
-            return await self.trace(slot, case)
+            return await self.trace(slot, case, tape, player)
         rulings: tuple[Ruling, ...] = ()
         if self._digests and not failure:
             rulings = await self._validate(host, case, validations(case, Trace(taken)))
+        if notes_imports and player and player.divergence:  # it was stopped early, so the next trial shows more
+            notes_imports, self._awaits_imports = False, True
         steps = await self._imports(host) if notes_imports else ()
         other_calls, interference = monitor.finish()
         log = await self._release(slot, host)
@@ -109,6 +120,10 @@ class Tracer:
     ) -> tuple[Ruling, ...]:
         return await turns.validate(host, requests, self._digests, max(case.timeout_sec, self._startup_sec))
 
+    def _monitor(self, slot: Slot, host: HostLink, tape: "Tape | None", player: "Player | None") -> Monitor:
+        host.places["project folder"] = self.briefing.root
+        return Monitor(slot.inlet, host, self._why_unobserved, tape, player)
+
     async def _imports(self, host: HostLink) -> tuple[wire.Step, ...]:
         await host.send(wire.ListImports())
         answer = await host.answer(self._startup_sec)
@@ -126,11 +141,11 @@ class Tracer:
                 self.pool.proxy.learn({variable.name: variable.value})
         return log
 
-    async def _probe(self, request: wire.Probe) -> tuple[wire.Probed, tuple[wire.Step, ...]]:
+    async def _probe(self, request: wire.Probe, player: "Player | None") -> tuple[wire.Probed, tuple[wire.Step, ...]]:
         slot = self.pool.slots(1)[0]
         for backoff in (*BACKOFF_SECONDS, None):
             host = await slot.host()
-            monitor = Monitor(slot.inlet, host)
+            monitor = self._monitor(slot, host, None, player)
             await host.send(wire.NoteImports(), request)
             answer = await host.answer(self._startup_sec)
             calls, interference = monitor.finish()

@@ -1,5 +1,6 @@
 """One trial on one host: begin, take each turn, and ask the validators."""
 
+import os
 import time
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -29,7 +30,9 @@ async def converse(
     requests = [wire.TakeTurn(prompt, files) for prompt in case.prompts]
     is_instant = host.begun_at is not None and not has_preparations
     host.calls.clear()  # those of threads that an earlier trial left running
-    await host.send(wire.Begin(case.name, _mocks(case) if case.mock_tools else {}, bans, is_instant), requests[0])
+    session = host.places["session id"] = os.urandom(16).hex()
+    mocks = _mocks(case) if case.mock_tools else {}
+    await host.send(wire.Begin(case.name, mocks, bans, is_instant, session), requests[0])
     if not is_instant and not isinstance(begun := await host.answer(startup_sec), wire.Begun):
         failure = failure_of(host, begun)
         host.discard()  # it is half loaded

@@ -55,16 +55,16 @@ class Player:
         if entry := next((each for each in self._loading if matches(each.request)), None):
             return Received(entry.status, entry.headers, entry.body)
         if self._recording:
-            self.diverge(of_request(self._shown(text), [each.request.shown for each in (*self._unused, *self._loading)]))
+            self.stop_for(*of_request(self._shown(text), [e.request.shown for e in (*self._unused, *self._loading)]))
         return None
 
     def note(self, landed: Landed) -> None:
         if reply := landed.call and landed.call.reply:
             self._given += [reply.text, as_json([call.args for call in reply.calls])]
 
-    def diverge(self, divergence: Divergence) -> None:
+    def stop_for(self, what: str, lines: str = "") -> None:
         if self.is_strict and not self.divergence:
-            self.divergence = divergence
+            self.divergence = Divergence(what, lines)
             self.stop()
 
     def divergence_in(self, trace: Trace, trial: Trial) -> Divergence | None:

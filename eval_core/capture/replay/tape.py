@@ -45,25 +45,31 @@ class Tape:
     def recording(self, trace: Trace, trial: Trial, ended: float) -> Recording:
         if why := next((turn.unobserved for turn in trace.turns if turn.unobserved), ""):
             raise Unrecordable(why)
+        if any(call.failure and not call.mended for turn in trace.turns for call in turn.model_calls):
+            raise Unrecordable("the provider refuses one of the agent's requests")
         if self._bytes > MOST_BYTES:
             raise Unrecordable(f"its model calls come to over {MOST_BYTES >> 20} MB")
         own = sorted((each for each in self.landings if each.at >= self.loaded_at), key=lambda each: each.at)
+        if not any(call.api for turn in trace.turns for call in turn.model_calls):
+            raise Unrecordable("no model call was seen")
+        entries = self._entries(own)
         calls = [each.call for each in own if each.call and not each.call.failure]
         ending = {part: self.scene.imprint(text, ended) for part, text in ending_of(trace).items()}
         replies = [call.reply and (call.reply.text, [(c.name, c.args) for c in call.reply.calls]) for call in calls]
-        path = [self.scene.placeless(repr(replies)), [part.shown for part in ending.values()], checks_of(trial)]
+        opening = [entry.request.shown for entry in entries[:1]]
+        path = [opening, self.scene.placeless(repr(replies)), [part.shown for part in ending.values()], checks_of(trial)]
         return Recording(
             path=digest(path),
-            entries=tuple(self._entries(own)),
+            entries=tuple(entries),
             ending=ending,
             checks=checks_of(trial),
             rulings=tuple([replace(ruling, reason="") for ruling in trace.rulings if ruling.check == "judge"]),
-            places=self.scene.places,
+            places=dict(self.scene.places),
             model_seconds=round(min(sum(call.seconds for call in calls), trace.seconds), 3),
         )
 
     def _entries(self, landings: list[Landed]) -> list[Entry]:
-        # The agent sent again what the provider failed at, or the trial would not count.
+        # What the provider failed at, the agent sent again.
         answered = [(each, _body_of(each)) for each in landings if not (each.call and each.call.failure)]
         issued = ids_in(body for _, body in answered)
         return [

@@ -41,8 +41,8 @@ def main(descriptor: int) -> None:
 class _Conversation:
     """What a trial's turns share. `answers` are the agent's own objects, for validators."""
 
-    def __init__(self) -> None:
-        self.session = os.urandom(16).hex()
+    def __init__(self, session: str) -> None:
+        self.session = session
         self.history: list[dict[str, Any]] = []
         self.answers: list[Any] = []
 
@@ -62,7 +62,7 @@ class Host:
 
     def serve(self) -> None:
         pid, briefing = os.getpid(), self._briefing
-        self._channel.send(wire.Born(pid))
+        self._channel.send(wire.Born(pid, self._workspace.path))
         if briefing.proxy:
             routing.take(self._channel.receive(), wire.Route(*briefing.proxy[0]).port, self._channel)
         imports.put_on_path(briefing.root, briefing.modules)
@@ -141,7 +141,7 @@ class Host:
         if self._watch:
             self._watch.begin_trial(request.mocks, request.forbidden)
         self._look_out_for(request.forbidden)
-        self._conversation = _Conversation()
+        self._conversation = _Conversation(request.session)
         return None if request.is_instant else wire.Begun()
 
     def _look_out_for(self, forbidden: list[str]) -> None:

@@ -1,0 +1,96 @@
+"""Trying a case against its recordings before it is tried live."""
+
+from collections.abc import Mapping
+
+from msgspec.structs import replace
+
+from eval_core.capture.replay.ending import UNMEASURED
+from eval_core.capture.replay.player import Player
+from eval_core.capture.replay.telling import Divergence
+from eval_core.grading.grade import grade
+from eval_core.log import log
+from eval_core.model.case import Case
+from eval_core.model.recording import Entry, Recording
+from eval_core.model.run import Replay
+from eval_core.model.text import as_json, printable
+from eval_core.model.trace import Trace
+from eval_core.render.excerpts import brief
+from eval_core.runner.pool import Slot
+from eval_core.runner.tracer import Tracer
+from eval_core.store.recordings import Shelf
+from eval_core.store.redaction import Redactor
+from eval_core.suite.fingerprints import judge_question
+
+# The proxy may have to learn how the agent's client comes to trust it.
+_MOST_ATTEMPTS = 3
+
+
+class Replayer:
+    """`loading` are the calls that the agent makes as it is loaded."""
+
+    def __init__(self, tracer: Tracer, loading: tuple[Entry, ...], redact: Redactor) -> None:
+        self._tracer = tracer
+        self._loading = loading
+        self._redact = redact
+
+    async def replay(self, slot: Slot, case: Case, recording: Recording) -> tuple[Replay | None, Trace]:
+        """How it differs, if it does."""
+        for _ in range(_MOST_ATTEMPTS):
+            player = Player(self._loading, recording, as_json([case.prompts, case.mock_tools]), self._redact)
+            trace = await self._tracer.trace(slot, case, player=player)
+            if not (slot.inlet and slot.inlet.tap.interference):
+                break
+        if (divergence := player.divergence or self._divergence(player, case, recording, trace)) is None:
+            return None, trace
+        await slot.retire_host()  # whatever it has cached must not answer for the model
+        what, lines = brief(self._redact(divergence.what)), printable(self._redact(divergence.lines))
+        log.info("%s differs from a recording: %s", case.name, what)
+        return Replay(why_live=what, lines=lines, is_late=player.has_played), trace
+
+    def _divergence(self, player: Player, case: Case, recording: Recording, trace: Trace) -> Divergence | None:
+        """The judge was asked about the same answer and calls, so its rulings stand if it is the same judge."""
+        judge = self._tracer.suite.judge
+        for ruling in recording.rulings:
+            if not judge or ruling.question != judge_question(judge, case.all_checks[ruling.place].judge or ""):
+                return Divergence("the judge changed")
+        trial = grade(case, replace(trace, rulings=(*trace.rulings, *recording.rulings)))
+        if divergence := player.divergence_in(trace, trial):
+            return divergence
+        if trace.seconds + recording.model_seconds > case.timeout_sec:
+            return Divergence("with the model's own time, the agent would not finish within `timeout_sec`")
+        return None
+
+
+class StandIn:
+    """For a pull request: `replays` has what came of each case, as far as that is known yet."""
+
+    def __init__(self, tracer: Tracer, shelf: Shelf | None, fingerprints: Mapping[str, str], redact: Redactor) -> None:
+        self._shelf = shelf
+        self._fingerprints = fingerprints
+        self._replayer = Replayer(tracer, shelf.suite.loading if shelf else (), redact)
+        self._has_keys = not (tracer.pool.proxy and tracer.pool.proxy.stand_ins)
+        self.replays: dict[str, Replay] = {}
+
+    def why_live(self, case: Case) -> str:
+        """Whatever its recordings may show."""
+        if not case.replay:
+            return "the suite says `replay: false`"
+        return f"`{UNMEASURED}` needs the model's real time" if self._has_keys and _is_timed(case) else ""
+
+    async def is_same(self, slot: Slot, case: Case) -> bool:
+        self.replays[case.name] = replay = await self._tried(slot, case)
+        return not replay.why_live
+
+    async def _tried(self, slot: Slot, case: Case) -> Replay:
+        if not (kept := self._shelf and self._shelf.of(case.name)) or not kept.recordings:
+            return Replay(why_live="the recordings are missing or damaged")
+        if kept.fingerprint != self._fingerprints[case.name]:
+            return Replay(why_live="the recordings are of another version of the case")
+        for number, recording in enumerate(kept.recordings):
+            if difference := (await self._replayer.replay(slot, case, recording))[0]:
+                return replace(difference, trials=len(kept.paths), is_late=difference.is_late or number > 0)
+        return Replay(len(kept.paths), unmeasured=(UNMEASURED,) if _is_timed(case) else ())
+
+
+def _is_timed(case: Case) -> bool:
+    return any(checks.max_seconds for checks in case.all_checks)
