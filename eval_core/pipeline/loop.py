@@ -5,7 +5,7 @@ import contextlib
 import time
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from msgspec.structs import replace
 
@@ -15,9 +15,10 @@ from eval_core.gate.base_bills import bills_wanted, with_base_bills
 from eval_core.gate.compare import compare, require_same_suite
 from eval_core.gate.decide import decide
 from eval_core.gate.plan import plan, with_trials
+from eval_core.gate.replays import why_live, with_replays
 from eval_core.gate.standing import Request
 from eval_core.log import log, redacting
-from eval_core.model.run import Obstacle, Run
+from eval_core.model.run import Obstacle, Replay, Run
 from eval_core.model.spending import Spending
 from eval_core.model.suite import Suite
 from eval_core.pipeline.base_commit import LiveBase, blaming_the_base, prepare_base
@@ -33,8 +34,12 @@ from eval_core.project.environment import Environment
 from eval_core.project.site import Site
 from eval_core.render.excerpts import with_excerpts
 from eval_core.runner.server_process import ServerProcess
+from eval_core.store.recordings import Shelf
 from eval_core.store.reports import StoredBaseline
 from eval_core.store.traces import Spool
+
+if TYPE_CHECKING:
+    from eval_core.pipeline.archivist import Archivist
 
 
 class Overlap(NamedTuple):
@@ -78,6 +83,8 @@ class _Pipeline:
         self._introduces_suite = False
         self._run: Run | None = None
         self._spool: Spool | None = None
+        self._archivist: Archivist | None = None
+        self._has_its_trials = False
 
     def run(self) -> None:
         job, found = self._job, self._job.baseline
@@ -89,18 +96,25 @@ class _Pipeline:
         self._introduces_suite = baseline is None and bool(job.workflow or found)
         suite, environment = self._site.ready_head(job.suite)
         self._began = time.monotonic()
-        supervise(partial(self._gather, suite, environment, baseline), job.suite.limits.max_run_sec)
+        try:
+            supervise(partial(self._gather, suite, environment, baseline), job.suite.limits.max_run_sec)
+        except CannotJudge as why:
+            if isinstance(why, Cancelled) or not self._has_its_trials:
+                raise
+            log.info("Not all the recordings were checked, so their cases will run live: %s", why.reason)
         self._shared.budget.require_enforced()
 
     def results(self, stopped: CannotJudge | None = None) -> Results:
         """With the trials that finished. A run that stopped before its validators were read is not compared."""
         job = self._job
         run = self._run or self._narrowed(new_run(job.suite, job.mode, None, self.redact, job.folder))
+        run = with_replays(run, self._archivist.replays) if self._archivist else run
         run = replace(redacted_again(run, self.redact), spending=self._spending())
         obstacles: tuple[Obstacle, ...] = (obstacle_of(stopped, self.redact),) if stopped else ()
         report = decide(replace(run, obstacles=obstacles, seconds=round(time.monotonic() - self._began, 3)))
         with contextlib.closing(self._spool or Spool(self.redact)) as spool:
-            results = results_of(with_excerpts(report, spool.trace), spool.seal(case.name for case in report.cases))
+            report, traces = with_excerpts(report, spool.trace), spool.seal(case.name for case in report.cases)
+        results = results_of(report, traces, self._archivist.seal() if self._archivist else None)
         return results._replace(signal=stopped.signal) if isinstance(stopped, Cancelled) else results
 
     async def _gather(
@@ -111,14 +125,31 @@ class _Pipeline:
         cleanup: contextlib.ExitStack,
     ) -> None:
         asyncio.get_running_loop().call_soon(self._overlap.while_starting)
-        head = await Side.start(suite, environment, self._shared, cleanup, self._overlap.server)
+        job, stored = self._job, baseline if isinstance(baseline, StoredBaseline) else None
+        uses_recordings = suite.replay and suite.capture is not False and not job.is_live and job.mode != "release"
+        shelf = stored.recordings() if stored and uses_recordings else None
+        # A run that records has no use for stand-in keys, or for yesterday's answers to the agent's first calls.
+        replayed = shelf if job.mode == "check" else None
+        head = await Side.start(suite, environment, self._shared, cleanup, self._overlap.server, replayed)
         self._spool = head.examiner.spool
+        uses_recordings &= head.tracer.pool.proxy is not None
+        if uses_recordings and job.mode == "record":
+            from eval_core.pipeline.archivist import Archivist
+
+            self._archivist = head.archivist = Archivist(head.tracer, shelf, self.redact)
         if isinstance(baseline, LiveBase):
             await self._gather_against(head, baseline, cleanup)
         else:
-            await self._gather_beside(head, baseline, cleanup)
+            base = await self._compare(head, stored, cleanup)
+            if uses_recordings and job.mode == "check" and stored and any(c.replay for c in stored.report.cases):
+                await self._replay(head, shelf)
+            await self._gather_beside(head, base)
+        self._has_its_trials = True
+        if self._archivist and self._run:
+            tried = [case for case in self._run.cases if case.attempts]
+            await self._archivist.check([head.cases[c.name] for c in tried], {c.name: c.fingerprint for c in tried})
 
-    async def _gather_beside(self, head: Side, stored: StoredBaseline | None, cleanup: contextlib.ExitStack) -> None:
+    async def _compare(self, head: Side, stored: StoredBaseline | None, cleanup: contextlib.ExitStack) -> SecondOpinion:
         compared = whole = head.define(self._job.mode)
         base = SecondOpinion(stored and stored.find_base, self._site, self._shared, cleanup)
         if stored:
@@ -130,6 +161,27 @@ class _Pipeline:
         else:
             log.info("There is no baseline, so every case is new")
         self._run = replace(self._narrowed(compared), can_ask_base=base.is_available)
+        return base
+
+    async def _replay(self, head: Side, shelf: Shelf | None) -> None:
+        """The first round, in which a case that is the same as on main is spared its trial."""
+        from eval_core.pipeline.replaying import StandIn
+
+        run = self._run
+        assert run is not None
+        stand_in = StandIn(head.tracer, shelf, {case.name: case.fingerprint for case in run.cases}, self.redact)
+        for name, why in why_live(run).items():
+            if why := why or stand_in.why_live(head.cases[name]):
+                stand_in.replays[name] = Replay(why_live=why)
+        requests = [r if r.case in stand_in.replays else r._replace(trials=1) for r in plan(run)]
+        trials: TrialsByCase = {}
+        try:
+            await head.run(requests, trials, stand_in)
+        finally:
+            self._run = with_replays(with_trials(run, trials), stand_in.replays)
+
+    async def _gather_beside(self, head: Side, base: SecondOpinion) -> None:
+        assert self._run is not None
         while requests := plan(self._run):
             if requests[0].purpose == "control":
                 self._run = await base.on_cases(self._run, requests)
