@@ -168,7 +168,7 @@ class Trials:
             assignments = [Assignment(SimpleNamespace(name=n, quarantine=None), "round") for n in range(count)]
             scheduler = Scheduler(self, self.trace, self.examine, self.budget, Admission())
             try:
-                await scheduler.run(assignments, lambda case, trial, trace: self.done.update({case.name: trial}))
+                await scheduler.run(assignments, lambda _, case, trial, __: self.done.update({case.name: trial}))
             except CannotJudge as stop:
                 self.stop = str(stop)
             self.seconds = now()
