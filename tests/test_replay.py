@@ -2,7 +2,6 @@
 
 import itertools
 import json
-import zipfile
 
 import pytest
 
@@ -86,7 +85,7 @@ def test_each_change_is_told_and_sends_live_only_the_cases_that_it_touches(shop)
         assert {name for name, said in why_live(result).items() if said} == set(live), result
         assert why in why_live(result)["stocks"]
         assert shop.prompts - {""} == {CASES[name]["prompt"] for name in live}
-    assert "- You keep a shop.\n+ You keep a stall." in shop.check(changes[0][0]).files["comment.md"]
+    assert shop.check(changes[0][0]).cases["stocks"]["replay"]["lines"] == "- You keep a shop.\n+ You keep a stall."
 
 
 def test_an_agent_is_stopped_at_its_first_difference_whatever_it_would_swallow(shop, tmp_path):
@@ -142,7 +141,7 @@ def run(prompt, session):
     shop.record(source, {"stocks": CASES["stocks"]}, env={"TZ": "WEST+12"})
     later = {"TZ": "EAST-14"}
     assert why_live(shop.check(env=later)) == {"stocks": ""}
-    for wrong in (source.replace("now()", "now() - timedelta(hours=26)"), source.replace("%B %d, %Y", "%Y-%m-%d")):
+    for wrong in (source.replace("now()", "now() - timedelta(days=2)"), source.replace("%B %d, %Y", "%Y-%m-%d")):
         assert why_live(shop.check(wrong, env=later)) == {"stocks": "the system prompt changed"}
 
 
@@ -221,11 +220,9 @@ def test_no_secret_is_stored_and_a_changed_one_still_differs(shop):
     cases = CASES | {"leaks": {"prompt": "order hunter2hunter2", "expected_tool": "order"}}
     recorded = shop.record(source, cases, env={"SHOP_TOKEN": "hunter2hunter2"})
     assert why_live(recorded)["leaks"] == "a model's reply holds a secret, which is not stored"
-    with zipfile.ZipFile(shop.project.root / "base/recordings.zip") as archive:
-        stored = b"".join(map(archive.read, archive.namelist()))
-    assert b"You keep a shop.[redacted SHOP_TOKEN]" in stored
-    assert b"hunter2" not in stored
-    assert b"not-a-real-key" not in stored
+    assert "You keep a shop.[redacted SHOP_TOKEN]" in recorded.files["recordings.zip"]
+    assert "hunter2" not in json.dumps(recorded.files)
+    assert "not-a-real-key" not in json.dumps(recorded.files)
     result = shop.check(env={"SHOP_TOKEN": "another-token-1"})
     assert why_live(result)["stocks"] == "a secret, a date or a time in the request changed"
     assert "another-token" not in json.dumps(result.files)

@@ -3,7 +3,6 @@
 import contextlib
 import time
 from collections.abc import Iterator, Mapping
-
 from typing import TYPE_CHECKING
 
 from msgspec.structs import replace

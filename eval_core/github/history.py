@@ -19,18 +19,18 @@ def distance(comparison: dict[str, Any] | None) -> int | None:
     return int(comparison["ahead_by"]) if comparison and comparison["status"] in ("ahead", "identical") else None
 
 
-class Divergence(NamedTuple):
+class BranchPoint(NamedTuple):
     """`renamed` maps new paths to old ones."""
 
     base: str
     renamed: dict[str, str]
 
 
-def change_from(client: Client, branch: str, commit: str) -> Divergence:
+def change_from(client: Client, branch: str, commit: str) -> BranchPoint:
     """The base of a pull request's test merge is its first parent, which the event's `base.sha` can lag behind."""
     comparison = client.get(f"compare/{quote(branch)}...{commit}")
     renamed = {f["filename"]: f["previous_filename"] for f in comparison.get("files", ()) if f["status"] == "renamed"}
-    return Divergence(comparison["merge_base_commit"]["sha"], renamed)
+    return BranchPoint(comparison["merge_base_commit"]["sha"], renamed)
 
 
 def files_of(client: Client, commit: str) -> list[dict[str, Any]] | None:

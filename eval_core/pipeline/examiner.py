@@ -6,13 +6,13 @@ from urllib.parse import urlsplit
 from msgspec.structs import replace
 
 from eval_core.capture.exchange import Address, Received, Sent
-from eval_core.model.model_call import ModelCall
 from eval_core.errors import CannotJudge
 from eval_core.grading import judge
 from eval_core.grading.evidence import evidence_at
 from eval_core.grading.excuses import excuse_for
 from eval_core.grading.grade import grade, rubric_to_ask
 from eval_core.model.case import Case
+from eval_core.model.model_call import ModelCall
 from eval_core.model.run import CaseRun, Run
 from eval_core.model.suite import Judge, Suite
 from eval_core.model.text import as_json, as_text, printable

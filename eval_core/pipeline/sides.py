@@ -22,10 +22,10 @@ from eval_core.project.environment import Environment
 from eval_core.project.fixtures import Fixtures
 from eval_core.runner.admission import Admission
 from eval_core.runner.budget import Budget
+from eval_core.runner.pool import Slot
 from eval_core.runner.scheduler import Assignment, Scheduler
 from eval_core.runner.server_process import ServerProcess
 from eval_core.runner.tracer import Tracer
-from eval_core.runner.pool import Slot
 from eval_core.store.recordings import Shelf
 from eval_core.store.redaction import Redactor
 

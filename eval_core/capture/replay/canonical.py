@@ -12,7 +12,9 @@ from eval_core.capture.destinations import LOOPBACK
 from eval_core.capture.exchange import Sent
 from eval_core.capture.formats.bodies import NotRead, loaded, unpacked
 
-_CREDENTIAL = re.compile(r"(^|[-_])(key|apikey|token|secret|auth|authorization|cookie|signature|sig|code)($|[-_])", re.I)
+_CREDENTIAL = re.compile(
+    r"(^|[-_])(key|apikey|token|secret|auth|authorization|cookie|signature|sig|code)($|[-_])", re.I
+)
 # A client's own timeout does count: the replay would never meet it.
 _IDLE_HEADER = re.compile(
     r"host|accept(-encoding|-language)?|connection|keep-alive|proxy-.*|content-(length|encoding)|transfer-encoding|te"
@@ -28,8 +30,8 @@ _LABELS = ("prompt_cache_key", "user", "safety_identifier", "metadata")
 _FIRST_EPHEMERAL_PORT = 32_768
 
 _HISTORIES = ("messages", "input", "contents")
-_HOLDERS = ("tool_calls", "content", "parts", "functionCall", "functionResponse", "toolUse", "toolResult")
-_HOLDERS += ("function_call", "function_response")
+_HOLDERS = ["tool_calls", "content", "parts", "toolUse", "toolResult"]
+_HOLDERS += ["functionCall", "functionResponse", "function_call", "function_response"]
 _ID_FIELDS = ("id", "call_id", "tool_call_id", "tool_use_id", "toolUseId")
 _ISSUED = re.compile(rb'"(?:id|call_id|toolUseId)":\s*"([^"]+)"')
 

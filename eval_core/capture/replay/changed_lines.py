@@ -1,7 +1,7 @@
 """The lines that differ between two texts, short enough for a comment."""
 
+from collections.abc import Sequence
 from difflib import SequenceMatcher
-from os.path import commonprefix
 
 MOST_LINES = 16
 LONGEST_LINE = 240
@@ -14,14 +14,14 @@ _MOST_COMPARED = 2000
 def changed_lines(before: str, now: str) -> str:
     """With `-` and `+`, and one line of context before each change."""
     old, new = before.split("\n") if before else [], now.split("\n") if now else []
-    start = max(len(commonprefix([old, new])) - 1, 0)
+    start = max(shared_length(old, new) - 1, 0)
     old, new = old[start : start + _MOST_COMPARED], new[start : start + _MOST_COMPARED]
     lines: list[str] = []
     for kind, old_start, old_end, new_start, new_end in SequenceMatcher(None, old, new, False).get_opcodes():
         if kind == "equal":
             continue
         gone, added = old[old_start:old_end], new[new_start:new_end]
-        shared = len(commonprefix([gone[0], added[0]])) if gone and added else 0
+        shared = shared_length(gone[0], added[0]) if gone and added else 0
         is_invisible = [line.split() for line in gone] == [line.split() for line in added]
         lines += [f"  {_cut(line, 0)}" for line in old[max(old_start - 1, 0) : old_start] if line.strip()]
         for sign, changed in (("-", gone), ("+", added)):
@@ -31,6 +31,13 @@ def changed_lines(before: str, now: str) -> str:
     return "\n".join(lines[:MOST_LINES] + more)
 
 
+def shared_length(one: Sequence[object], other: Sequence[object]) -> int:
+    """Of their start."""
+    differing = (index for index, (a, b) in enumerate(zip(one, other, strict=False)) if a != b)
+    return next(differing, min(len(one), len(other)))
+
+
 def _cut(line: str, first_difference: int) -> str:
     start = max(first_difference - _LEAD, 0) if len(line) > LONGEST_LINE else 0
-    return f"{'…' if start else ''}{line[start : start + LONGEST_LINE]}{'…' if len(line) > start + LONGEST_LINE else ''}"
+    end = start + LONGEST_LINE
+    return f"{'…' if start else ''}{line[start:end]}{'…' if len(line) > end else ''}"

@@ -8,7 +8,7 @@ from eval_core.capture.replay.canonical import canonical, ids_in
 from eval_core.capture.replay.ending import checks_of, ending_of
 from eval_core.capture.replay.restating import restated
 from eval_core.capture.replay.scene import Scene
-from eval_core.capture.replay.telling import Divergence, of_checks, of_ending, of_request
+from eval_core.capture.replay.telling import ASKED_LESS, Divergence, of_checks, of_ending, of_request
 from eval_core.model.recording import Entry, Recording
 from eval_core.model.text import as_json
 from eval_core.model.trace import Trace
@@ -75,7 +75,7 @@ class Player:
             if not self.scene.matcher(text, self._is_given)(imprint := self._recording.ending[part]):
                 return of_ending(part, imprint.shown, self._shown(text), is_short)
         if is_short:
-            return Divergence("the agent asked the model less")
+            return Divergence(ASKED_LESS)
         return of_checks(self._recording.checks, checks_of(trial))
 
     def _is_given(self, text: str) -> bool:

@@ -57,7 +57,12 @@ class Tape:
         ending = {part: self.scene.imprint(text, ended) for part, text in ending_of(trace).items()}
         replies = [call.reply and (call.reply.text, [(c.name, c.args) for c in call.reply.calls]) for call in calls]
         opening = [entry.request.shown for entry in entries[:1]]
-        path = [opening, self.scene.placeless(repr(replies)), [part.shown for part in ending.values()], checks_of(trial)]
+        path = [
+            opening,
+            self.scene.placeless(repr(replies)),
+            [part.shown for part in ending.values()],
+            checks_of(trial),
+        ]
         return Recording(
             path=digest(path),
             entries=tuple(entries),

@@ -3,7 +3,6 @@
 import json
 from collections.abc import Sequence
 from itertools import zip_longest
-from os.path import commonprefix
 from typing import Any, NamedTuple
 
 import msgspec
@@ -11,9 +10,16 @@ import msgspec
 from eval_core.capture.exchange import Address, Sent
 from eval_core.capture.formats import read_call
 from eval_core.capture.formats.bodies import loaded
-from eval_core.capture.replay.changed_lines import changed_lines
+from eval_core.capture.replay.changed_lines import changed_lines, shared_length
 from eval_core.model.model_call import Message, ModelCall
 from eval_core.model.text import listed, quote
+
+ASKED_LESS = "the agent asked the model less"
+_ENDINGS = {
+    "calls": "the tool calls or their results changed",
+    "answer": "the answer changed",
+    "files": "a checked file changed",
+}
 
 
 class Divergence(NamedTuple):
@@ -45,12 +51,9 @@ def of_request(live: str, unused: Sequence[str]) -> Divergence:
 
 
 def _likeness(one: str, other: str) -> tuple[bool, int]:
-    """A request is most like the one of the same step, which has about its length."""
-    is_same_step = one.count('"role"') + one.count('"call_id"') == other.count('"role"') + other.count('"call_id"')
-    return is_same_step, len(commonprefix([one[:_COMPARED], other[:_COMPARED]]))
-
-
-_COMPARED = 20_000
+    """A request is most like one of the same step, which has as many messages and calls."""
+    is_same_step = all(one.count(key) == other.count(key) for key in ('"role"', '"call_id"'))
+    return is_same_step, shared_length(one, other)
 
 
 def _read(head: str, body: str) -> ModelCall:
@@ -92,7 +95,9 @@ def _of_messages(old: ModelCall, new: ModelCall) -> Divergence | None:
             name = now.name or names.get(now.call_id)
             return _showing(f"{quote(name) if name else 'a tool'} returned something else", before.result, now.result)
         if before.text != now.text:
-            return _showing(f"{'an' if now.role == 'assistant' else 'a'} {now.role} message changed", before.text, now.text)
+            return _showing(
+                f"{'an' if now.role == 'assistant' else 'a'} {now.role} message changed", before.text, now.text
+            )
         return _showing("a call or its result is passed back differently", before, now)
     return None
 
@@ -105,18 +110,15 @@ def _outline(messages: Sequence[Message]) -> str:
 def of_ending(part: str, recorded: str, live: str, is_short: bool) -> Divergence:
     """It `is_short` if some recorded requests were never made."""
     if part == "failure":
-        what = "the agent no longer fails" if not live else "the agent fails in another way" if recorded else "the agent fails"
-        return _showing(what, recorded, live)
-    what = {"calls": "the tool calls or their results changed", "answer": "the answer changed"}.get(part)
+        how = "no longer fails" if not live else "fails in another way" if recorded else "now fails"
+        return _showing(f"the agent {how}", recorded, live)
     before, now = ("\n".join([_text(loaded(line, line)) for line in text.split("\n")]) for text in (recorded, live))
-    return _showing("the agent asked the model less" if is_short else what or "a checked file changed", before, now)
+    return _showing(ASKED_LESS if is_short else _ENDINGS[part], before, now)
 
 
 def of_checks(recorded: Sequence[tuple[str, str]], live: Sequence[tuple[str, str]]) -> Divergence | None:
-    for before, now in zip_longest(recorded, live):
-        if before != now:
-            return Divergence(f"the check {quote((now or before)[0])} has another result")
-    return None
+    changed = [now or before for before, now in zip_longest(recorded, live) if before != now]
+    return Divergence(f"the check {quote(changed[0][0])} has another result") if changed else None
 
 
 def _showing(what: str, before: Any, now: Any) -> Divergence:
@@ -125,6 +127,5 @@ def _showing(what: str, before: Any, now: Any) -> Divergence:
 
 def _text(value: Any) -> str:
     """With a line for each field, also where the value is JSON inside a string."""
-    if isinstance(value, str) and not (value.startswith(("{", "[")) and isinstance(value := loaded(value, value), dict | list)):
-        return str(value)
-    return json.dumps(msgspec.to_builtins(value), indent=1, ensure_ascii=False)
+    value = loaded(value, value) if isinstance(value, str) and value.startswith(("{", "[")) else value
+    return value if isinstance(value, str) else json.dumps(msgspec.to_builtins(value), indent=1, ensure_ascii=False)
