@@ -8,8 +8,9 @@ from msgspec.structs import replace
 from eval_core.gate.compare import compare
 from eval_core.gate.decide import decide
 from eval_core.gate.plan import plan, with_trials
+from eval_core.gate.replays import why_live, with_replays
 from eval_core.gate.shards import belongs_to, merge
-from eval_core.model.run import CaseRun, Origin, Run, Shard
+from eval_core.model.run import CaseRun, Origin, Replay, Run, Shard
 from eval_core.model.trial import Trial
 
 # Tasks by their number of passing trials, and the Beta(a, b) fitted to them. The first row is from
@@ -87,6 +88,21 @@ def finish_in_shards(run, agent, rng, count):
         return finish(replace(run, shard=shard, sharded=True, cases=cases), agent, rng)
 
     return decide(merge([part(Shard(index + 1, count)) for index in range(count)]))
+
+
+def with_recordings(baseline, trials):
+    return replace(baseline, cases=tuple(replace(case, replay=Replay(trials)) for case in baseline.cases))
+
+
+def replayed(run, diverging, is_late):
+    """The cases with these indices go live, and the others are the same as main."""
+
+    def replay(case, why):
+        why = why or "it diverged" * (case.position in diverging)
+        return Replay(case.before.showing.replay.trials, why, is_late=is_late and bool(why))
+
+    reasons = why_live(run)
+    return with_replays(run, {case.name: replay(case, reasons[case.name]) for case in run.cases})
 
 
 def record(agent, rng, baseline=None, accept=()):

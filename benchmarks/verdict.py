@@ -30,6 +30,11 @@ OTHER_NOISE = {
 PUSHES = 20
 CASES_FOR_A_DROP = 80
 COLUMNS = ("unchanged blocked", "one broken named", "10 points caught", "calls", "record calls")
+SHARE_LIVE = 0.3
+REPLAY_COLUMNS = (
+    *("random", "passed, of 1", "passed, of 5", "failed, of 1", "failed, of 5"),
+    *("one broken, of 1", "one broken, of 5", "30% broken", "calls"),
+)
 
 
 def first_baseline(agent, rng, noise):
@@ -115,6 +120,39 @@ def measure_halved(noise_name, history_name, per_baseline, seed):
     return figures
 
 
+def measure_replay(noise_name, history_name, per_baseline, seed):
+    """Harmless changes, by which cases they send live, and breaks. A case's recordings are its last trials."""
+    rng, noise = random.Random(f"replay {noise_name} {history_name} {seed}"), NOISE[noise_name]
+    agent, baseline, _, _ = HISTORIES[history_name](noise(rng), rng, noise)
+    runs = {kept: sim.start(len(agent), sim.with_recordings(baseline, kept)) for kept in (1, 5)}
+    reliable = [index for index, chance in enumerate(agent) if chance >= sim.RELIABLE]
+
+    def finish(changed, live, kept=5, is_late=False):
+        return sim.finish(sim.replayed(runs[kept], live, is_late), changed, rng)
+
+    def recorded(outcome, kept):
+        return {case.position for case in baseline.cases if outcome in case.record.history[-kept:]}
+
+    figures = []
+    for _ in range(per_baseline):
+        some = set(rng.sample(range(len(agent)), round(SHARE_LIVE * len(agent))))
+        report = finish(agent, some)
+        figures += [("random", report.verdict.status != "passed"), ("calls", report.summary.agent_calls / len(agent))]
+        for kept in runs:
+            for word, outcome in (("passed", "1"), ("failed", "0")):
+                report = finish(agent, recorded(outcome, kept), kept, is_late=True)
+                figures.append((f"{word}, of {kept}", report.verdict.status != "passed"))
+        if reliable:
+            broken = rng.choice(reliable)
+            for kept in runs:
+                report = finish(sim.with_chance(agent, broken, 0), {broken}, kept, is_late=True)
+                is_named = report.verdict.status == "blocked" and report.cases[broken].change == "regressed"
+                figures.append((f"one broken, of {kept}", is_named))
+        report = finish([0 if index in some else chance for index, chance in enumerate(agent)], some)
+        figures.append(("30% broken", report.verdict.status == "blocked"))
+    return figures
+
+
 def passes(rng, chance, trials):
     return sum(rng.random() < chance for _ in range(trials))
 
@@ -169,6 +207,11 @@ def averages(measure, noise_name, variant, runs, per_baseline=1, mapper=map):
     return {column: fmean(values) for column, values in samples.items()}
 
 
+def print_row(titles, row, columns):
+    cells = [format(row[c], ".2f" if "calls" in c else ".1%") if c in row else "" for c in columns]
+    print("|", " | ".join([*titles, *cells]), "|", flush=True)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=2000, help="pull requests of each kind in each row")
@@ -184,8 +227,12 @@ def main():
                 # A long history is slow to build, so several pull requests share one.
                 per_baseline = 20 if "1,000" in noise else 1 if variant.startswith("first") else 5
                 row = averages(measure, noise, variant, options.runs, per_baseline, pool.map)
-                cells = [format(row[c], ".2f" if "calls" in c else ".1%") if c in row else "" for c in COLUMNS]
-                print("|", " | ".join([noise, variant, *cells]), "|", flush=True)
+                print_row([noise, variant], row, COLUMNS)
+        if noises := [noise for noise in NOISE if "1,000" not in noise and options.only in f"replay {noise}"]:
+            print("| Noise, cases, with replay |", " | ".join(REPLAY_COLUMNS), "|")
+        for noise in noises:
+            row = averages(measure_replay, noise, f"after {PUSHES} pushes", options.runs, 5, pool.map)
+            print_row([noise], row, REPLAY_COLUMNS)
         if options.only in "halved":
             caught = averages(measure_halved, "stable, 100", f"after {PUSHES} pushes", options.runs, 10, pool.map)
             print("A halved case is caught:", ", ".join(f"{share:.0%} with {key}" for key, share in caught.items()))

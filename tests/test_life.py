@@ -13,7 +13,8 @@ from eval_core.gate.compare import compare, with_base_edits
 from eval_core.gate.controls import with_controls
 from eval_core.gate.decide import decide
 from eval_core.gate.plan import plan, with_trials
-from eval_core.model.run import Origin
+from eval_core.gate.replays import why_live, with_replays
+from eval_core.model.run import Origin, Replay
 from eval_core.model.trial import CheckResult, Trial
 from eval_core.pipeline.definitions import new_run
 from eval_core.store.redaction import Redactor
@@ -46,6 +47,9 @@ class GateAlone:
         run = new_run(suite, mode, None, Redactor({}), "")
         return replace(run, created=datetime.combine(today, datetime.min.time(), UTC))
 
+    def replayed(self, run, commit):
+        return run
+
     def judge(self, commit, mode, hour, today):
         run = whole = self.define(commit, mode, today)
         if self.baseline:
@@ -53,7 +57,7 @@ class GateAlone:
             run = compare(whole, self.baseline, Origin(commits_behind=self.unrecorded), base.accept)
             if run.unaccepted_edits and run.is_ahead_of_baseline:
                 run = with_base_edits(run, compare(whole, decide(base), Origin()).edits)
-            run = replace(run, can_ask_base=True)
+            run = self.replayed(replace(run, can_ask_base=True), commit)
         while requests := plan(run):
             is_control = requests[0].purpose == "control"
             side = self.main if is_control else commit
@@ -74,6 +78,36 @@ class GateAlone:
         self.main, self.unrecorded = commit, 0 if report.recorded else self.unrecorded + 1
         self.baseline = report if report.recorded else self.baseline
         return report.verdict.status, report.recorded
+
+
+class GateWithReplay(GateAlone):
+    """A case diverges unless the agent does just what it did in its last five recorded trials that finished."""
+
+    def __init__(self):
+        self.recordings = {}
+
+    def replayed(self, run, commit):
+        def replay(name, why):
+            kept = self.recordings.get(name, [])
+            return Replay(len(kept), why or "it diverged" * (set(kept) != {commit.outcome(name, "good")}), is_late=True)
+
+        return (
+            run if run.records else with_replays(run, {name: replay(name, why) for name, why in why_live(run).items()})
+        )
+
+    def push(self, commit, hour, today):
+        status, is_recorded = super().push(commit, hour, today)
+        for case in self.baseline.cases if is_recorded else ():
+            now = commit.outcome(case.name, "good")
+            earlier = [outcome for outcome in self.recordings.get(case.name, []) if outcome == now]
+            self.recordings[case.name] = (earlier + [now for trial in case.attempts if _finished(trial)])[-5:]
+        replays = {name: Replay(len(kept)) for name, kept in self.recordings.items()}
+        self.baseline = with_replays(self.baseline, replays)
+        return status, is_recorded
+
+
+def _finished(trial):
+    return trial.outcome != "error" and trial.failure_reason != "timeout"
 
 
 AGENT = """
@@ -135,3 +169,8 @@ def test_many_lives_of_the_gate(batch):
     lives = int(os.environ.get("LIVES", 25))
     for seed in range(batch * lives, (batch + 1) * lives):
         Life(random.Random(seed), GateAlone()).live(changes=30)
+
+
+def test_many_lives_with_replay():
+    for seed in range(int(os.environ.get("LIVES", 10))):
+        Life(random.Random(seed), GateWithReplay()).live(changes=30)

@@ -4,7 +4,13 @@ import ast
 import json
 
 import pytest
+from msgspec.structs import replace
 
+from eval_core.gate.compare import compare
+from eval_core.gate.decide import decide
+from eval_core.gate.replays import with_replays
+from eval_core.model.run import Origin, Replay
+from eval_core.store.reports import decode_report, encode_report
 from eval_core.worker.validator_reach import reach_of
 from tests.conftest import OK, ROOT, ok_cases
 
@@ -276,3 +282,15 @@ def test_mistaken_arguments_get_the_next_step(project):
     assert "`--python`, pass it here too" in project.goldgate("regrade", "goldgate-out").stdout
     (project.root / "goldgate.yaml").unlink()
     assert "Give the suite's path too" in project.goldgate("regrade", "goldgate-out").stderr
+
+
+def test_a_replayed_case_keeps_its_status_only_while_it_is_unchanged(project):
+    saved = Saved(project, ok_cases(2), "--record")
+    path = project.root / "goldgate-out/report.json"
+    main = with_replays(decode_report(path.read_bytes(), "main"), dict.fromkeys(saved.cases, Replay(5)))
+    fresh = replace(main, mode="check", cases=tuple(replace(case, attempts=()) for case in main.cases))
+    path.write_bytes(encode_report(replace(decide(compare(fresh, main, Origin())), traces=main.traces)))
+    assert saved.regrade().code == 0
+    result = saved.regrade(c1={"expected_contains": ["other"]})
+    assert (result.code, result.statuses) == (3, {"c0": "passed", "c1": "error"})
+    assert "it was replayed" in result.stdout

@@ -15,7 +15,7 @@ from eval_core.gate.decide import decide
 from eval_core.github import artifacts
 from eval_core.github.client import GitHubError
 from eval_core.model.report import Report
-from eval_core.model.run import Obstacle
+from eval_core.model.run import NEEDS_KEY, Obstacle
 from eval_core.model.text import quote
 from eval_core.pipeline.job import Job, build_job
 from eval_core.pipeline.loop import Overlap, run_job, unjudged
@@ -25,6 +25,10 @@ from eval_core.store.folder import load_with_files
 from eval_core.store.reports import MAX_REPORT_BYTES, REPORT, decode_report
 from eval_core.store.sealed import copied
 from eval_core.store.traces import TRACES
+
+NO_SECRETS = (
+    "GitHub gives no secrets to forks or Dependabot; a maintainer can push this change to a branch to have it judged"
+)
 
 
 def obtain(context: Context) -> Results:
@@ -100,14 +104,16 @@ def _without_secrets(results: Results) -> Results:
     """An agent that never answered where GitHub withholds secrets has not regressed: it has not been tested."""
     report = results.report
     trials = [trial for case in report.cases for trial in case.attempts]
+    is_keyless = [trial.outcome == "error" and trial.message.startswith(NEEDS_KEY) for trial in trials]
+    # Cases that replayed show that the agent can run here, so a crash in another is the change's own.
+    if report.summary.same or (trials and all(is_keyless)):
+        notes = (*report.verdict.notes, *([f"{NO_SECRETS}."] if any(is_keyless) else []))
+        return results._replace(report=replace(report, verdict=replace(report.verdict, notes=notes)))
     if any(trial.was_checked or trial.failure_reason == "timeout" for trial in trials):
         return results
     if not trials and not any(obstacle.in_agent for obstacle in report.obstacles):
         return results
-    reason = (
-        "the agent could not run, most likely for lack of its API key: GitHub gives no secrets to forks or Dependabot; "
-        "a maintainer can push this change to a branch to have it judged"
-    )
+    reason = f"the agent could not run, most likely for lack of its API key: {NO_SECRETS}"
     causes = [*(f"{obstacle.reason}\n{obstacle.detail}" for obstacle in report.obstacles), *(t.message for t in trials)]
     return _set_aside(report, Obstacle(reason, causes[0]))
 

@@ -154,7 +154,7 @@ def _same(finding: Finding, main: Showing, blocks: bool) -> CaseResult:
         blocks=blocks,
         quarantined=finding.quarantined,
         same=True,
-        explanation=f"{explanation}: {main.cause}".removesuffix(": ") if how else "",
+        explanation=f"{explanation}: {main.message}".removesuffix(": ") if how else "",
     )
 
 

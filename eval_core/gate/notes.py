@@ -27,6 +27,10 @@ def notes_on(
             yield f"The pass rate fell from {percent(regression.rate_before)}{where}, and that is not yet accepted."
     if expired := [case.name for case in cases if case.quarantine and not case.quarantined and not case.skip]:
         yield f"Quarantine has expired, so these count again: {listed(expired, 10)}."
+    unmeasured = {case.name: case.replay.unmeasured for case in cases if case.same and case.replay}
+    for check in sorted({check for checks in unmeasured.values() for check in checks}):
+        names = [name for name, checks in unmeasured.items() if check in checks]
+        yield f"{quote(check)} was not measured, since that takes a live run with a key: {listed(names, 10)}."
     known = {*ACCEPT_KEYWORDS, COST, *(case.name for case in cases), *(edit.what for edit in run.edits)}
     known.update(name for case in cases for trial in case.attempts for name in trial.tools if run.accept)
     unknown = [entry.what for entry in run.live_accepts if entry.what not in known]

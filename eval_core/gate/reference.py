@@ -1,7 +1,10 @@
 """Which record a case is held against. The baseline's own may come from a bad hour, or from before main was mended."""
 
-from eval_core.gate.confirm import is_reliable
-from eval_core.model.run import CaseRun, Control, Record
+from msgspec.structs import replace
+
+from eval_core.gate.confirm import CERTAIN_RECORD, is_reliable
+from eval_core.model.recording import MOST_RECORDINGS
+from eval_core.model.run import CaseRun, Control, Prior, Record, Replay
 from eval_core.model.trial import AGENT_CHECK, Trial
 
 TIMEOUT = "timeout"
@@ -14,6 +17,7 @@ _NO_RECORD = Record()
 def reference_record(case: CaseRun, has_failed: bool) -> Record:
     if (prior := case.before) is None:
         return _NO_RECORD
+    prior = _without_recorded_trials(prior, case.replay)
     if not has_failed or (prior.last_good is None and case.control is None) or is_reliable(prior.record.tally):
         return prior.record
     last_good = prior.last_good if prior.last_good and prior.last_good.history else None
@@ -23,6 +27,15 @@ def reference_record(case: CaseRun, has_failed: bool) -> Record:
     # Until the base commit says otherwise, failing only in ways that main does not is this change's own.
     kinds = failure_kinds(case) - {TIMEOUT}
     return last_good if last_good and kinds and kinds.isdisjoint(prior.fails_by) else prior.record
+
+
+def _without_recorded_trials(prior: Prior, replay: Replay | None) -> Prior:
+    """A case that diverges late was picked by how its recordings went, so a few of them would flatter its record."""
+    if not (replay and replay.is_late and prior.showing and 0 < prior.showing.replay.trials < MOST_RECORDINGS):
+        return prior
+    history = prior.record.history
+    kept = max(len(history) - prior.showing.replay.trials, CERTAIN_RECORD)
+    return replace(prior, record=replace(prior.record, history=history[:kept]))
 
 
 def works(control: Control | None) -> bool:

@@ -77,7 +77,7 @@ def showing_of(old: CaseResult, case: CaseRun) -> Showing | None:
         was_quarantined=old.quarantined,
         failure_is_confirmed=old.status == "failed" and has_failed_enough,
         failure_reason=old.failure_reason,
-        cause=example.message if (example := old.example) else "",
+        message=example.message if (example := old.example) else "",
         tools=tuple(dict.fromkeys(name for trial in old.attempts for name in trial.tools)),
     )
 

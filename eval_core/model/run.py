@@ -89,7 +89,7 @@ class Replay(Value, frozen=True):
 class Showing(Value, frozen=True, kw_only=True):
     """How a case did in the baseline's own run, which is what it keeps if it is the same as main.
 
-    `differs` says in a phrase how the case is no longer the one that was recorded. `cause` is why it failed.
+    `differs` says in a phrase how the case is no longer the one that was recorded. `message` is why it failed.
     """
 
     replay: Replay
@@ -98,7 +98,7 @@ class Showing(Value, frozen=True, kw_only=True):
     was_quarantined: bool = False
     failure_is_confirmed: bool = False
     failure_reason: FailureReason | None = None
-    cause: str = ""
+    message: str = ""
     tools: tuple[str, ...] = ()
 
 

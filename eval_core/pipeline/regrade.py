@@ -26,6 +26,7 @@ from eval_core.pipeline.results import Results, results_of
 from eval_core.pipeline.staleness import (
     NeedsRun,
     changed_file,
+    is_as_replayed,
     link_to_trial,
     overtaken_edits,
     require_evidence,
@@ -157,12 +158,18 @@ class _Regrader:
             before = replace(before, edited=True)
         if case.skip:
             return replace(case, before=before)
+        if earlier and earlier.same:
+            if is_as_replayed(case, earlier, self._saved, self._today):
+                return replace(case, before=before, replay=earlier.replay, regrading=Regrading())
+            why = "it was replayed, so it left no trace for the changed suite to grade"
+            return replace(case, before=before, regrading=Regrading(needs_run=why))
+        # Why it ran live also decides which record it is held against.
+        replay = earlier.replay if earlier and earlier.replay and earlier.replay.why_live else None
         trials, regrading = self._done.get(case.name) or ([], Regrading(needs_run=self._why_not_done(earlier)))
         if self._newly_accepted & {case.name, WHOLE_SUITE}:
             regrading = replace(regrading, accepted=True)
-        return replace(
-            case, before=before, control=earlier and earlier.control, attempts=tuple(trials), regrading=regrading
-        )
+        control = earlier and earlier.control
+        return replace(case, before=before, control=control, replay=replay, attempts=tuple(trials), regrading=regrading)
 
     def _why_not_done(self, earlier: CaseResult | None) -> str:
         if not (earlier and earlier.attempts):

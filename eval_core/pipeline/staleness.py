@@ -43,6 +43,15 @@ def _capture_changed(saved: Run, today: Run) -> bool:
     return bool(then and now and (then.is_captured, then.prices) != (now.is_captured, now.prices))
 
 
+def is_as_replayed(case: CaseRun, earlier: CaseRun, saved: Run, today: Run) -> bool:
+    """A case that was the same as main left no trace, so it stands only while nothing that grades it has changed."""
+    then, now = (
+        (one.fingerprint, one.severity, one.min_trials, run.is_quarantined(one), run.harness, run.files)
+        for one, run in ((earlier, saved), (case, today))
+    )
+    return then == now and not _capture_changed(saved, today)
+
+
 def require_evidence(case: Case, saved: SavedTrace) -> None:
     if saved.redacted:
         raise NeedsRun("a secret was redacted from its trace, so changed checks would not see what the agent did")

@@ -3,13 +3,14 @@
 from eval_core.model.report import Report
 from eval_core.model.spending import ModelUse
 from eval_core.model.text import counted, dollars, listed
+from eval_core.render.replay_words import is_all_same
 
 MOST_REASONS = 5
 
 
 def summary(report: Report) -> list[str]:
     """The parts of one line."""
-    return [part for part in (_spent(report), _round(report)) if part]
+    return [part for part in (_spent(report), _round(report), _saved(report)) if part]
 
 
 def _spent(report: Report) -> str:
@@ -17,6 +18,8 @@ def _spent(report: Report) -> str:
         return ""
     total = spending.total
     if not (total.calls or spending.reported_tokens):
+        if not any(case.trials for case in report.cases) and any(case.replay for case in report.cases):
+            return ""  # nothing ran live, so there was no call to miss
         is_idle = report.policy.max_cost_increase is not None and not (report.waivers_wanted or report.obstacles)
         return "" if report.regraded else "no model calls were observed" + ", so cost is not gated" * is_idle
     if not total.calls:
@@ -32,7 +35,7 @@ def _spent(report: Report) -> str:
 
 
 def _round(report: Report) -> str:
-    if (round_cost := report.summary.round_cost) is None:
+    if (round_cost := report.summary.round_cost) is None or is_all_same(report):
         return ""
     of = (
         ""
@@ -45,6 +48,13 @@ def _round(report: Report) -> str:
         return f"a round{of} takes {least}{round_cost.tokens:,.0f} tokens{was}"
     was = "" if round_cost.dollars_before is None else f", was {dollars(round_cost.dollars_before)}"
     return f"a round{of} costs {least}{dollars(round_cost.dollars)}{was}"
+
+
+def _saved(report: Report) -> str:
+    if (saved := report.summary.saved) is None:
+        return ""
+    about = "about" if saved.is_whole and saved.cases == report.summary.same else "at least"
+    return f"replay saved {about} {f'{saved.tokens:,.0f} tokens' if saved.dollars is None else dollars(saved.dollars)}"
 
 
 def cost(use: ModelUse, missed_calls: bool = False) -> str:

@@ -11,7 +11,7 @@ from markupsafe import Markup, escape
 from eval_core.model.report import Report
 from eval_core.model.run import Point
 from eval_core.model.text import SPAN, percent, printable, shorten_spans
-from eval_core.render import cost_words, words
+from eval_core.render import cost_words, replay_words, words
 from eval_core.render.templating import asset, template
 
 MOST_LINES = 30
@@ -45,7 +45,7 @@ def layout() -> Template:
 def render_html(report: Report) -> list[bytes]:
     """In pieces, so that the cases of a large report are not copied again."""
     script, edits = asset("report.js"), words.edit_lines(report)
-    trend = _trend(report)
+    trend, groups = _trend(report), replay_words.live_groups(report)
     page = layout().render(
         status=report.verdict.status,
         icon=words.ICONS[report.verdict.status],
@@ -56,12 +56,14 @@ def render_html(report: Report) -> list[bytes]:
         lines=[
             *(f"Also: {reason}" for reason in report.verdict.reasons[1:]),
             f"{words.rate(report)} · {words.baseline(report)}",
-            *filter(None, [cost_words.line(report)]),
+            *filter(None, [replay_words.sameness(report), cost_words.line(report)]),
             *edits[:MOST_LINES],
             *([f"{len(edits) - MOST_LINES:,} more edits are in report.json."] if len(edits) > MOST_LINES else []),
             *report.verdict.notes,
             *cost_words.unobserved(report),
         ],
+        groups=[group._replace(lines=printable(group.lines)) for group in groups[:MOST_LINES]],
+        more_groups=max(len(groups) - MOST_LINES, 0),
         blocks=[printable(obstacle.detail) for obstacle in report.obstacles if obstacle.detail],
         accept=printable(words.accept_snippet(report)),
         figures=_figures(report),

@@ -10,7 +10,7 @@ from eval_core.model.report import CaseResult, Report
 from eval_core.model.run import Tally
 from eval_core.model.text import SPAN, fenced, printable, quote, shorten, shorten_spans
 from eval_core.model.trial import Trial
-from eval_core.render import cost_words, words
+from eval_core.render import cost_words, replay_words, words
 from eval_core.render.templating import template
 
 # Under GitHub's limits, with room for the marker that finds the comment again.
@@ -19,6 +19,7 @@ SUMMARY_BYTES = 1_000_000
 COMMENT_ROWS = 40
 SUMMARY_ROWS = 1000
 ROWS_PER_DETAIL = 4
+MOST_DIAGNOSES = 3
 
 _LONGEST_MESSAGE = 1500
 _LONGEST_BLOCK = 4000
@@ -70,13 +71,15 @@ def _render_within(report: Report, link: str | None, rows: int, most_bytes: int)
     changed, quiet = words.changed_cases(report), words.quiet_failures(report)
     failing = [case for case in changed if case.status != "passed"]
     edits = words.edit_lines(report)
+    lead, sameness = words.lead(report), list(filter(None, [replay_words.sameness(report)]))
+    is_calm = lead == words.standing(report)  # after a failure's cause, sameness would read as part of it
     constant = {
         "icon": words.ICONS[report.verdict.status],
         "headline": words.headline(report),
-        "lead": words.lead(report),
+        "lead": " · ".join([lead, *sameness]) if is_calm else lead,
         "rate": words.rate(report),
         "baseline": words.baseline(report),
-        "costs": [*cost_words.summary(report), *cost_words.price_hint(report)],
+        "costs": [*([] if is_calm else sameness), *cost_words.summary(report), *cost_words.price_hint(report)],
         "suite": report.suite_name or (report.suite if report.suite != "goldgate.yaml" else None),
         "link": link,
         "rerun": words.rerun_command(report, failing[0]) if failing else None,
@@ -85,13 +88,17 @@ def _render_within(report: Report, link: str | None, rows: int, most_bytes: int)
         "detail": next((obstacle.detail[-_LONGEST_BLOCK:] for obstacle in report.obstacles if obstacle.detail), None),
     }
     remarks = [f"Also: {reason}" for reason in report.verdict.reasons[1:]]
-    notes = words.notes(report)
+    notes, groups = words.notes(report), replay_words.live_groups(report)
+    unfolded = min(sum(group.blocks for group in groups), MOST_DIAGNOSES)
     while True:
+        shown_groups = groups[: rows // ROWS_PER_DETAIL]
         text = layout().render(
             **constant,
             remarks=Shown([*remarks[:rows], *edits[:rows], *notes[:rows]], max(0, len(edits) - rows)),
             changed=Shown([_row(case) for case in changed[:rows]], max(0, len(changed) - rows)),
             quiet=Shown([_row(case) for case in quiet[:rows]], max(0, len(quiet) - rows)),
+            diagnoses=shown_groups[:unfolded],
+            groups=Shown([*shown_groups[unfolded:]], len(groups) - len(shown_groups)),
             quiet_count=len(quiet),
             details=[_detail(case, trial) for case in failing[: rows // ROWS_PER_DETAIL] if (trial := case.example)],
         )
@@ -102,12 +109,12 @@ def _render_within(report: Report, link: str | None, rows: int, most_bytes: int)
 
 def _row(case: CaseResult) -> dict[str, object]:
     record = case.before.record.tally if case.before else Tally()
-    example = case.example
+    example = case.before.showing if case.same and case.before else case.example
     return {
         "name": case.name,
         "label": words.label(case) + (", critical" if case.severity == "critical" else ""),
         "before": f"{record.passes}/{record.trials}" if record.trials else "–",
-        "now": f"{case.passes}/{case.trials}",
+        "now": "same" if case.same else f"{case.passes}/{case.trials}",
         "cause": example.message if example else "",
     }
 

@@ -6,11 +6,13 @@ from typing import NamedTuple
 from eval_core.model.case import Case
 from eval_core.model.report import CaseResult, Report
 from eval_core.model.text import counted, percent, shorten_spans
-from eval_core.render import cost_words, words
+from eval_core.render import cost_words, replay_words, words
 
 MOST_ROWS = 20
+MOST_DIFFS = 3
 
 _VERDICT_STYLES = {"passed": "bold green", "blocked": "bold red", "inconclusive": "bold yellow"}
+_DIFF_STYLES = {"-": "red", "+": "green"}
 
 
 class Line(NamedTuple):
@@ -32,6 +34,7 @@ def render_terminal(report: Report) -> Iterator[Line]:
     yield from left_out(len(edits), "edit")
     if cases or edits or report.obstacles:
         yield Line()
+    yield from _replay(report)
     yield from _figures(report)
     yield from (Line(note, "yellow") for note in words.notes(report))
     if failing := next((case for case in changed if case.status != "passed"), None):
@@ -59,6 +62,19 @@ def verdict_lines(report: Report) -> Iterator[Line]:
 def left_out(count: int, noun: str) -> Iterator[Line]:
     if count > MOST_ROWS:
         yield Line(f"... and {counted(count - MOST_ROWS, f'more {noun}')} in the report", "dim")
+
+
+def _replay(report: Report) -> Iterator[Line]:
+    groups = replay_words.live_groups(report)
+    for place, group in enumerate(groups[:MOST_ROWS]):
+        yield Line(shorten_spans(group.line), "bold" if group.blocks else "")
+        for line in group.lines.splitlines() if place < MOST_DIFFS else ():
+            yield Line(f"  | {line}", _DIFF_STYLES.get(line[:1], "dim"))
+    yield from left_out(len(groups), "such reason")
+    if groups:
+        yield Line()
+    if sameness := replay_words.sameness(report):
+        yield Line(sameness)
 
 
 def _figures(report: Report) -> Iterator[Line]:

@@ -113,8 +113,9 @@ def changed_cases(report: Report) -> list[CaseResult]:
 
 
 def quiet_failures(report: Report) -> list[CaseResult]:
-    """Those that neither block nor are news."""
-    return sorted((c for c in report.cases if c.status in ("failed", "flaky") and not _is_news(c, report)), key=rank)
+    """Those that failed in this run, and neither block nor are news."""
+    failing = (case for case in report.cases if case.status in ("failed", "flaky") and not case.same)
+    return sorted((case for case in failing if not _is_news(case, report)), key=rank)
 
 
 def label(case: CaseResult) -> str:
@@ -122,6 +123,8 @@ def label(case: CaseResult) -> str:
         return "not judged"
     if case.quarantined:
         return "quarantined"
+    if case.same and case.status != "passed":
+        return f"{case.status} on main"
     if case.change == "accepted" and case.blocks:
         return "accepted, but blocks"
     if case.change == "regressed" and not case.blocks:
@@ -151,7 +154,7 @@ def edit_lines(report: Report) -> list[str]:
 def rerun_command(report: Report, case: CaseResult) -> str:
     suite = [] if report.suite == "goldgate.yaml" else [report.suite]
     option = [f"--case={case.name}"] if case.name.startswith("-") else ["--case", case.name]
-    return shlex.join(["goldgate", "run", *suite, *option])
+    return shlex.join(["goldgate", "run", *suite, *option, *(["--live"] if case.same else [])])
 
 
 def accept_snippet(report: Report, most: int = 5) -> str:

@@ -4,16 +4,23 @@ from datetime import timedelta
 
 from msgspec.structs import replace
 
+from eval_core.action.sources import _without_secrets
 from eval_core.gate.compare import compare
 from eval_core.gate.decide import decide
 from eval_core.gate.plan import plan
-from eval_core.gate.replays import why_live, with_replays
+from eval_core.gate.replays import MOST_DIFFS, why_live, with_replays
 from eval_core.gate.shards import merge
 from eval_core.model.bill import Basis, Bill
-from eval_core.model.run import KnownTools, Origin, Pricing, Replay, Shard
+from eval_core.model.run import NEEDS_KEY, KnownTools, Origin, Pricing, Record, Replay, Shard
+from eval_core.model.spending import Spending
+from eval_core.model.text import quote
 from eval_core.model.trial import Excerpt, Trial
+from eval_core.pipeline.results import Results
 from eval_core.render.badge import render_badge_json
-from tests.gate.builders import NOW, TRIALS, asked, defined, play, table
+from eval_core.render.html import render_html
+from eval_core.render.markdown import render_comment
+from eval_core.render.terminal import render_terminal
+from tests.gate.builders import NOW, TRIALS, asked, defined, first_finding, play, table
 
 CASES = {name: {} for name in "abcdefghij"}
 CRITICAL = CASES | {"a": {"severity": "critical"}}
@@ -30,6 +37,7 @@ def billed(tokens, *tools):
 
 KINDS = TRIALS | {"1": billed(100), "2": billed(300), "9": billed(5000), "r": billed(100, "refund")}
 KINDS["n"] = billed(100, "notify")
+KINDS["k"] = Trial("error", message=NEEDS_KEY)
 
 
 def recorded(cases=CASES, kept=None, settings=None, baseline=None, **scripts):
@@ -213,3 +221,90 @@ def test_sameness_holds_only_for_the_baseline_that_was_replayed():
 def test_few_cases_of_a_group_keep_their_lines_and_blocking_ones_first():
     report = replayed(compared(recorded()), **dict.fromkeys(CASES, "1") | {"j": "0"})
     assert [case.name for case in report.cases if case.replay.lines] == ["a", "b", "j"]
+
+
+@table(
+    "kept, is_late, history",
+    {
+        "late with one": (1, True, "1111110"),
+        "never under five trials": (4, True, "11111"),
+        "late with five": (5, True, "11111101"),
+        "at the first request": (1, False, "11111101"),
+    },
+)
+def test_trials_that_picked_a_case_are_left_out_of_its_record(kept, is_late, history):
+    run = compared(recorded(kept={"a": Replay(kept)}))
+    picked = replace(run.cases[0], before=replace(run.cases[0].before, record=Record("11111101")))
+    run = with_replays(replace(run, cases=(picked,)), {"a": replace(PROMPT, is_late=is_late)})
+    assert first_finding(run).record.history == history
+
+
+def in_a_fork(**scripts):
+    return _without_secrets(Results(replayed(compared(recorded()), **scripts), None)).report.verdict
+
+
+@table(
+    "scripts, status, reason",
+    {
+        "all the same": ({}, "passed", ""),
+        "some diverge": ({"a": "k", "b": "k"}, "inconclusive", f"2 cases could not be judged (`a`, `b`): {NEEDS_KEY}"),
+        "all diverge": (dict.fromkeys(CASES, "k"), "inconclusive", "10 cases could not be judged (`a`, `b`, `c` and"),
+        "one crashes": ({"a": "x"}, "blocked", "1 case regressed"),
+        "all crash": (dict.fromkeys(CASES, "x"), "inconclusive", "the agent could not run"),
+    },
+)
+def test_a_fork(scripts, status, reason):
+    verdict = in_a_fork(**scripts)
+    assert (verdict.status, "".join(verdict.reasons)[: len(reason)]) == (status, reason)
+    assert any("no secrets" in note for note in verdict.notes) == ("k" in scripts.values())
+
+
+TOOL = Replay(5, "`find_order` returned something else", '- {"status": "shipped"}\n+ {"state": "shipped"}', True)
+
+
+def mixed(**scripts):
+    run = compared(recorded(c="0"), CASES | {"new": {}})
+    replays = dict.fromkeys("abc", SAME) | dict.fromkeys("defgh", PROMPT) | dict.fromkeys("ij", TOOL)
+    return play(with_replays(run, replays | {"new": Replay(0, why_live(run)["new"])}), kinds=KINDS, **scripts)
+
+
+def unmeasured():
+    replays = dict.fromkeys(CASES, Replay(2)) | {"a": Replay(5, unmeasured=("max_seconds",))}
+    return decide(with_replays(compared(recorded()), replays))
+
+
+@table(
+    "report_of",
+    {
+        "all the same": lambda: replace(replayed(compared(recorded(a="0"))), spending=Spending()),
+        "some live": mixed,
+        "blocked by the smaller group": lambda: mixed(j="0"),
+        "another model": lambda: replayed(
+            compared(recorded()), Replay(5, "the model went from `A` to `B`"), **dict.fromkeys(CASES, "1")
+        ),
+        "no key": lambda: replace(replayed(compared(recorded()), a="k"), spending=Spending()),
+        "critical on main": lambda: replayed(compared(recorded(CRITICAL, a="101"), CRITICAL)),
+        "not measured": unmeasured,
+        "a recording": lambda: recorded(kept={"b": TOOL}),
+    },
+)
+def test_what_people_read(report_of, snapshot):
+    report = report_of()
+    assert render_comment(report) == snapshot
+    assert "\n".join(line.text for line in render_terminal(report)) == snapshot
+
+
+def test_a_difference_stays_text():
+    markup = "</pre></details><img src=x> @team \x1b[31m"
+    replay = Replay(5, f"{quote(markup)} returned something else", f"```\n+ {markup}")
+    report = replayed(compared(recorded()), replay, a="0")
+    assert "````diff\n```\n+ </pre></details><img src=x> @team\n````" in render_comment(report)
+    assert b"<img" not in render_html(report)[0]
+
+
+def test_a_comment_has_room_for_few_of_many_reasons():
+    cases = {f"c{n}": {} for n in range(300)}
+    replays = {name: Replay(5, f"`{name}` returned something else", "+ long\n" * 500) for name in cases}
+    report = play(with_replays(compared(recorded(cases), cases), replays))
+    assert "290 more such reasons were left out" in render_comment(report)
+    assert sum(bool(case.replay.lines) for case in report.cases) == MOST_DIFFS

@@ -85,7 +85,7 @@ function trialView(trial, index, isOpen) {
 function caseView({ item, label }) {
   const attempts = item.attempts ?? [];
   const example = attempts.find((trial) => trial.outcome !== "passed") ?? attempts[0];
-  const facts = [`${item.passes}/${item.trials}`, item.severity, item.capability, item.blocks && "blocks"];
+  const facts = [item.same ? "same as main" : `${item.passes}/${item.trials}`, item.severity, item.capability, item.blocks && "blocks"];
   const summary = [
     make("span", "tag", label),
     make("strong", "", item.name),
@@ -98,6 +98,8 @@ function caseView({ item, label }) {
     item.description && make("p", "", item.description),
     item.quarantine && make("p", "", `Quarantined until ${item.quarantine.until}: ${item.quarantine.reason}`),
     item.triage && make("p", "", `Triage: ${item.triage.label}. ${item.triage.note ?? ""}`),
+    item.replay?.why_live && make("p", "", "Does not replay: ", prose(item.replay.why_live)),
+    section("What differs from its recordings", item.replay?.lines),
     section("Prompt", item.prompt),
     [example, item.before?.example].every(hasText) && sideBySide(item.before.example.trace ?? {}, example.trace ?? {}),
     attempts.length && make("h3", "", "Trials"),
@@ -111,6 +113,8 @@ const FILTERS = {
   All: () => true,
   Blocking: (item) => item.blocks,
   Changed: (item) => item.before && item.change !== "unchanged",
+  "Same as main": (item) => item.same,
+  "Not replayed": (item) => item.replay?.why_live,
   Failed: (item) => item.status === "failed",
   Flaky: (item) => item.status === "flaky",
   "Not judged": (item) => item.status === "error",
