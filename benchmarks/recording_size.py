@@ -55,8 +55,6 @@ def response(message, style):
         pieces = tokens(call["function"]["arguments"])
         deltas += [{"tool_calls": [{"index": 0, "function": {"arguments": piece}}]} for piece in pieces]
     events = [{"choices": [{"index": 0, "delta": each, "logprobs": None, "finish_reason": None}]} for each in deltas]
-    if style == "padded":
-        events = [event | {"obfuscation": letters(random.randrange(16))} for event in events]
     events.append({"choices": [], "usage": usage})
     return "".join(f"data: {as_json(head | event)}\n\n" for event in events) + "data: [DONE]\n\n"
 
@@ -119,9 +117,9 @@ def main(conversations, checkout):
     airline = Path(checkout, "tau_bench/envs/airline")
     system, tools = (airline / "wiki.md").read_text(), list(tools_in(airline))
     print(f"{CASES} cases of five recordings, with {len(tools)} tools. Times are CPU.")
-    for style in sys.argv[3:] or ("whole", "streamed", "padded"):
+    for style in ("whole", "streamed"):
         measure(list(tasks.values()), system, tools, style)
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:3])
+    main(*sys.argv[1:])

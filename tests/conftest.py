@@ -10,13 +10,15 @@ import subprocess
 import sys
 import textwrap
 import threading
-import zipfile
 from contextlib import ExitStack, contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
+
+from eval_core.store.recordings import Shelf
+from eval_core.store.sealed import copied
 
 ROOT = Path(__file__).parents[1]
 GOLDGATE = [sys.executable, "-m", "eval_core"]
@@ -42,8 +44,8 @@ def outside_any_workflow(monkeypatch, request):
 
 def text_of(file):
     if file.suffix == ".zip":
-        with zipfile.ZipFile(file) as archive:
-            return b"\n".join(map(archive.read, archive.namelist())).decode(errors="replace")
+        shelf = Shelf(copied([[file.read_bytes()]]))
+        return b"\n".join(map(shelf.read, ["suite", *shelf.members()])).decode(errors="replace")
     return gzip.decompress(file.read_bytes()).decode() if file.suffix == ".gz" else file.read_text()
 
 

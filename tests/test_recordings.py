@@ -4,6 +4,7 @@ import io
 import json
 import logging
 import random
+import sys
 import zipfile
 
 import pytest
@@ -67,7 +68,7 @@ def size_of(file):
     return sum(map(len, file.blocks()))
 
 
-def rewritten(file, change, compression=zipfile.ZIP_DEFLATED):
+def rewritten(file, change, compression=zipfile.ZIP_STORED):
     with zipfile.ZipFile(file.content) as old, zipfile.ZipFile(new := io.BytesIO(), "w", compression) as archive:
         for name in old.namelist():
             if (data := change(name, old.read(name))) is not None:
@@ -104,11 +105,17 @@ def test_prompts_and_histories_are_stored_once_even_for_agents_that_take_turns()
 
 
 def test_the_glue_of_a_stream_is_stored_once():
-    case, packer = case_of([("", stream(b"%d" % number for number in range(1000)))]), Packer()
+    case, packer = case_of([("", stream(b"%d" % (number * 37 % 1000) for number in range(1000)))]), Packer()
     packer.add("a", case)
-    file = packer.seal(SUITE)
-    assert max(member.file_size for member in zipfile.ZipFile(file.content).infolist()) < 5_000
-    assert shelf_of(file).of("a") == case
+    shelf = shelf_of(packer.seal(SUITE))
+    assert len(shelf.read(*shelf.members())) < 6_000
+    assert shelf.of("a") == case
+
+
+def test_a_python_without_lzma_stores_them_too(monkeypatch):
+    usual = packed("a")
+    monkeypatch.setitem(sys.modules, "lzma", None)
+    assert (shelf_of(packed("a")).of("a"), shelf_of(usual)) == (built("a"), None)
 
 
 def test_only_the_last_five_are_pending():
@@ -137,7 +144,7 @@ def test_a_case_that_cannot_be_encoded_is_left_out_whole():
         lambda file: copied([[b"".join(file.blocks())[:-30]]]),
         lambda file: rewritten(file, lambda name, data: b"2" if name == "version" else data),
         lambda file: rewritten(file, lambda name, data: None if name == "suite" else data),
-        lambda file: rewritten(file, lambda name, data: data, zipfile.ZIP_BZIP2),
+        lambda file: rewritten(file, lambda name, data: data, zipfile.ZIP_DEFLATED),
     ],
     ids=["empty", "cut short", "a later version", "no suite", "packed so that it cannot be bounded"],
 )

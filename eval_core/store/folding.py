@@ -18,6 +18,7 @@ _MOST_LOOKED_BACK = 8
 _MOST_PRIMERS = 16
 _PRIMER_LENGTHS = range(1 << 10, 1 << 20)
 _CLOSE_ENOUGH = 0.9
+_SAMPLED_EVENTS = 32
 _decode_body = msgspec.msgpack.Decoder(tuple[bytes, list[int], bytes]).decode
 
 
@@ -107,9 +108,9 @@ def _cut(body: bytes) -> bytes:
 
 
 def _glue_of(body: bytes) -> bytes:
-    """The end that a stream's middle events share, with the start that they share."""
-    events = body.split(b"\n\n")
-    sample = events[len(events) // 4 : len(events) * 3 // 4 : 1 + len(events) // 32]
+    """The end that a sample of a stream's events share, with the start that they share."""
+    events = body.split(b"\n\n", _SAMPLED_EVENTS)
+    sample = events[len(events) // 4 : len(events) * 3 // 4]  # the first and last are of other kinds
     if len(sample) < 3:
         return b""
     return _shared_start([event[::-1] for event in sample])[::-1] + b"\n\n" + _shared_start(sample)

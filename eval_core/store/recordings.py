@@ -9,7 +9,7 @@ import zlib
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from functools import lru_cache
-from typing import IO
+from typing import IO, Any
 
 import msgspec
 from msgspec.structs import replace
@@ -23,7 +23,7 @@ RECORDINGS = "recordings.zip"
 MAX_CASE_BYTES = 256 << 20
 
 _VERSION = b"1"
-_COMPRESSION = 5
+_XZ_MAGIC = b"\xfd7zXZ"
 # Text with half of a surrogate pair, or a ruling with a huge number.
 _UNENCODABLE = (UnicodeError, OverflowError)
 
@@ -47,32 +47,32 @@ class Packer:
             except _UNENCODABLE as error:
                 log.info("The recordings of %s cannot be stored: %s", case_name, error)
             else:
-                self._write(_member_of(case_name), data)
+                self._write(_member_of(case_name), _compressed(data))
 
     def add_all(self, shelf: "Shelf") -> None:
         with self._lock:
             for member in shelf.members():
                 try:
-                    data = shelf.read(member)
+                    packed = shelf.packed(member)
                 except Exception as error:
                     log.info("Part of a shard's %s is left out, since it cannot be read: %r", RECORDINGS, error)
                 else:
-                    self._write(member, data)
+                    self._write(member, packed)
 
     def seal(self, suite: SuiteRecordings) -> SealedFile:
         with self._lock, self._archive:
             self._write("version", _VERSION)
-            self._write("suite", msgspec.msgpack.encode(suite))
+            self._write("suite", _compressed(msgspec.msgpack.encode(suite)))
             for name, text in self._primers.items():
-                self._write(f"primers/{name}", text.encode())
+                self._write(f"primers/{name}", _compressed(text.encode()))
         return sealed(self._content)
 
-    def _write(self, member: str, data: bytes) -> None:
+    def _write(self, member: str, packed: bytes) -> None:
         import zipfile
 
         if member not in self._members:
             self._members.add(member)
-            self._archive.writestr(zipfile.ZipInfo(member), data, zipfile.ZIP_DEFLATED, _COMPRESSION)
+            self._archive.writestr(zipfile.ZipInfo(member), packed)
 
 
 class Shelf:
@@ -84,7 +84,7 @@ class Shelf:
         self._archive = zipfile.ZipFile(file.content)
         self._lock = threading.Lock()
         self._primer = lru_cache(16)(lambda name: self.read(f"primers/{name}").decode())
-        if self.read("version") != _VERSION:
+        if self.packed("version") != _VERSION:
             raise ValueError("another version of goldgate made it")
         self.suite = msgspec.msgpack.decode(self.read("suite"), type=SuiteRecordings)
 
@@ -103,13 +103,13 @@ class Shelf:
         return [member for member in self._archive.namelist() if "/" in member]
 
     def read(self, member: str) -> bytes:
-        import zipfile
+        return _expanded(self.packed(member))
 
-        entry = self._archive.getinfo(member)
-        if entry.file_size > MAX_CASE_BYTES or entry.compress_type != zipfile.ZIP_DEFLATED:
-            raise ValueError("it expands past the limit, or is oddly packed")
-        with self._lock, self._archive.open(entry) as file:
-            return file.read(entry.file_size + 1)
+    def packed(self, member: str) -> bytes:
+        if self._archive.getinfo(member).compress_type:
+            raise ValueError("it is oddly packed")
+        with self._lock:
+            return self._archive.read(member)
 
 
 def shelf_of(file: SealedFile | None) -> Shelf | None:
@@ -169,6 +169,27 @@ class Pending:
     def close(self) -> None:
         if self._file:
             self._file.close()
+
+
+def _compressed(data: bytes) -> bytes:
+    """Not by zipfile, whose LZMA has no quick setting, and cannot be unpacked up to a limit."""
+    try:
+        import lzma
+    except ImportError:  # Python can be built without it
+        return zlib.compress(data)
+    return lzma.compress(data, filters=[{"id": lzma.FILTER_LZMA2, "preset": 1, "dict_size": 1 << 18, "pb": 0}])
+
+
+def _expanded(packed: bytes) -> bytes:
+    reader: Any = zlib.decompressobj()
+    if packed.startswith(_XZ_MAGIC):
+        import lzma
+
+        reader = lzma.LZMADecompressor()
+    data = reader.decompress(packed, MAX_CASE_BYTES)
+    if not reader.eof:
+        raise ValueError("it is cut short, or expands past the limit")
+    return data
 
 
 def _member_of(case_name: str) -> str:
