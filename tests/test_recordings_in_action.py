@@ -14,8 +14,10 @@ from eval_core.ci.lookup import look_up_baseline
 from eval_core.github import artifacts
 from eval_core.model.run import Shard
 from eval_core.pipeline.results import results_of, write_results
+from tests.captured import AGENT
 from tests.fake_github import TOKEN, runtime_token, zipped
 from tests.fake_runner import Runner
+from tests.providers import providing
 from tests.test_recordings import built, packed, recorded, report, shards_of  # noqa: F401
 
 NAME = "goldgate-recordings-goldgate"
@@ -152,3 +154,20 @@ def test_those_of_a_run_step_are_published_and_belong_to_the_workspaces_owner(ru
     assert (root / "goldgate-out/recordings.zip").stat().st_uid == root.stat().st_uid
     os.chown(root, os.geteuid(), -1)
     assert runner.baseline().recordings().of("c0") == built("c0")
+
+
+@pytest.mark.own_network
+def test_a_fork_without_a_key_passes_on_the_recordings_of_a_push(project, serve):
+    runner = Runner(project, serve)
+    project.agent(AGENT)
+    project.suite({"stocks": {"prompt": "stock pears", "expected_contains": ["I found: 5"]}})
+    with providing() as provider:
+        assert runner.push().action(env=provider.variables).code == 0
+        provider.served.clear()
+        project.agent(AGENT.replace("converse", "talk"))
+        keyless = {"OPENAI_BASE_URL": provider.variables["OPENAI_BASE_URL"]}
+        result = runner.pull_request(fork=True).action(env=keyless)
+        assert (result.code, result.report["summary"]["same"], provider.served) == (0, 1, []), result
+        assert len(runner.github.named("recordings")) == 1
+        assert runner.action(env=keyless, live="true").code == 3
+        assert not any("/runs/" in line and line.endswith("/artifacts") for line in runner.github.requests)

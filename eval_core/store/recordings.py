@@ -186,7 +186,7 @@ def _expanded(packed: bytes) -> bytes:
         import lzma
 
         reader = lzma.LZMADecompressor()
-    data = reader.decompress(packed, MAX_CASE_BYTES)
+    data: bytes = reader.decompress(packed, MAX_CASE_BYTES)
     if not reader.eof:
         raise ValueError("it is cut short, or expands past the limit")
     return data
