@@ -245,6 +245,20 @@ def test_a_weekday_or_a_foreign_time_counts_only_close_to_a_date(form):
     assert len(places(spelt(form, THEN))) == 1
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "2027-01-02, seen 2024-05-15T18:07:36",
+        "seen 2024-05-15T18:07:36, 2027-01-02",
+        "2027-01-02 Satisfied",
+        "2027-01-02T09:00:00-06:07",
+        "2027-01-02 09:00:02 Jan",
+    ],
+)
+def test_a_date_takes_nothing_that_belongs_to_its_neighbours(text):
+    assert [stamp[1] for stamp in places(text)] == ["2027-01-02"]
+
+
 def test_two_zones_may_stand_side_by_side():
     def text(moment):
         return spelt("%a %F %T / ", moment) + spelt("%a %F %T", moment.astimezone(timezone(timedelta(hours=9))))

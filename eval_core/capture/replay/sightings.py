@@ -32,7 +32,7 @@ _AFTER_ESCAPE = r"(?<=\\[nrt])|(?<=\\u[0-9a-fA-F]{4})"
 _WORD_START = re.compile(rf"(?<![0-9A-Za-z])|{_AFTER_ESCAPE}")
 _WORD_END = re.compile(r"(?![0-9A-Za-z])")
 _NUMBER_START = re.compile(rf"(?<![0-9])(?<![0-9][./:])|{_AFTER_ESCAPE}")
-_NUMBER_END = re.compile(r"(?<![0-9])|(?![0-9]|/[0-9]{2}\b)")
+_NUMBER_END = re.compile(r"(?<![0-9])|(?![0-9])")
 # Not the minutes of another time, an offset from UTC, or the time of some other date.
 _TIME_START = re.compile(rf"(?<![0-9+])(?<![0-9]:)(?<![0-9CT]-)|{_AFTER_ESCAPE}")
 _AFTER_DATE = re.compile(r"(?<=[-/][0-9]{2}[T ])|(?<=[-/. ][0-9]{4} )|(?<=[-/. ][0-9]{4}, )")
