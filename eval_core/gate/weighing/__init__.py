@@ -12,7 +12,7 @@ It keeps no state. Call `assess` with everything so far, run the wave that it as
 
 1. Search. Every case runs once. The odds of "worse" against "unchanged" mix three stories: some cases, one
    capability, or everything (stories.py). Leads are followed, and the rest of the budget goes where a trial tells
-   most (spending.py). The base is asked only about a failing case whose record is too short to tell.
+   most (budgeting.py). The base is asked only about a failing case whose record is too short to tell.
 2. At 10 to 1 the change is suspected, and only fresh trials can convict it. It duels the base commit in pairs, and
    is worse if a bet against it wins a hundredfold (duelling.py). That needs neither a record nor a steady provider.
 3. On the cases that the base may not clear, the record decides too: the change is worse if their odds grow tenfold
@@ -24,8 +24,8 @@ demand many trials of their own needs a budget that covers them.
 """
 
 from eval_core.gate.weighing.assessing import assess
+from eval_core.gate.weighing.budgeting import ceiling, default_budget
 from eval_core.gate.weighing.contest import Ask, Assessment, Contender, Terms
 from eval_core.gate.weighing.foresight import Reach, reach
-from eval_core.gate.weighing.spending import ceiling, default_budget
 
 __all__ = ["Ask", "Assessment", "Contender", "Reach", "Terms", "assess", "ceiling", "default_budget", "reach"]

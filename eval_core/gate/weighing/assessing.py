@@ -6,7 +6,7 @@ from typing import Literal
 
 from msgspec.structs import replace
 
-from eval_core.gate.weighing import duelling, spending
+from eval_core.gate.weighing import budgeting, duelling
 from eval_core.gate.weighing.chances import read, spread_of
 from eval_core.gate.weighing.contest import Ask, Assessment, Conclusion, Contender, Terms, Wave
 from eval_core.gate.weighing.stories import Stories
@@ -39,7 +39,7 @@ class _Hearing:
         self.terms = terms
         self.spread = spread_of(case.record for case in self.cases)
         self.stories = self._weigh(self.cases, lambda case: case.now, _before)
-        self.calls_left = spending.ceiling(terms.budget) - terms.calls
+        self.calls_left = budgeting.ceiling(terms.budget) - terms.calls
         self.to_suspect, self.to_convict = ODDS_TO_SUSPECT / terms.share, ODDS_TO_CONVICT / terms.share
 
     def _weigh(
@@ -59,9 +59,9 @@ class _Hearing:
         if not self.terms.has_base and not any(case.record.trials for case in self.cases):
             return self._settle("nothing found")
         # With no record, the odds rest on a guess until the base has run the cases that failed.
-        if self.stories.odds >= self.to_suspect and not spending.stand_ins(self.cases, self.terms):
+        if self.stories.odds >= self.to_suspect and not budgeting.stand_ins(self.cases, self.terms):
             return self._try()
-        needed, wanted = spending.search_wave(self.cases, self.stories, self.terms)
+        needed, wanted = budgeting.search_wave(self.cases, self.stories, self.terms)
         return self._go_on("searching", wanted) or self._settle("undecided" if needed else "nothing found")
 
     def _try(self) -> Assessment:
@@ -109,7 +109,7 @@ class _Hearing:
             return self.stories, {}, True
         if stories.odds <= _ODDS_TO_FORGET or growth <= -math.log(_FALL_TO_FORGET):
             return None, {}, False
-        trials = {indices[i]: count for i, count in spending.leads(cases, stories).items()}
+        trials = {indices[i]: count for i, count in budgeting.leads(cases, stories).items()}
         return None, trials, stories.odds >= self.to_convict
 
     def _unasked(self) -> Wave:
@@ -140,8 +140,8 @@ class _Hearing:
     def _other_culprits(self, in_pairs: bool) -> Wave:
         wave = {}
         for i, (case, worth) in enumerate(zip(self.cases, self.stories.own_worth, strict=True)):
-            trials = spending.trials_to_settle(worth, spending.least_lead(0))
-            if trials and case.now.trials < spending.MOST_TRIALS and not self._is_culprit(i, _OWN_ODDS_BEYOND_DOUBT):
+            trials = budgeting.trials_to_settle(worth, budgeting.least_lead(0))
+            if trials and case.now.trials < budgeting.MOST_TRIALS and not self._is_culprit(i, _OWN_ODDS_BEYOND_DOUBT):
                 wave[i] = Ask(pairs=trials) if in_pairs and case.base_can_run else Ask(change=trials)
         return wave
 
@@ -153,7 +153,7 @@ class _Hearing:
         return case.lost > 0 and duelling.odds_alone(case) >= self.to_convict
 
     def _go_on(self, stage: Literal["searching", "suspected", "duelling"], wave: Wave) -> Assessment | None:
-        wave = spending.affordable(wave, self.calls_left)
+        wave = budgeting.affordable(wave, self.calls_left)
         return Assessment(stage, self.stories.odds, wave) if wave else None
 
     def _settle(self, conclusion: Conclusion, stories: Stories | None = None) -> Assessment:

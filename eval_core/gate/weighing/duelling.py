@@ -7,9 +7,9 @@ says. So a bet on that coin multiplies its stake by N in at most one run of N.
 import math
 from collections.abc import Sequence
 
+from eval_core.gate.weighing.budgeting import MOST_TRIALS
 from eval_core.gate.weighing.chances import Spread, read
 from eval_core.gate.weighing.contest import Contender
-from eval_core.gate.weighing.spending import MOST_TRIALS
 from eval_core.gate.weighing.stories import Stories
 
 # The shares of split pairs that a worse agent is bet to lose: over all cases, and in a case that was singled out.
