@@ -20,7 +20,7 @@ from eval_core.render.badge import render_badge_json
 from eval_core.render.html import render_html
 from eval_core.render.markdown import render_comment
 from eval_core.render.terminal import render_terminal
-from tests.gate.builders import NOW, TRIALS, asked, defined, first_finding, play, table
+from tests.gate.builders import NOW, TRIALS, asked, defined, first_finding, play, standing, table
 
 CASES = {name: {} for name in "abcdefghij"}
 CRITICAL = CASES | {"a": {"severity": "critical"}}
@@ -174,6 +174,24 @@ def test_rules_count_main_for_same_cases(cases, on_main, gate, here, reason):
 def test_a_near_miss_gets_more_rounds_of_live_cases_only():
     report = replayed(compared(recorded(a="01010"), gate={"min_pass_rate": 0.97}), a="01")
     assert (report.verdict.status, report.summary.agent_calls, report.cases[0].rounds.trials) == ("passed", 4, 4)
+
+
+def test_a_miss_is_as_far_as_it_would_be_if_all_ran_live():
+    report = replayed(compared(recorded(**dict.fromkeys("bcdef", "0")), gate={"min_pass_rate": 0.99}), a="1")
+    assert (report.verdict.status, report.summary.agent_calls) == ("blocked", 1)
+
+
+@table("first, status", {"once": ("01001", "passed"), "three pushes in a row": ("10100", "blocked")})
+def test_a_failure_that_main_did_not_follow_up(first, status):
+    main = recorded(baseline=recorded(a=first), a="0")
+    assert (main.cases[0].status, main.cases[0].trials) == ("failed", 1)
+    assert replayed(compared(main, gate={"max_failures": {"medium": 0}})).verdict.status == status
+
+
+def test_the_cost_rule_follows_up_live_cases_only():
+    run = compared(recorded(), gate={"max_cost_increase": 0.5})
+    assert [pair.finding.case.name for pair in standing(replayed(run, j="1")).costs.dearest] == ["j"]
+    assert replayed(run, j="9").summary.agent_calls == 3
 
 
 def test_a_cold_first_bill_on_main_is_no_change():
