@@ -115,8 +115,14 @@ def test_an_older_node_works_unobserved(project, agents):
 @pytest.mark.parametrize(
     ("client", "isolation"), [("litellm", "fresh"), ("openai_chat", "reuse"), ("openai_chat", "spawn")]
 )
-def test_32_trials_at_once_keep_their_own_calls(traced, client, isolation):
-    """litellm makes clients as it is imported, so they are older than any trial. A reused host has two trials."""
+def test_32_trials_at_once_keep_their_own_calls(project, traced, monkeypatch, tmp_path, client, isolation):
+    """A reused host has two trials."""
+    if client == "litellm":  # a preloaded library has it make its module's clients, before there is any trial
+        monkeypatch.setenv("PYTHONUSERBASE", str(tmp_path))
+        asking = [f"{os.environ['FRAMEWORKS_ENV']}/bin/python", "-c", "import site; print(site.getusersitepackages())"]
+        monkeypatch.setenv("PYTHONPATH", site := subprocess.check_output(asking, text=True).strip())
+        project.write(f"{site}/eager.py", "from litellm import module_level_aclient, module_level_client")
+        project.write("by_litellm.py", "import eager\n" + (project.root / "by_litellm.py").read_text())
     together = threading.Barrier(32)
 
     def wait_for_all(served):
@@ -127,7 +133,7 @@ def test_32_trials_at_once_keep_their_own_calls(traced, client, isolation):
     cases = {name: case | {"timeout_sec": 240} for name, case in cases_for(ways).items()}
     agent = {"python": f"by_{client}:run", "isolation": isolation}
     result = traced(cases, agent, *python_for(client), hook=wait_for_all, limits={"concurrency": 32})
-    assert isolation != "fresh" or "litellm" in result.output.partition("Preloaded:")[2].splitlines()[0]
+    assert isolation != "fresh" or "eager" in result.output.partition("Preloaded:")[2].splitlines()[0]
 
 
 @pytest.fixture(scope="module")
