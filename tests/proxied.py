@@ -16,7 +16,7 @@ class Proxied:
     """One trial's port. `roots` is the file by which the provider is trusted, and `hosts` are a model's."""
 
     def __init__(self, roots, hosts):
-        self.proxy = Proxy(Capture(), Destinations(hosts), Network({"SSL_CERT_FILE": str(roots)}, []))
+        self.proxy = Proxy(Capture(), Destinations(hosts), Network({"SSL_CERT_FILE": str(roots)}, []), {}, ())
         self.inlet = self.proxy.new_inlet()
         self.trust = ssl.create_default_context(cafile=roots)
         self.trust.load_verify_locations(cadata=self.proxy.authority.certificate)
