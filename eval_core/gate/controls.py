@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from eval_core.gate.confirm import is_reliable
 from eval_core.gate.findings import Finding
 from eval_core.gate.reference import HANG, TIMEOUT, only_timed_out, works
-from eval_core.model.run import CaseRun, Control, Run
+from eval_core.model.run import Audit, CaseRun, Control, Run
 from eval_core.model.trial import Trial
 
 # The base works if it passes all but one of these, so the second failure settles it.
@@ -83,10 +83,29 @@ def with_controls(run: Run, trials: Mapping[str, Sequence[Trial]]) -> Run:
             return replace(case, control=Control())
         passes = earlier.passes + sum(trial.outcome == "passed" for trial in done)
         timeouts = earlier.timeouts + sum(map(only_timed_out, done))
-        return replace(case, control=Control(passes, earlier.trials + len(done), timeouts))
+        trials_now = earlier.trials + len(done)
+        return replace(case, control=replace(earlier, passes=passes, trials=trials_now, timeouts=timeouts))
 
     cases = tuple(add(case) if case.name in trials else case for case in run.cases)
     return without_slow_hour(replace(run, cases=cases, base_calls=run.base_calls + sum(map(len, trials.values()))))
+
+
+def with_duels(run: Run, pairs: Mapping[str, Sequence[tuple[Trial, Trial]]]) -> Run:
+    """Each pair is this change's trial, then the base commit's. One with an `error` is two trials, but no pair."""
+
+    def add(case: CaseRun) -> CaseRun:
+        outcomes = [(ours.outcome, theirs.outcome) for ours, theirs in pairs[case.name]]
+        earlier = case.control or Control()
+        lost, won = outcomes.count(("failed", "passed")), outcomes.count(("passed", "failed"))
+        control = replace(earlier, lost=earlier.lost + lost, won=earlier.won + won)
+        return replace(case, attempts=(*case.attempts, *(ours for ours, _ in pairs[case.name])), control=control)
+
+    run = replace(run, cases=tuple(add(case) if pairs.get(case.name) else case for case in run.cases))
+    return with_controls(run, {name: [theirs for _, theirs in done] for name, done in pairs.items() if done})
+
+
+def with_audits(run: Run, audits: Mapping[str, Audit]) -> Run:
+    return replace(run, cases=tuple(replace(c, audit=audits[c.name]) if c.name in audits else c for c in run.cases))
 
 
 def without_slow_hour(run: Run) -> Run:

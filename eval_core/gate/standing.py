@@ -16,9 +16,15 @@ MOST_EXTRA_ROUNDS = 4
 
 
 class Request(NamedTuple):
+    """If it `is_paired`, the base commit runs the case beside each of these trials.
+
+    A `control` may name a case that only the base commit has.
+    """
+
     case: str
     purpose: Purpose
     trials: int
+    is_paired: bool = False
 
 
 class Objection(NamedTuple):

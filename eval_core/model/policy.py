@@ -29,6 +29,10 @@ class Policy(Strict, frozen=True):
         Annotated[float, Meta(ge=0, le=1000)] | None,
         Meta(description="Block when a round costs this much more than on the baseline: 0.5 is half as much again."),
     ] = None
+    budget: Annotated[
+        Annotated[int, Meta(ge=1, le=1_000_000)] | None,
+        Meta(description="About how many calls of the agent an innocent change costs. More catch smaller regressions."),
+    ] = None
 
     @property
     def failure_limits(self) -> dict[Severity, int]:

@@ -40,9 +40,22 @@ class Control(Tally, frozen=True):
     """How the base commit did, during this run. It has no trials where it lacks the case."""
 
     timeouts: int = 0
+    lost: int = 0  # pairs in which only the base commit passed
+    won: int = 0  # pairs in which only this change passed
 
     def __bool__(self) -> bool:
         return self.trials > 0
+
+
+class Audit(Value, frozen=True):
+    """Whether the base commit `can_run` a case as the same case.
+
+    `why_not_clear` is empty if it is shown to behave as when it was recorded. Otherwise it ends the sentence
+    "The base commit could not clear this change: ...".
+    """
+
+    can_run: bool = True
+    why_not_clear: str = ""
 
 
 class Record(Value, frozen=True):
@@ -53,6 +66,7 @@ class Record(Value, frozen=True):
 
     history: str = ""
     extra: Tally = Tally()
+    pushes: int = 0
 
     @property
     def unbiased(self) -> Tally:
@@ -157,11 +171,13 @@ class CaseRun(Value, frozen=True, kw_only=True):
     line: int = 0
     position: int = 0
     min_trials: int = 1
+    strict: bool = False
     skip: str | None = None
     quarantine: Quarantine | None = None
     triage: Triage | None = None
     before: Prior | None = None
     control: Control | None = None
+    audit: Audit | None = None
     regrading: Regrading | None = None
     replay: Replay | None = None
     attempts: tuple[Trial, ...] = ()
@@ -198,11 +214,12 @@ class Pricing(Value, frozen=True):
 
 
 class Point(Value, frozen=True):
-    """One recorded run in the trend."""
+    """One recorded run in the trend. It `restarts` if every record began afresh with it."""
 
     created: Moment
     rate: float
     commit: str | None = None
+    restarts: bool = False
 
 
 class OpenRegression(Value, frozen=True):
@@ -283,6 +300,7 @@ class Run(Value, frozen=True, kw_only=True):
     edits: tuple[Edit, ...] = ()
     obstacles: tuple[Obstacle, ...] = ()
     base_calls: int = 0
+    waves: int = 0
     pricing: Pricing | None = None
     spending: Spending | None = None
     can_ask_base: bool = False

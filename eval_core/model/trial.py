@@ -10,8 +10,9 @@ Outcome = Literal["passed", "failed", "error"]
 
 # Only `round` and `sample` trials are asked for whatever their case's outcomes, so only they can estimate a rate.
 # A `sample` starts a record afresh, `confirm` follows up a surprise, and `extend` firms up a doubtful record.
-# A `control` is a trial of the base commit, and is never among a case's attempts.
-Purpose = Literal["round", "confirm", "sample", "extend", "control"]
+# A `duel` is run once the change is suspected. A `control` is a trial of the base commit, and is never among a case's
+# attempts. An `audit` is no trial, but a question about the base commit: see `Audit`.
+Purpose = Literal["round", "confirm", "sample", "extend", "duel", "control", "audit"]
 
 # Stands among a trial's checks for the agent's own failure to answer.
 AGENT_CHECK = "agent"
