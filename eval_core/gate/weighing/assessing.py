@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Callable, Sequence
+from functools import cached_property
 from typing import Literal
 
 from msgspec.structs import replace
 
 from eval_core.gate.weighing import budgeting, duelling
-from eval_core.gate.weighing.chances import read, spread_of
-from eval_core.gate.weighing.contest import Ask, Assessment, Conclusion, Contender, Terms, Wave
+from eval_core.gate.weighing.chances import IGNORED, Spread, read, spread_of
+from eval_core.gate.weighing.contest import Ask, Assessment, Conclusion, Contender, Story, Terms, Wave
 from eval_core.gate.weighing.stories import Stories
 from eval_core.model.run import Tally
 
@@ -17,7 +18,9 @@ ODDS_TO_CONVICT = 100  # so at most 1% of innocent changes are, by either proof
 _DUEL_ODDS_TO_CLEAR = 1 / 20
 _ODDS_TO_FORGET = 1 / 2  # a suspicion that has fallen this far was luck
 _FALL_TO_FORGET = 1000  # and so was one bad wave, however bad, once fresh trials have cut its odds by this much
-_OWN_ODDS_BEYOND_DOUBT = 20
+_ODDS_TO_NAME = 10  # a case's own, once the change is known to be worse
+_DUEL_ODDS_TO_NAME = 5  # and where the base ran it too: three pairs lost
+_DUEL_ODDS_TO_DOUBT = 20  # a duel that is cut off this close to a proof clears nobody
 
 
 def assess(contenders: Sequence[Contender], terms: Terms) -> Assessment:
@@ -33,58 +36,77 @@ def _before(case: Contender) -> Tally:
     return case.record + case.control
 
 
+def _weigh(
+    cases: Sequence[Contender],
+    spread: Spread,
+    trials: Callable[[Contender], Tally],
+    counts: Callable[[Contender], bool],
+) -> Stories:
+    """Some trials of the cases that count, against the record alone."""
+    readings = [
+        read(spread, case.record, trials(case), case.is_edited) if case.record.trials and counts(case) else IGNORED
+        for case in cases
+    ]
+    return Stories(readings, [case.capability for case in cases])
+
+
+def _is_unasked(case: Contender) -> bool:
+    return case.base_may_clear is None and case.base_can_run and not case.control.trials
+
+
 class _Hearing:
     def __init__(self, cases: Sequence[Contender], terms: Terms) -> None:
         self.cases = cases if terms.has_record else [replace(case, record=Tally()) for case in cases]
         self.terms = terms
-        self.spread = spread_of(case.record for case in self.cases)
-        self.stories = self._weigh(self.cases, lambda case: case.now, _before)
-        self.calls_left = budgeting.ceiling(terms.budget) - terms.calls
         self.to_suspect, self.to_convict = ODDS_TO_SUSPECT / terms.share, ODDS_TO_CONVICT / terms.share
-
-    def _weigh(
-        self,
-        cases: Sequence[Contender],
-        now: Callable[[Contender], Tally],
-        before: Callable[[Contender], Tally] = lambda case: case.record,
-    ) -> Stories:
-        readings = [read(self.spread, before(case), now(case), case.is_edited) for case in cases]
-        return Stories(readings, [case.capability for case in cases])
+        self.spread = spread_of(case.record for case in self.cases)
+        readings = [read(self.spread, _before(case), case.now, case.is_edited) for case in self.cases]
+        self.stories = Stories(readings, [case.capability for case in cases])
 
     def assessment(self) -> Assessment:
-        if any(case.proof.trials for case in self.cases):
-            return self._try()
+        if not any(case.proof.trials for case in self.cases) and (searched := self._search()):
+            return searched
+        duel_odds = duelling.duel_odds(self.cases, self.spread)
+        tried = self._convict("duel", self.stories) if duel_odds >= self.to_convict else self._try(duel_odds)
+        return replace(tried, duel_odds=duel_odds)
+
+    def _search(self) -> Assessment | None:
+        """None once the change is suspected."""
         if first := {i: Ask(change=1) for i, case in enumerate(self.cases) if not case.search.trials}:
             return self._go_on("searching", first) or self._settle("undecided")
         if not self.terms.has_base and not any(case.record.trials for case in self.cases):
             return self._settle("nothing found")
         # With no record, the odds rest on a guess until the base has run the cases that failed.
-        if self.stories.odds >= self.to_suspect and not budgeting.stand_ins(self.cases, self.terms):
-            return self._try()
+        if stand_ins := budgeting.stand_ins(self.cases, self.terms):
+            return self._go_on("searching", stand_ins) or self._settle("undecided")
+        if self.stories.odds >= self.to_suspect:
+            return None
         needed, wanted = budgeting.search_wave(self.cases, self.stories, self.terms)
         return self._go_on("searching", wanted) or self._settle("undecided" if needed else "nothing found")
 
-    def _try(self) -> Assessment:
+    def _try(self, duel_odds: float) -> Assessment:
         """A suspected change faces the duel and the record at once. Either convicts it, and both must let it go."""
-        duel_odds = duelling.duel_odds(self.cases, self.spread)
-        if duel_odds >= self.to_convict:
-            return replace(self._convict("duel", self.stories), duel_odds=duel_odds)
-        by_record, trials, is_strong = self._ask_the_record()
-        if by_record:
-            return replace(self._convict("record", by_record), duel_odds=duel_odds)
-        pairs = self._pairs()
+        by_record, growth = self._ask_the_record()
+        if by_record and by_record.odds >= self.to_convict and growth >= math.log(ODDS_TO_CONVICT / ODDS_TO_SUSPECT):
+            return self._convict("record", by_record)
+        if by_record and (by_record.odds <= _ODDS_TO_FORGET or growth <= -math.log(_FALL_TO_FORGET)):
+            by_record = None
+        trials = budgeting.leads(self.cases, by_record, budgeting.LEAD, budgeting.LEAD) if by_record else {}
+        unasked = self._unasked()
+        pairs = unasked | self._pairs()
         wave = {i: Ask(max(trials.get(i, 0) - pairs.get(i, 0), 0), 0, pairs.get(i, 0)) for i in pairs | trials}
-        unasked = {} if wave else self._unasked()
-        if assessment := self._go_on("duelling" if pairs or unasked else "suspected", wave or unasked):
-            return replace(assessment, duel_odds=duel_odds)
+        if going_on := self._go_on("duelling" if pairs else "suspected", wave):
+            return going_on
 
-        duelled = sum(min(case.proof.trials, case.control.trials) for case in self.cases)
-        is_cut_short = bool(pairs) and duelled < self.terms.budget
-        if is_strong or unasked or is_cut_short or min(duel_odds, self.stories.odds) >= 2 * self.to_suspect:
-            return replace(self._settle("undecided", self.stories), duel_odds=duel_odds)
-        if not any(case.proof.trials and case.control.trials and not case.answers_to_record for case in self.cases):
-            return replace(self._settle("nothing found"), duel_odds=duel_odds)
-        return replace(self._settle("cleared"), duel_odds=duel_odds, is_drift=self._is_drift())
+        duelled = [case for case in self.cases if case.proof.trials and case.control.trials]
+        is_cut_short = unasked or (pairs and sum(case.proof.trials for case in duelled) < self.terms.budget)
+        is_nearly_lost = duel_odds * self.terms.share >= _DUEL_ODDS_TO_DOUBT and self.stories.odds >= self.to_suspect
+        if is_cut_short or is_nearly_lost or (by_record and by_record.odds >= self.to_convict):
+            return self._blame("undecided", by_record or self.stories, self.stories.likeliest())
+        if all(case.answers_to_record for case in duelled):
+            return self._settle("nothing found")
+        is_worse = _weigh(self.cases, self.spread, lambda case: case.now, lambda _: True).odds >= ODDS_TO_CONVICT
+        return replace(self._settle("cleared"), is_drift=is_worse and self._has_base_fallen)
 
     def _pairs(self) -> dict[int, int]:
         if not self.terms.has_base:
@@ -94,75 +116,74 @@ class _Hearing:
         dead = duelling.pairs_for_the_dead(self.cases)
         return {i: max(dead.get(i, 0), suspects.get(i, 0)) for i in dead | suspects}
 
-    def _ask_the_record(self) -> tuple[Stories | None, dict[int, int], bool]:
-        """On the cases that the base may not clear: the proof if any, the trials to run, and if they look guilty."""
-        recorded = [i for i, case in enumerate(self.cases) if case.record.trials]
-        asked = [self.cases[i] for i in recorded if self.cases[i].control.trials]
-        is_base_useless = not self.terms.has_base or (asked and all(case.answers_to_record for case in asked))
-        indices = [i for i in recorded if is_base_useless or self.cases[i].answers_to_record]
-        if not indices:
-            return None, {}, False
-        cases = [self.cases[i] for i in indices]
-        stories = self._weigh(cases, lambda case: case.now)
-        growth = stories.log_odds - self._weigh(cases, lambda case: case.search).log_odds
-        if stories.odds >= self.to_convict and growth >= math.log(ODDS_TO_CONVICT / ODDS_TO_SUSPECT):
-            return self.stories, {}, True
-        if stories.odds <= _ODDS_TO_FORGET or growth <= -math.log(_FALL_TO_FORGET):
-            return None, {}, False
-        trials = {indices[i]: count for i, count in budgeting.leads(cases, stories).items()}
-        return None, trials, stories.odds >= self.to_convict
-
-    def _unasked(self) -> Wave:
-        """Before a change is let go, the base runs the failing cases that it is not yet known to be able to clear."""
-        unknown = [
-            i
-            for i, case in enumerate(self.cases)
-            if case.record.trials and case.base_may_clear is None and case.base_can_run and not case.control.trials
-        ]
-        failing = [i for i in unknown if self.cases[i].now.failures and self.cases[i].record.passes]
-        if not self.terms.has_base or not failing or self.stories.odds <= _ODDS_TO_FORGET:
+    def _unasked(self) -> dict[int, int]:
+        """While the record holds something against them, the base runs failing cases to show that it may clear them."""
+        failing = [i for i, c in enumerate(self.cases) if c.search.failures and c.record.passes and _is_unasked(c)]
+        if not self.terms.has_base or not failing:
             return {}
-        return dict.fromkeys(failing, Ask(pairs=1))
+        odds = _weigh(self.cases, self.spread, lambda case: case.now, _is_unasked).odds
+        return dict.fromkeys(failing, 1) if odds >= ODDS_TO_SUSPECT else {}
 
-    def _is_drift(self) -> bool:
-        recorded = [case for case in self.cases if case.record.trials]
-        return (
-            bool(recorded)
-            and self._weigh(recorded, lambda case: case.control).odds >= ODDS_TO_SUSPECT
-            and self._weigh(recorded, lambda case: case.now).odds >= ODDS_TO_CONVICT
-        )
+    def _ask_the_record(self) -> tuple[Stories | None, float]:
+        """The stories of the cases that the base may not clear, and the log of how their odds grew since the search."""
+        asked = [case for case in self.cases if case.record.trials and case.control.trials]
+        is_base_useless = not self.terms.has_base or (bool(asked) and all(case.answers_to_record for case in asked))
+
+        def counts(case: Contender) -> bool:
+            return case.record.trials > 0 and (is_base_useless or case.answers_to_record)
+
+        if not any(map(counts, self.cases)):
+            return None, 0.0
+        # A spread that is fitted to a short record alone takes that record's luck for a fact, and convicts too often.
+        spread = spread_of(case.record + case.search for case in self.cases if case.record.trials)
+        stories = _weigh(self.cases, spread, lambda case: case.now, counts)
+        return stories, stories.log_odds - _weigh(self.cases, spread, lambda case: case.search, counts).log_odds
+
+    @cached_property
+    def _has_base_fallen(self) -> bool:
+        return _weigh(self.cases, self.spread, lambda case: case.control, lambda _: True).odds >= ODDS_TO_SUSPECT
 
     def _convict(self, proof: Literal["duel", "record"], stories: Stories) -> Assessment:
-        wave = self._other_culprits(proof == "duel") if self.terms.names_all else {}
-        going_on = self._go_on("duelling" if proof == "duel" else "suspected", wave)
-        return going_on or replace(self._settle("worse", stories), proved_by=proof)
-
-    def _other_culprits(self, in_pairs: bool) -> Wave:
+        told = stories.likeliest()
+        if proof == "duel" and self._has_base_fallen and duelling.is_lost_by_a_few(self.cases, ODDS_TO_CONVICT):
+            told = "cases", None  # the wide fall is the provider's
         wave = {}
-        for i, (case, worth) in enumerate(zip(self.cases, self.stories.own_worth, strict=True)):
-            trials = budgeting.trials_to_settle(worth, budgeting.least_lead(0))
-            if trials and case.now.trials < budgeting.MOST_TRIALS and not self._is_culprit(i, _OWN_ODDS_BEYOND_DOUBT):
-                wave[i] = Ask(pairs=trials) if in_pairs and case.base_can_run else Ask(change=trials)
-        return wave
+        for i, case in enumerate(self.cases if self.terms.names_all else ()):
+            trials = budgeting.trials_to_settle(stories.own_worth[i], budgeting.LEAD)
+            is_open = case.now.failures and case.now.trials < budgeting.MOST_TRIALS and _may_stand_out(case, *told)
+            if trials and is_open and not self._is_culprit(i, stories):
+                wave[i] = Ask(pairs=trials) if self.terms.has_base and case.base_can_run else Ask(change=trials)
+        stage: Literal["duelling", "suspected"] = "duelling" if any(ask.pairs for ask in wave.values()) else "suspected"
+        return self._go_on(stage, wave) or replace(self._blame("worse", stories, told), proved_by=proof)
 
-    def _is_culprit(self, index: int, least_odds: float) -> bool:
+    def _is_culprit(self, index: int, stories: Stories) -> bool:
         case = self.cases[index]
-        is_base_as_bad = case.control.trials and not case.answers_to_record and case.lost < 2 * case.won + 2
-        if self.stories.own_odds(index) >= least_odds and not is_base_as_bad:
+        if duelling.odds_alone(case) >= ODDS_TO_CONVICT:
             return True
-        return case.lost > 0 and duelling.odds_alone(case) >= self.to_convict
+        if case.now.failures < 3 or stories.own_odds(index) < _ODDS_TO_NAME:
+            return False
+        if case.answers_to_record or not case.control.trials:
+            return True
+        return duelling.odds_alone(case) >= _DUEL_ODDS_TO_NAME and not (case.now.passes and self._has_base_fallen)
+
+    def _blame(self, conclusion: Conclusion, stories: Stories, told: tuple[Story, str | None]) -> Assessment:
+        story, capability = told
+        failing = [i for i, case in enumerate(self.cases) if case.now.failures and _may_stand_out(case, *told)]
+        culprits = [i for i in failing if self._is_culprit(i, stories)]
+        if story == "cases" and not culprits:  # they were convicted together
+            best = max(map(stories.own_odds, failing), default=0)
+            culprits = [i for i in failing if stories.own_odds(i) >= best / 3]
+        return replace(self._settle(conclusion), story=story, capability=capability, culprits=tuple(culprits))
 
     def _go_on(self, stage: Literal["searching", "suspected", "duelling"], wave: Wave) -> Assessment | None:
-        wave = budgeting.affordable(wave, self.calls_left)
+        wave = budgeting.affordable(wave, budgeting.ceiling(self.terms.budget) - self.terms.calls)
         return Assessment(stage, self.stories.odds, wave) if wave else None
 
-    def _settle(self, conclusion: Conclusion, stories: Stories | None = None) -> Assessment:
-        settled = Assessment("settled", self.stories.odds, conclusion=conclusion)
-        if stories is None:
-            return settled
-        story, capability = stories.likeliest()
-        least_odds = 1 if story == "cases" else _OWN_ODDS_BEYOND_DOUBT
-        culprits = tuple(i for i in range(len(self.cases)) if self._is_culprit(i, least_odds))
-        if story == "cases" and not culprits:
-            culprits = (max(range(len(self.cases)), key=stories.own_odds),)
-        return replace(settled, story=story, capability=capability, culprits=culprits)
+    def _settle(self, conclusion: Conclusion) -> Assessment:
+        return Assessment("settled", self.stories.odds, conclusion=conclusion)
+
+
+def _may_stand_out(case: Contender, story: Story, capability: str | None) -> bool:
+    """Within a wide fall, only a case that never passes is worth naming."""
+    is_within = story == "everything" or (story == "capability" and case.capability == capability)
+    return not is_within or not case.now.passes

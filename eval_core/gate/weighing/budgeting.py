@@ -8,11 +8,12 @@ from eval_core.gate.weighing.stories import Stories
 from eval_core.model.run import Tally
 
 MOST_TRIALS = 60  # of one case that stands out: beyond this, the record limits what can be shown
-_LEAD = 0.4  # a trial worth this much is run whatever the budget
+LEAD = 0.4  # a trial worth this much is run whatever the budget
 _PATIENT_WAVES = 3  # after these, each wave asks twice as much of a lead, so that faint ones keep nobody waiting
 _MOST_IMPATIENCE = 64
 _LEAST_WORTH = 0.002  # a reliable case's eighth pass or so: no budget is spent on less
-_PLANNED = 0.96  # of the budget; the rest is for the leads that its last trials turn up
+_ODDS_TO_ASK_BASE = 0.15  # a case's own: below this, a short record is not worth installing the base for
+_SMALLEST_WAVE = 16  # that tests a wide story
 _FADING = 0.5  # a pass leaves about this much of a case's worth
 _MOST_AT_ONCE = 8
 _FIRST_RECORD = 6  # the base's trials that stand in for a missing record
@@ -42,7 +43,12 @@ def affordable(wave: Wave, calls: int) -> Wave:
 
 
 def least_lead(waves: int) -> float:
-    return _LEAD * min(2.0 ** min(max(waves - _PATIENT_WAVES, 0), 16), _MOST_IMPATIENCE)
+    return LEAD * min(1 << max(waves - _PATIENT_WAVES, 0), _MOST_IMPATIENCE)
+
+
+def thrift(cases: int, budget: int) -> float:
+    """A larger budget follows fainter leads in cases that failed: they are a better buy than its spare trials."""
+    return min(max(0.65 * cases / budget, 0.1), 0.5)
 
 
 def trials_to_settle(worth: float, least: float) -> int:
@@ -50,20 +56,20 @@ def trials_to_settle(worth: float, least: float) -> int:
     return min(math.ceil(math.log(least / worth, _FADING)) + 1, _MOST_AT_ONCE) if worth > least else 0
 
 
-def leads(cases: Sequence[Contender], stories: Stories, least: float = _LEAD) -> dict[int, int]:
+def leads(cases: Sequence[Contender], stories: Stories, least: float, least_own: float) -> dict[int, int]:
     """Trials for the cases that stand out, alone or together, best first."""
     own, shared = stories.own_worth, stories.shared_worth
-    worth = {i: both for i, both in enumerate(map(float.__add__, own, shared)) if both > least}
-    worth = {i: both for i, both in worth.items() if cases[i].now.trials < MOST_TRIALS}
-    # A wide story is tested on the cases that tell it best, in fewer and larger waves if they are few.
-    least_shared = max(least, max((shared[i] for i in worth), default=0) / 3)
-    together = {i for i in worth if shared[i] > least_shared}
-    each = min(math.ceil(16 / len(together)), 3) if together else 0
-    trials = {
-        i: max(trials_to_settle(own[i], least), each * (i in together))
-        for i in sorted(worth, key=worth.__getitem__, reverse=True)
+    alone = {i for i, worth in enumerate(own) if worth > least_own and cases[i].now.failures}
+    # A wide story is tested on the cases that tell it best, in waves that grow as a suspicion lingers.
+    least_shared = max(least, max(shared) / 3)
+    together = {i for i, worth in enumerate(shared) if worth > least_shared}
+    size = max(_SMALLEST_WAVE, sum(case.proof.trials for case in cases) // 2)
+    each = min(math.ceil(size / len(together)), _MOST_AT_ONCE // 2) if together else 0
+    return {
+        i: max(trials_to_settle(own[i], least_own) * (i in alone), each * (i in together))
+        for i in sorted(alone | together, key=lambda i: -own[i] - shared[i])
+        if cases[i].now.trials < MOST_TRIALS
     }
-    return {i: count for i, count in trials.items() if count}
 
 
 def spare_trials(stories: Stories, taken: dict[int, int], calls: int) -> dict[int, int]:
@@ -86,15 +92,11 @@ def spare_trials(stories: Stories, taken: dict[int, int], calls: int) -> dict[in
     return trials
 
 
-def spare_calls(terms: Terms) -> int:
-    return int(_PLANNED * terms.budget) - terms.calls
-
-
-def base_trials(before: Tally, now: Tally, more: int) -> int:
+def base_trials(before: Tally, now: Tally, more: int, own_odds: float) -> int:
     """For a lead that has outrun its record: more trials of this change alone would prove nothing."""
-    if now.failures < 3:
+    if now.failures < 3 or own_odds < _ODDS_TO_ASK_BASE or 2 * now.trials <= before.trials:
         return 0
-    return max(min(2 * (now.trials + more), MOST_TRIALS) - before.trials, 0) if 2 * now.trials > before.trials else 0
+    return max(min(2 * (now.trials + more), MOST_TRIALS) - before.trials, 0)
 
 
 def _stand_in_trials(case: Contender) -> int:
@@ -112,16 +114,15 @@ def stand_ins(cases: Sequence[Contender], terms: Terms) -> Wave:
 
 def search_wave(cases: Sequence[Contender], stories: Stories, terms: Terms) -> tuple[Wave, Wave]:
     """The trials that the search needs, and those with what the budget has to spare as well."""
-    if needed := stand_ins(cases, terms):
-        return needed, needed
+    needed = {}
     least = least_lead(terms.waves)
-    followed = leads(cases, stories, least)
+    followed = leads(cases, stories, least, least * thrift(len(cases), terms.budget))
     for i, trials in followed.items():
         case = cases[i]
-        asks_base = terms.has_base and case.base_can_run and stories.own_worth[i] > least
-        needed[i] = Ask(trials, base_trials(case.record + case.control, case.search, trials) if asks_base else 0)
+        of_base = base_trials(case.record + case.control, case.search, trials, stories.own_odds(i))
+        needed[i] = Ask(trials, of_base if terms.has_base and case.base_can_run else 0)
     wanted = dict(needed)
-    spare = spare_calls(terms) - sum(ask.calls for ask in needed.values())
+    spare = terms.budget - terms.calls - sum(ask.calls for ask in needed.values())
     for i, trials in spare_trials(stories, followed, spare).items():
         ask = wanted.get(i, Ask())
         wanted[i] = Ask(ask.change + trials, ask.base)

@@ -49,6 +49,7 @@ class Reading:
 
 
 _SILENT = (0.0,) * len(_FALLS)
+IGNORED = Reading(_SILENT, _SILENT, 1.0, 0.0)
 
 
 def dot(left: Iterable[float], right: Iterable[float]) -> float:

@@ -46,6 +46,12 @@ def duel_odds(cases: Sequence[Contender], spread: Spread) -> float:
     return (odds_together(cases) + alone) / 2
 
 
+def is_lost_by_a_few(cases: Sequence[Contender], odds: float) -> bool:
+    """Whether some cases lost by these odds on their own, and the others would not have lost without them."""
+    others = [case for case in cases if odds_alone(case) < odds]
+    return len(others) < len(cases) and odds_together(others) < odds
+
+
 def pairs_for_suspects(cases: Sequence[Contender], stories: Stories) -> dict[int, int]:
     """Pairs for the cases that best test the likeliest story, best first."""
     is_wide = stories.likeliest()[0] != "cases"
@@ -70,7 +76,7 @@ def pairs_for_the_dead(cases: Sequence[Contender]) -> dict[int, int]:
         return before.rate > 0.5 and not is_base_dead and case.proof.trials < MOST_TRIALS / 2
 
     return {
-        i: min(max(2 * case.proof.trials, 2), _MOST_PAIRS_OF_A_CASE)
+        i: min(max(2 * case.proof.trials, 3), _MOST_PAIRS_OF_A_CASE)
         for i, case in enumerate(cases)
         if not case.search.passes and not case.proof.passes and case.base_can_run and is_open(case)
     }

@@ -20,12 +20,22 @@ _MOST_CONTAGION = 2.0
 _LARGEST_LOG = 200.0  # keeps exp() in range
 
 
+def hit_chance(cases: int) -> float:
+    return min(CASES_HIT / cases, 0.5)
+
+
+def odds_per_factor(cases: int) -> float:
+    """The odds, before any trial, that a given case was singled out."""
+    hit = hit_chance(cases)
+    return SOME_CASES * hit / (1 - (1 - hit) ** cases)
+
+
 class Stories:
     """The three stories over some cases, each given by its reading and its capability."""
 
     def __init__(self, readings: Sequence[Reading], capabilities: Sequence[str | None]) -> None:
         self.readings, self._capabilities, self._kinds = readings, capabilities, Counter(readings)
-        self._hit = min(CASES_HIT / len(readings), 0.5)
+        self._hit = hit_chance(len(readings))
         members = defaultdict(list)
         for reading, capability in zip(readings, capabilities, strict=True):
             members[capability].append(reading.logs)
@@ -41,8 +51,9 @@ class Stories:
             return [story * fall * math.exp(log - excess) for fall, log in zip(falls, logs, strict=False)]
 
         none_hit = (1 - self._hit) ** len(readings)
-        self._per_hit = SOME_CASES / (1 - none_hit)
-        self._some = self._per_hit * max(math.exp(self._log_some - excess) - none_hit * math.exp(-excess), 0.0)
+        self._some = (
+            SOME_CASES / (1 - none_hit) * max(math.exp(self._log_some - excess) - none_hit * math.exp(-excess), 0.0)
+        )
         self._groups = {
             name: odds(A_CAPABILITY / len(groups), FALLS_OF_A_CAPABILITY, logs) for name, logs in groups.items()
         }
@@ -55,8 +66,8 @@ class Stories:
         return math.exp(min(self.log_odds, _LARGEST_LOG))
 
     def own_odds(self, index: int) -> float:
-        """That this case was singled out, given that some were."""
-        return self.readings[index].factor * self._hit / (1 - self._hit)
+        """That this case was singled out, by its own trials."""
+        return self.readings[index].factor * odds_per_factor(len(self.readings))
 
     def likeliest(self) -> tuple[Story, str | None]:
         told: dict[tuple[Story, str | None], float] = {("cases", None): self._some}
@@ -70,7 +81,7 @@ class Stories:
     @cached_property
     def own_worth(self) -> list[float]:
         """Of one more trial of each case, to the story that it was singled out."""
-        scale = len(self.readings) * self._hit * self._per_hit
+        scale = len(self.readings) * odds_per_factor(len(self.readings))
 
         def contagion(kind: Reading) -> float:
             log_others = self._log_some - math.log1p(self._hit * (kind.factor - 1))
