@@ -1,17 +1,21 @@
 """Simulated agents, each a pass chance per case, put through the product's own `plan` and `decide`."""
 
 import math
+from collections import defaultdict
 from datetime import UTC, datetime
+from typing import get_args
 
 from msgspec.structs import replace
 
 from eval_core.gate.compare import compare
+from eval_core.gate.controls import with_audits, with_controls, with_duels
 from eval_core.gate.decide import decide
 from eval_core.gate.plan import plan, with_trials
 from eval_core.gate.replays import why_live, with_replays
 from eval_core.gate.shards import belongs_to, merge
-from eval_core.model.run import CaseRun, Origin, Replay, Run, Shard
-from eval_core.model.trial import Trial
+from eval_core.model.policy import Policy
+from eval_core.model.run import Audit, CaseRun, Origin, Replay, Run, Shard
+from eval_core.model.trial import Purpose, Trial
 
 # Tasks by their number of passing trials, and the Beta(a, b) fitted to them. The first row is from
 # sierra-research/tau-bench and the rest from laude-institute/terminal-bench-leaderboard; the results are their
@@ -31,6 +35,8 @@ TERMINAL_BENCH = [
     ((34, 6, 10, 5, 7, 18), 0.22, 0.33),
 ]
 RELIABLE = 0.95
+
+_OUTCOMES = {use: (Trial("failed", use, "wrong_output"), Trial("passed", use)) for use in get_args(Purpose)}
 
 
 def real_agent(rng, rows):
@@ -52,17 +58,20 @@ def scaled_down(agent, points):
     return [p * kept for p in agent]
 
 
-def start(cases, baseline=None, mode="check", accept=(), least_trials=None):
+def start(cases, baseline=None, mode="check", accept=(), least_trials=None, critical=(), budget=None):
+    """Ten cases make a capability. `critical` are indices."""
     run = Run(
         suite="simulated",
         created=datetime(2027, 1, 1, tzinfo=UTC),
         mode=mode,
         suite_size=cases,
         accept=accept,
+        policy=Policy(budget=budget),
         cases=tuple(
             CaseRun(
                 name=str(i),
-                severity="medium",
+                severity="critical" if i in critical else "medium",
+                capability=f"capability {i // 10}",
                 fingerprint=str(i),
                 position=i,
                 min_trials=(least_trials or {}).get(i, 1),
@@ -73,19 +82,46 @@ def start(cases, baseline=None, mode="check", accept=(), least_trials=None):
     return compare(run, baseline, Origin()) if baseline else run
 
 
-def finish(run, agent, rng):
+def start_against(cases, **settings):
+    """With no stored baseline, so that the base commit is the only reference."""
+    return compare(start(cases, **settings), decide(start(cases, mode="record", **settings)), Origin(is_live=True))
+
+
+def answer(run, requests, ours, theirs, audit):
+    """One wave. `ours` and `theirs` give trials for a request, of this change and of the base commit."""
+    trials, controls, pairs, audits = defaultdict(list), defaultdict(list), defaultdict(list), {}
+    for request in requests:
+        if request.purpose == "audit":
+            audits[request.case] = audit(request.case)
+        elif request.purpose == "control":
+            controls[request.case] += theirs(request)
+        elif request.is_paired:
+            pairs[request.case] += zip(ours(request), theirs(request._replace(purpose="control")), strict=False)
+        else:
+            trials[request.case] += ours(request)
+    return with_duels(with_controls(with_trials(with_audits(run, audits), trials), controls), pairs)
+
+
+def drawing(agent, rng):
+    def trials(request):
+        outcomes, chance = _OUTCOMES[request.purpose], agent[int(request.case)]
+        return [outcomes[rng.random() < chance] for _ in range(request.trials)]
+
+    return trials
+
+
+def finish(run, agent, rng, base=None, why_not_clear=""):
+    """`base` is the base commit's agent, if that can be run. The report's `waves` are those of this change alone."""
+    run, audit = replace(run, can_ask_base=base is not None), Audit(why_not_clear=why_not_clear)
     while requests := plan(run):
-        outcomes = Trial("failed", requests[0].purpose, "wrong_output"), Trial("passed", requests[0].purpose)
-        run = with_trials(
-            run, {r.case: [outcomes[rng.random() < agent[int(r.case)]] for _ in range(r.trials)] for r in requests}
-        )
+        run = answer(run, requests, drawing(agent, rng), drawing(base, rng), lambda _: audit)
     return decide(run)
 
 
-def finish_in_shards(run, agent, rng, count):
+def finish_in_shards(run, agent, rng, count, base=None):
     def part(shard):
         cases = tuple(case for case in run.cases if belongs_to(case.name, shard))
-        return finish(replace(run, shard=shard, sharded=True, cases=cases), agent, rng)
+        return finish(replace(run, shard=shard, sharded=True, cases=cases), agent, rng, base)
 
     return decide(merge([part(Shard(index + 1, count)) for index in range(count)]))
 
@@ -105,5 +141,5 @@ def replayed(run, diverging, is_late):
     return with_replays(run, {case.name: replay(case, reasons[case.name]) for case in run.cases})
 
 
-def record(agent, rng, baseline=None, accept=()):
-    return finish(start(len(agent), baseline, "record", accept), agent, rng)
+def record(agent, rng, baseline=None, accept=(), base=None, **settings):
+    return finish(start(len(agent), baseline, "record", accept, **settings), agent, rng, base)

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from msgspec.structs import replace
 
 from eval_core.errors import UsageError
-from eval_core.gate.edits import Counterparts, changes_in, edits_since
+from eval_core.gate.edits import Counterparts, changes_in, edits_since, mocks_among
 from eval_core.gate.replays import showing_of, without_replays
 from eval_core.gate.summary import cost_of
 from eval_core.model.policy import Accept
@@ -61,6 +61,7 @@ def with_base_edits(run: Run, since_base: tuple[Edit, ...]) -> Run:
         for edit in since_base
         if edit.what not in seen and (edit.guarded or (edit.earlier and edit.earlier not in recorded))
     ]
+    unseen = [replace(edit, awaits_base=False) for edit in unseen]
     return replace(run, edits=(*unseen, *map(attributed, run.edits)))
 
 
@@ -109,6 +110,7 @@ def _prior(pairing: Counterparts) -> Prior | None:
         fails_by=old.fails_by,
         tools=old.tools,
         bills=old.bills,
+        other_mocks=() if old.attempts else mocks_among(pairing.changes),
         showing=showing_of(old, pairing.case),
         example=example and replace(example, checks=(), trace=replace(example.trace, log="", traceback="")),
     )

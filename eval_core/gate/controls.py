@@ -1,18 +1,19 @@
-"""Asking the base commit, just now, where the baseline cannot tell whose fault a failure is.
+"""Asking the base commit where the baseline cannot tell whose fault a failure is, and taking in all that it says.
 
-What it says can move the blame, or leave a run inconclusive. It never turns a regression green without a waiver,
-because it shares the change's variables and services.
+Outside a duel, what it says can move the blame or leave a run inconclusive, but never turns a regression green.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Literal
 
 from msgspec.structs import replace
 
-from eval_core.gate.confirm import is_reliable
+from eval_core.gate.costs import KEPT_BILLS, bills_in
 from eval_core.gate.findings import Finding
-from eval_core.gate.reference import HANG, TIMEOUT, only_timed_out, works
-from eval_core.model.run import Audit, CaseRun, Control, Run
+from eval_core.gate.reference import HANG, TIMEOUT, is_reliable, only_timed_out, works
+from eval_core.gate.requests import Request
+from eval_core.gate.standing import Opinion, Standing
+from eval_core.model.run import Audit, CaseRun, Control, Edit, Prior, Run
 from eval_core.model.trial import Trial
 
 # The base works if it passes all but one of these, so the second failure settles it.
@@ -20,6 +21,8 @@ CONTROL_TRIALS = 5
 FAILURES_TO_SETTLE = 2
 # A slow hour or a fault of main's shows in a few cases as well as in all.
 MOST_SAMPLED = 5
+# Where nothing has passed on the base commit, this many cases that pass here show whether anything can.
+MOST_WITNESSES = 3
 
 Blame = Literal["change", "main", "unknown"]
 
@@ -27,7 +30,7 @@ Blame = Literal["change", "main", "unknown"]
 def blame_for(finding: Finding, run: Run) -> Blame:
     """For a case that does worse than the baseline allows."""
     control = finding.case.control
-    if works(control):
+    if works(control) or (control and control.lost > 2 * control.won + FAILURES_TO_SETTLE):
         # A case that is new to the baseline, but not to the base commit, has a regression that can be accepted.
         return "main" if finding.excused else "change"
     if finding.waived_on_main:
@@ -35,19 +38,34 @@ def blame_for(finding: Finding, run: Run) -> Blame:
     return "unknown" if control and run.is_ahead_of_baseline and not run.records else "change"
 
 
-def controls_wanted(
-    run: Run, failing: list[Finding], culprits: set[str], is_blocked: bool
-) -> Iterator[tuple[Finding, int]]:
-    """Each case with the number of trials to run on the base commit now."""
-    if not run.can_ask_base:
-        return
-    failing = [f for f in failing if f.case.control is None or f.case.control.trials]
+def controls_wanted(standing: Standing, opinion: Opinion) -> list[Request]:
+    run = standing.run
+    wanted = {finding.case.name: finding.case.control for finding in _in_question(standing, opinion)}
+    wanted |= {edit.what: edit.control for edit in run.edits if edit.awaits_base}
+    requests = [Request(name, "control", _trials_to_settle(control or Control())) for name, control in wanted.items()]
+    return [request for request in requests if request.trials > 0] or _witness(standing)
+
+
+def _trials_to_settle(control: Control) -> int:
+    if control.failures >= FAILURES_TO_SETTLE:
+        return 0
+    return (CONTROL_TRIALS if control.passes else FAILURES_TO_SETTLE) - control.trials
+
+
+def _in_question(standing: Standing, opinion: Opinion) -> list[Finding]:
+    run, is_blocked = standing.run, bool(opinion.objections)
+    culprits = {name for objection in (*opinion.objections, *opinion.doubts) for name in objection.culprits}
+    if standing.dropped and not culprits:
+        culprits = {finding.case.name for finding in standing.failing} & standing.dropped
+    failing = [f for f in standing.failing if f.can_be_tried and (f.case.control is None or f.case.control.trials)]
     timeouts = [f for f in failing if _used_to_finish(f.case) for trial in f.case.attempts if only_timed_out(trial)]
     # Timeouts matter once they are red, or about to be recorded. A shard cannot know what they add up to.
     matter = is_blocked or culprits or (len(timeouts) >= FAILURES_TO_SETTLE and (run.records or run.shard))
     wanted = list({f.case.name: f for f in timeouts}.values())[:MOST_SAMPLED] if matter else []
+    # The weighing asks about the others, unless the run is over.
+    wanted += [f for f in failing if f.case.before and f.case.before.pending and (f.excused or is_blocked)]
     failing = [f for f in failing if f.is_new or not f.excused]
-    accused = [f for f in failing if f.case.name in culprits or (run.shard and f.never_passed)]
+    accused = [f for f in failing if f.case.name in culprits or (run.shard and f.is_new and f.never_passed)]
     wanted += [f for f in accused if f.waived_on_main and f.regressed]
     if run.is_ahead_of_baseline:
         wanted += [f for f in accused if f.is_new]
@@ -55,15 +73,26 @@ def controls_wanted(
         wanted += [f for f in accused if f.regressed] or accused[:MOST_SAMPLED]
     # Once a change is blocked for something else, what more it may have broken can wait.
     hidden = accused if is_blocked and not run.records else [f for f in failing if f.never_passed or f.regressed]
-    wanted += [finding for finding in hidden if _record_may_be_outdated(finding.case, run)]
-    for finding in {f.case.name: f for f in wanted}.values():
-        control = finding.case.control or Control()
-        if control.failures < FAILURES_TO_SETTLE:
-            yield finding, CONTROL_TRIALS - control.trials if control.passes else FAILURES_TO_SETTLE - control.trials
+    return wanted + [finding for finding in hidden if _record_may_be_outdated(finding.case, run)]
+
+
+def _witness(standing: Standing) -> list[Request]:
+    """Is it these cases, or does a base commit that stands in for the baseline lack something here?"""
+    if not base_never_passed(standing.run):
+        return []
+    passing = [f.case for f in standing.findings if f.is_stand_in and f.overall.trials and not f.overall.failures]
+    return [Request(c.name, "control", FAILURES_TO_SETTLE) for c in passing[:MOST_WITNESSES] if c.control is None][:1]
+
+
+def base_never_passed(run: Run) -> bool:
+    if not (run.baseline and run.baseline.origin.is_live):
+        return False
+    controls = [*(case.control for case in run.cases), *(edit.control for edit in run.edits)]
+    return any(controls) and not any(control.passes for control in controls if control)
 
 
 def _used_to_finish(case: CaseRun) -> bool:
-    return case.before is not None and {TIMEOUT, HANG}.isdisjoint(case.before.fails_by)
+    return case.before is not None and not case.before.pending and {TIMEOUT, HANG}.isdisjoint(case.before.fails_by)
 
 
 def _record_may_be_outdated(case: CaseRun, run: Run) -> bool:
@@ -75,19 +104,55 @@ def _record_may_be_outdated(case: CaseRun, run: Run) -> bool:
 
 
 def with_controls(run: Run, trials: Mapping[str, Sequence[Trial]]) -> Run:
-    """A case with no trials is one of which the base commit can say nothing."""
+    """A case with no trials, or none that could be judged, is one of which the base commit can say no more."""
+    if not trials:
+        return run
+    judged = {name: [trial for trial in done if trial.outcome != "error"] for name, done in trials.items()}
 
     def add(case: CaseRun) -> CaseRun:
-        earlier, done = case.control or Control(), trials[case.name]
-        if not done:
-            return replace(case, control=Control())
-        passes = earlier.passes + sum(trial.outcome == "passed" for trial in done)
-        timeouts = earlier.timeouts + sum(map(only_timed_out, done))
-        trials_now = earlier.trials + len(done)
-        return replace(case, control=replace(earlier, passes=passes, trials=trials_now, timeouts=timeouts))
+        done, prior = judged[case.name], case.before
+        if trials[case.name] and not done:
+            why = f"its trials could not be judged: {trials[case.name][0].message}"
+            return replace(case, control=Control(), audit=Audit(can_run=False, why_not_clear=why))
+        prior = _with_first_hand(prior, done) if prior and prior.pending and done else prior
+        return replace(case, control=_added(case.control, done), before=prior)
 
-    cases = tuple(add(case) if case.name in trials else case for case in run.cases)
-    return without_slow_hour(replace(run, cases=cases, base_calls=run.base_calls + sum(map(len, trials.values()))))
+    cases = tuple([add(case) if case.name in trials else case for case in run.cases])
+    edits = tuple(_settled(e, judged[e.what]) if e.awaits_base and e.what in trials else e for e in run.edits)
+    base_calls = run.base_calls + sum(map(len, trials.values()))
+    return without_slow_hour(replace(run, cases=cases, edits=edits, base_calls=base_calls))
+
+
+def _added(control: Control | None, done: Sequence[Trial]) -> Control:
+    if not done:
+        return Control()
+    earlier = control or Control()
+    return replace(
+        earlier,
+        passes=earlier.passes + sum(trial.outcome == "passed" for trial in done),
+        trials=earlier.trials + len(done),
+        timeouts=earlier.timeouts + sum(map(only_timed_out, done)),
+    )
+
+
+def _with_first_hand(prior: Prior, done: Sequence[Trial]) -> Prior:
+    """What a stored baseline would have known of the case."""
+    tools = {name for trial in done for name in trial.tools}.union(prior.tools)
+    examples = [prior.example, *done] if prior.example else done
+    return replace(
+        prior,
+        edited=prior.edited or not tools.isdisjoint(prior.other_mocks),
+        example=next((trial for trial in examples if trial.outcome == "passed"), examples[0]),
+        tools=tuple(sorted(tools)),
+        bills=(*prior.bills, *bills_in(done))[-KEPT_BILLS:],
+    )
+
+
+def _settled(edit: Edit, done: Sequence[Trial]) -> Edit:
+    control = _added(edit.control, done)
+    matters = any(name in edit.mocks for trial in done for name in trial.tools) if edit.mocks else works(control)
+    guarded = matters or not done
+    return replace(edit, control=control, guarded=guarded, awaits_base=not guarded)
 
 
 def with_duels(run: Run, pairs: Mapping[str, Sequence[tuple[Trial, Trial]]]) -> Run:
@@ -96,16 +161,24 @@ def with_duels(run: Run, pairs: Mapping[str, Sequence[tuple[Trial, Trial]]]) -> 
     def add(case: CaseRun) -> CaseRun:
         outcomes = [(ours.outcome, theirs.outcome) for ours, theirs in pairs[case.name]]
         earlier = case.control or Control()
-        lost, won = outcomes.count(("failed", "passed")), outcomes.count(("passed", "failed"))
-        control = replace(earlier, lost=earlier.lost + lost, won=earlier.won + won)
+        control = replace(
+            earlier,
+            pairs=earlier.pairs + sum("error" not in pair for pair in outcomes),
+            lost=earlier.lost + outcomes.count(("failed", "passed")),
+            won=earlier.won + outcomes.count(("passed", "failed")),
+            tied=earlier.tied + outcomes.count(("passed", "passed")),
+        )
         return replace(case, attempts=(*case.attempts, *(ours for ours, _ in pairs[case.name])), control=control)
 
-    run = replace(run, cases=tuple(add(case) if pairs.get(case.name) else case for case in run.cases))
-    return with_controls(run, {name: [theirs for _, theirs in done] for name, done in pairs.items() if done})
+    if not pairs:
+        return run
+    run = replace(run, cases=tuple([add(case) if pairs.get(case.name) else case for case in run.cases]))
+    return with_controls(run, {name: [theirs for _, theirs in done] for name, done in pairs.items()})
 
 
 def with_audits(run: Run, audits: Mapping[str, Audit]) -> Run:
-    return replace(run, cases=tuple(replace(c, audit=audits[c.name]) if c.name in audits else c for c in run.cases))
+    cases = (replace(case, audit=audits[case.name]) if case.name in audits else case for case in run.cases)
+    return replace(run, cases=tuple(cases)) if audits else run
 
 
 def without_slow_hour(run: Run) -> Run:
@@ -115,7 +188,7 @@ def without_slow_hour(run: Run) -> Run:
 
     def shows_slowness(case: CaseRun) -> bool:
         is_slow = case.control is not None and case.control.timeouts >= FAILURES_TO_SETTLE
-        return is_slow and _used_to_finish(case) and case.name not in waived
+        return is_slow and not works(case.control) and _used_to_finish(case) and case.name not in waived
 
     def set_aside(trial: Trial) -> Trial:
         message = f"{trial.message}; the base commit times out too, so {causes}"

@@ -3,16 +3,21 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from eval_core.gate.confirm import is_reliable
+from msgspec.structs import replace
+
 from eval_core.gate.controls import blame_for
 from eval_core.gate.costs import has_new_level, next_bills, round_cost, saved_cost, unchanged_bills
+from eval_core.gate.counts import counts_of, side_by_side
+from eval_core.gate.evidence import reach_of
 from eval_core.gate.findings import Finding, examine
-from eval_core.gate.notes import notes_on, notes_on_cost
+from eval_core.gate.notes import notes_on, notes_on_cost, notes_on_the_base
 from eval_core.gate.plan import requests_to_judge, requests_to_record
-from eval_core.gate.records import Memory, next_memory, unchanged_memory
+from eval_core.gate.records import Memory, is_fixed, next_memory, unchanged_memory
+from eval_core.gate.reference import is_reliable, works
 from eval_core.gate.replays import with_few_diffs
 from eval_core.gate.rules import review
 from eval_core.gate.standing import Opinion, Standing, standing_of
+from eval_core.gate.statistics import mean_rate
 from eval_core.gate.summary import summarise
 from eval_core.gate.tool_names import remembered_tools, strange_tools
 from eval_core.gate.waivers import has_collapsed
@@ -34,7 +39,11 @@ def decide(run: Run) -> Report:
     unjudged = _unjudged(standing, opinion)
     culprits = {name for objection in opinion.objections for name in objection.culprits}
     at_new_level = has_new_level(run, standing.costs)
-    results = {f.case.name: _result(f, standing, f.case.name in culprits, at_new_level) for f in standing.findings}
+    drifted = {finding.case.name for finding in standing.drifted}
+    results = {
+        f.case.name: _result(f, standing, f.case.name in culprits, f.case.name in drifted, at_new_level)
+        for f in standing.findings
+    }
     cases = with_few_diffs(tuple(results.get(case.name) or _skipped(case) for case in run.cases))
     summary = summarise(
         cases, run.base_calls, round_cost(standing.costs, standing.counted), saved_cost(run, standing.findings)
@@ -49,19 +58,26 @@ def decide(run: Run) -> Report:
     collapsed = bool(opinion.objections) and has_collapsed(run)
     trend = run.baseline.trend if run.baseline else ()
     if recorded:
-        trend = (*trend, Point(run.created, summary.completion_rate, run.commit))[-TREND_LENGTH:]
+        restarts = bool(standing.dropped) or all(finding.starts_afresh for finding in standing.counted)
+        trend = (*trend, Point(run.created, summary.completion_rate, run.commit, restarts))[-TREND_LENGTH:]
     still_open = tuple(_still_open(standing, results, summary.completion_rate))
+    notes = (*notes_on_the_base(standing), *notes_on(run, cases, still_open, recorded))
+    is_clean = status == "passed" and not (run.partial or run.shard or run.regraded)
     return Report(
-        **{**fields_of(run, Run), "cases": cases, "tools": remembered_tools(run), "can_ask_base": False},
+        **fields_of(
+            replace(run, cases=cases, tools=remembered_tools(run), can_ask_base=False, had_base=run.has_base), Run
+        ),
         format=FORMAT,
         verdict=Verdict(
             status,
             (*(objection.reason for objection in opinion.objections), *doubts),
-            (*notes_on(run, cases, still_open, recorded), *(() if waivers else notes_on_cost(standing, summary))),
+            (*notes, *(() if waivers else notes_on_cost(standing, summary))),
         ),
         summary=summary,
         recorded=recorded,
-        broad_drop=standing.drop.is_proven,
+        broad_drop=bool(standing.dropped),
+        drifted=bool(drifted),
+        reach=reach_of(run, standing.findings) if is_clean else None,
         collapsed=collapsed,
         strange_tools=tuple(strange_tools(run, [finding.case for finding in standing.counted])),
         waivers_wanted=tuple(waivers),
@@ -75,10 +91,7 @@ def _unjudged(standing: Standing, opinion: Opinion) -> list[Finding]:
     waiting = {f.case.name for f in standing.findings if f.rounds.trials < f.least_rounds and not f.quarantined}
     waiting |= {f.case.name for f in standing.findings if f.has_error and not f.quarantined}
     if not waiting and (standing.run.records or not opinion.objections):
-        # A shard that saw no sign of a broad drop took no samples, and its cases keep their records.
-        requests = requests_to_judge(standing, opinion) or (
-            () if standing.run.sharded else requests_to_record(standing)
-        )
+        requests = requests_to_judge(standing, opinion) or requests_to_record(standing)
         waiting = {request.case for request in requests}
     return [finding for finding in standing.findings if finding.case.name in waiting]
 
@@ -93,6 +106,8 @@ def _doubts(standing: Standing, opinion: Opinion, unjudged: list[Finding]) -> It
     if (others := [f.case.name for f in unjudged if f.case.name not in stale]) and (errors or not run.obstacles):
         cause = Counter(errors).most_common(1)[0][0] if errors else "more trials are needed, from `goldgate run`"
         yield f"{counted(len(others), 'case')} could not be judged ({listed(others)}): {cause}"
+    if standing.run.records or not opinion.objections:
+        yield from _undecided(standing)
     if unjudged or run.obstacles or run.shard or any(f.overall.passes for f in standing.counted):
         return
     same = [f.same for f in standing.counted if f.same]
@@ -108,17 +123,31 @@ def _doubts(standing: Standing, opinion: Opinion, unjudged: list[Finding]) -> It
         yield "the agent gave no answer in any trial"
 
 
+def _undecided(standing: Standing) -> Iterator[str]:
+    """Such a run is not recorded, or the suspect trials would weaken the records."""
+    for hearing in standing.hearings:
+        if hearing.assessment.conclusion == "undecided":
+            suspects = listed([finding.case.name for finding in hearing.culprits]) or "the suite"
+            duel = side_by_side(hearing.accused, standing.run)
+            yield f"the trials ran out before {suspects} could be cleared{duel}; run it again, or raise `gate.budget`"
+
+
 def _needs_run(case: CaseRun) -> str:
     return case.regrading.needs_run if case.regrading else ""
 
 
-def _result(finding: Finding, standing: Standing, blocks: bool, at_new_level: bool) -> CaseResult:
+def _result(finding: Finding, standing: Standing, blocks: bool, has_drifted: bool, at_new_level: bool) -> CaseResult:
     if finding.same:
         return _same(finding, finding.same, blocks)
     case, status = finding.case, _status(finding)
     reasons = [trial.failure_reason for trial in case.attempts if trial.failure_reason] if status == "failed" else []
-    change = _change(finding, standing.run)
-    memory = next_memory(finding, standing.drop.is_proven, blocks) if standing.run.records else _NO_MEMORY
+    change = _change(finding, standing.run, has_drifted)
+    if not standing.run.records:
+        memory = _NO_MEMORY
+    elif has_drifted and not finding.starts_afresh and not is_fixed(finding):
+        memory = unchanged_memory(case)  # or the drift would become the standard unseen
+    else:
+        memory = next_memory(finding, case.name in standing.dropped, blocks)
     is_notable = status != "passed" or change == "fixed" or bool(case.regrading and case.regrading.changed_trials)
     return CaseResult(
         **fields_of(case, CaseRun),
@@ -181,7 +210,7 @@ def _status(finding: Finding) -> CaseStatus:
     return "failed" if finding.never_passed else "flaky" if finding.overall.failures else "passed"
 
 
-def _change(finding: Finding, run: Run) -> Change:
+def _change(finding: Finding, run: Run, has_drifted: bool) -> Change:
     before, record, now = finding.case.before, finding.record.tally, finding.overall
     if before is None:
         return "new"
@@ -191,32 +220,27 @@ def _change(finding: Finding, run: Run) -> Change:
             return "accepted"
         if finding.never_passed and finding.regressed and blame == "unknown":
             return "suspect"
-        critical = finding.case.severity == "critical" and not record.failures
+        critical = finding.case.severity == "critical" and finding.failure_is_confirmed and not record.failures
         if finding.regressed or (critical and not finding.quarantined):
             return "regressed"
         if finding.never_passed and not finding.quarantined:
-            return "suspect"
-    if finding.fix.proven or (record.trials and not record.passes and now.passes and not now.failures):
+            return "drifted" if has_drifted and finding.case.control and not works(finding.case.control) else "suspect"
+    if (run.records and is_fixed(finding)) or (record.trials and not record.passes and now.passes and not now.failures):
         return "fixed"
     return "edited" if before.edited else "unchanged"
 
 
 def _explain(finding: Finding, run: Run, status: CaseStatus) -> str:
-    record, now = finding.record.tally, finding.overall
+    now = finding.overall
     wanted = "error" if status == "error" else "failed"
     causes = Counter(trial.message for trial in finding.case.attempts if trial.outcome == wanted)
     cause = causes.most_common(1)[0][0] if causes else ""
     if not now.trials:
         return cause or _needs_run(finding.case) or "not run"
-    counts = f"passed {now.passes} of {now.trials}"
+    counts = counts_of(finding, run)
     if (regrading := finding.case.regrading) and regrading.changed_trials:
         saved = regrading.saved
         counts = f"passed {saved.passes} of {saved.trials} as saved, {now.passes} of {now.trials} with today's checks"
-    elif run.baseline and record.trials:
-        counts = f"passed {record.passes} of {record.trials} on {run.baseline.origin.label}, "
-        counts += f"{now.passes} of {now.trials} here"
-    if control := finding.case.control:
-        counts += f", and the base commit {control.passes} of {control.trials} just now"
     return f"{counts}: {cause}" if cause else counts
 
 
@@ -249,7 +273,7 @@ def _newly_open(
         has_fallen = finding.regressed or (finding.never_passed and result.last_good is not None)
         if has_fallen and not (finding.waived_on_main and result.last_good is None):
             rates[result.name] = finding.record.tally.rate
-    if standing.drop.is_proven and not any(finding.waived_on_main for finding in standing.drop.worse):
-        rates[WHOLE_SUITE] = standing.drop.rate_before
+    if standing.dropped and not any(finding.waived_on_main for finding in standing.failing):
+        rates[WHOLE_SUITE] = mean_rate(f.record.unbiased for f in standing.counted if f.is_compared) or 0.0
     already = {regression.what for regression in still_open}
     yield from (OpenRegression(what, rate, standing.run.commit) for what, rate in rates.items() if what not in already)

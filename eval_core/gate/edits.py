@@ -5,9 +5,10 @@ from collections.abc import Iterator
 from operator import lt
 from typing import NamedTuple
 
-from eval_core.gate.confirm import is_reliable
 from eval_core.gate.differences import Difference, differences
+from eval_core.gate.reference import is_reliable
 from eval_core.gate.tool_names import disarmed_bans
+from eval_core.gate.weighing import default_budget
 from eval_core.model.case import SEVERITIES
 from eval_core.model.definition import MOCK_PREFIX
 from eval_core.model.policy import GATE, WHOLE_SUITE, Policy
@@ -23,6 +24,10 @@ class Counterparts(NamedTuple):
     case: CaseRun
     old: CaseResult | None
     changes: list[Difference]
+
+
+def mocks_among(changes: list[Difference]) -> tuple[str, ...]:
+    return tuple(change.key.removeprefix(MOCK_PREFIX) for change in changes if change.key.startswith(MOCK_PREFIX))
 
 
 def changes_in(case: CaseRun, old: CaseResult | None) -> list[Difference]:
@@ -44,6 +49,7 @@ def edits_since(
         *disarmed_bans(run, baseline.tools),
         *_file_edits(baseline, run, pairings),
         *_policy_edits(baseline.policy, run.policy),
+        *_budget_edits(baseline.policy, run),
         *_pricing_edits(baseline, run),
         *_settings_edits(baseline, run),
     ]
@@ -53,7 +59,8 @@ def edits_since(
 def _taken_out(name: str, old: CaseResult, how: str, guarded: bool = False) -> Edit:
     passed = old.status == "passed" or (old.record is not None and is_reliable(old.record.tally))
     matters = passed or old.severity == "critical" or old.last_good is not None
-    return Edit(name, f"{quote(name)} {how}", guarded or (matters and not old.skip), old.name)
+    guarded = guarded or (matters and not old.skip)
+    return Edit(name, f"{quote(name)} {how}", guarded, old.name, awaits_base=not (guarded or old.attempts or old.skip))
 
 
 def _weakening(old: CaseResult, changes: list[Difference]) -> list[Difference]:
@@ -75,9 +82,11 @@ def _case_edits(case: CaseRun, old: CaseResult | None, changes: list[Difference]
         yield edit(f"is critical and was edited: {how}".removesuffix(": "), guarded=True)
     elif _UNKNOWN in changes:
         yield edit("was edited")
-    elif was_critical and not old.attempts and any(change.key.startswith(MOCK_PREFIX) for change in changes):
-        # `earlier` has the base commit run it, which shows whether it uses those mocks.
-        yield Edit(case.name, f"{quote(case.name)} has other mocks", earlier=old.name)
+    elif was_critical and not old.attempts and (mocks := mocks_among(changes)):
+        text = f"{quote(case.name)} is critical and has other mocks: {listed(list(mocks))}"
+        yield Edit(case.name, text, earlier=old.name, awaits_base=not old.skip, mocks=mocks)
+    if case.strict != old.strict and "critical" in (case.severity, old.severity):
+        yield edit("is now strict" if case.strict else "is no longer strict", was_critical and old.strict)
     if case.severity != old.severity:
         direction = "downgraded" if SEVERITIES.index(case.severity) > SEVERITIES.index(old.severity) else "upgraded"
         yield edit(f"was {direction} from {old.severity} to {case.severity}", was_critical)
@@ -151,6 +160,14 @@ def _pricing_edits(baseline: Report, run: Run) -> Iterator[Edit]:
         looser = any(map(lt, after, before)) if before and after else model not in had_no_price
         was, now = (f"{price[0]:g} in and {price[1]:g} out" if price else "none" for price in (before, after))
         yield Edit(GATE, f"the price of {quote(model)} went from {was} to {now}", old.is_gated and looser)
+
+
+def _budget_edits(old: Policy, run: Run) -> Iterator[Edit]:
+    had, has = (policy.budget or default_budget(run.suite_size) for policy in (old, run.policy))
+    if had != has:
+        yield Edit(
+            GATE, f"the gate was {'loosened' if has < had else 'tightened'}: `budget`, {had} to {has}", has < had
+        )
 
 
 def _policy_edits(old: Policy, new: Policy) -> Iterator[Edit]:

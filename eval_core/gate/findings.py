@@ -2,21 +2,22 @@
 
 from msgspec import Struct
 
-from eval_core.gate.confirm import Inquiry, inquire_decline, inquire_fix
+from eval_core.gate import critical
 from eval_core.gate.reference import reference_record
 from eval_core.gate.waivers import waivers_of
 from eval_core.model.run import CaseRun, Record, Run, Showing, Tally
 
 CONFIRMED_FAILURE_TRIALS = 3
-FIRST_RECORD_TRIALS = 5
-
-_NO_INQUIRY = Inquiry()
+FIRST_RECORD_TRIALS = 6
 
 
 class Finding(Struct, frozen=True, kw_only=True, gc=False):
     case: CaseRun
     record: Record  # what it is held against
+    is_stand_in: bool  # that record is the base commit's trials, or will be if it needs one
     rounds: Tally
+    search: Tally  # its rounds, and the trials that followed them up
+    proof: Tally  # its trials once the change was suspected
     overall: Tally
     least_rounds: int
     has_error: bool
@@ -24,9 +25,8 @@ class Finding(Struct, frozen=True, kw_only=True, gc=False):
     excused: bool  # by an entry that this change adds
     waived_on_main: bool  # by an entry that an earlier change added, and that no baseline holds yet
     starts_afresh: bool  # known before any trial: its record will not be carried on
-    decline: Inquiry
-    fix: Inquiry
     same: Showing | None  # how main did, if its recordings stood in for every trial
+    regressed: bool = False  # the weighing names it
 
     @property
     def rated(self) -> Tally:
@@ -40,15 +40,11 @@ class Finding(Struct, frozen=True, kw_only=True, gc=False):
 
     @property
     def is_new(self) -> bool:
-        return not self.record.history
+        return not (self.record.history or self.is_stand_in)
 
     @property
     def is_compared(self) -> bool:
         return not (self.is_new or self.excused or self.quarantined)
-
-    @property
-    def regressed(self) -> bool:
-        return self.decline.proven
 
     @property
     def never_passed(self) -> bool:
@@ -59,13 +55,13 @@ class Finding(Struct, frozen=True, kw_only=True, gc=False):
         if self.same:
             return self.same.failure_is_confirmed
         if self.case.severity == "critical":
-            return self.overall.failures > 0
+            return self.regressed or critical.has_failed(self.case)
         return self.regressed or (self.never_passed and self.overall.trials >= CONFIRMED_FAILURE_TRIALS)
 
 
 def trials_for(case: CaseRun, run: Run) -> int:
     """The rounds that it gets however well it does."""
-    return max(CONFIRMED_FAILURE_TRIALS if case.severity == "critical" else 1, case.min_trials, run.least_trials)
+    return max(critical.least_trials(case) if case.severity == "critical" else 1, case.min_trials, run.least_trials)
 
 
 def examine(run: Run) -> list[Finding]:
@@ -76,34 +72,33 @@ def examine(run: Run) -> list[Finding]:
     least_of_any = CONFIRMED_FAILURE_TRIALS if waivers.are_void and not run.sharded else 1
 
     def examine_case(case: CaseRun) -> Finding:
-        rounds, tested, overall = _tally(case)
-        record = reference_record(case, has_failed=overall.passes < overall.trials)
-        edited = case.before is not None and case.before.edited
+        rounds, search, proof, overall = _tally(case)
+        record, is_stand_in = reference_record(case, has_failed=overall.passes < overall.trials)
+        prior = case.before
         quarantined = run.is_quarantined(case)
-        excused = case.name in waivers.own
+        excused, waived_on_main = case.name in waivers.own, case.name in waivers.inherited
         # A release keeps no history from the one before, or a slow decline would blur into its own record.
-        starts_afresh = records and not quarantined and (is_release or edited or excused or not record.history)
-        decline = fix = _NO_INQUIRY
-        if record.history and not (excused or quarantined):
-            if tested.passes < tested.trials:
-                decline = inquire_decline(record.tally, tested, run.suite_size, edited)
-            if records and not starts_afresh:
-                fix = inquire_fix(record.tally, tested)
-        least = max(FIRST_RECORD_TRIALS if starts_afresh else 1, trials_for(case, run), least_of_any)
-        same = case.before.showing if case.before and run.is_same(case) else None
+        starts_afresh = (
+            records
+            and not quarantined
+            and (is_release or excused or waived_on_main or prior is None or prior.edited or not prior.record.history)
+        )
+        least = max(FIRST_RECORD_TRIALS if starts_afresh else least_of_any, trials_for(case, run))
+        same = prior.showing if prior and case.replay and run.is_same(case) else None
         return Finding(
             case=case,
             record=record,
+            is_stand_in=is_stand_in,
             rounds=rounds,
+            search=search,
+            proof=proof,
             overall=overall,
             least_rounds=0 if same else least,
             has_error=overall.trials < len(case.attempts),
             quarantined=quarantined,
             excused=excused,
-            waived_on_main=case.name in waivers.inherited,
+            waived_on_main=waived_on_main,
             starts_afresh=starts_afresh,
-            decline=decline,
-            fix=fix,
             same=same,
         )
 
@@ -111,20 +106,20 @@ def examine(run: Run) -> list[Finding]:
 
 
 _NONE, _ONE_PASS = Tally(), Tally(1, 1)
+_GROUPS = {"round": 0, "search": 1, "confirm": 1, "duel": 2}
 
 
-def _tally(case: CaseRun) -> tuple[Tally, Tally, Tally]:
-    """Its rounds; those with the confirming trials, which are tested against the record; and all."""
+def _tally(case: CaseRun) -> tuple[Tally, Tally, Tally, Tally]:
+    """Its `rounds`, `search`, `proof` and `overall`."""
     attempts = case.attempts
     if not attempts:
-        return _NONE, _NONE, _NONE
+        return _NONE, _NONE, _NONE, _NONE
     if len(attempts) == 1 and attempts[0].outcome == "passed" and attempts[0].purpose == "round":
-        return _ONE_PASS, _ONE_PASS, _ONE_PASS  # nearly every case of nearly every run
-    passes = {"round": 0, "confirm": 0, "sample": 0, "extend": 0}
-    trials = passes.copy()
+        return _ONE_PASS, _ONE_PASS, _NONE, _ONE_PASS  # most cases of nearly every run
+    passes, trials = [0, 0, 0, 0], [0, 0, 0, 0]
     for trial in attempts:
-        passes[trial.purpose] += trial.outcome == "passed"
-        trials[trial.purpose] += trial.outcome != "error"
-    rounds = Tally(passes["round"], trials["round"])
-    tested = rounds + Tally(passes["confirm"], trials["confirm"])
-    return rounds, tested, Tally(sum(passes.values()), sum(trials.values()))
+        group = _GROUPS.get(trial.purpose, 3)
+        passes[group] += trial.outcome == "passed"
+        trials[group] += trial.outcome != "error"
+    search = Tally(passes[0] + passes[1], trials[0] + trials[1])
+    return Tally(passes[0], trials[0]), search, Tally(passes[2], trials[2]), Tally(sum(passes), sum(trials))

@@ -1,13 +1,17 @@
 """What a reader should know about a run, though it does not change the verdict."""
 
+from collections import Counter
 from collections.abc import Iterator
 
 from eval_core.gate.costs import is_accepted
+from eval_core.gate.counts import side_by_side
+from eval_core.gate.reference import works
 from eval_core.gate.standing import Standing
+from eval_core.gate.statistics import mean_rate
 from eval_core.model.policy import ACCEPT_KEYWORDS, COST, WHOLE_SUITE
 from eval_core.model.report import CaseResult, Summary
 from eval_core.model.run import OpenRegression, Run
-from eval_core.model.text import listed, percent, quote
+from eval_core.model.text import counted, listed, percent, quote
 
 OLD_BASELINE_DAYS = 30
 
@@ -36,6 +40,26 @@ def notes_on(
     unknown = [entry.what for entry in run.live_accepts if entry.what not in known]
     if unknown and len(cases) == run.suite_size:
         yield f"These `accept` entries name no case: {listed(unknown, 10)}."
+
+
+def notes_on_the_base(standing: Standing) -> Iterator[str]:
+    """What the base commit made of a suspicion, where the reasons do not say."""
+    run = standing.run
+    if drifted := standing.drifted:
+        duelled = [finding for finding in drifted if finding.case.control and finding.case.control.pairs]
+        before = percent(mean_rate(finding.record.unbiased for finding in duelled) or 0)
+        yield (
+            f"The provider or the environment has drifted: {counted(len(duelled), 'case')} that passed {before} of the "
+            f"time now {'does' if len(duelled) == 1 else 'do'} worse on both commits{side_by_side(duelled, run)}. "
+            "That is not this change's doing. The records stay as they were until the baseline's commit is recorded "
+            "again, as a scheduled run does, or `suite` is accepted."
+        )
+    by_record = [f for h in standing.hearings if h.assessment.proved_by == "record" for f in (*h.culprits, *h.accused)]
+    reasons = Counter(audit.why_not_clear for f in by_record if (audit := f.case.audit) and audit.why_not_clear)
+    if reasons and not any(works(finding.case.control) and finding.regressed for finding in by_record):
+        yield f"The base commit could not clear this change: {reasons.most_common(1)[0][0].rstrip('.')}."
+    elif by_record and not run.has_base:
+        yield "The base commit could not be run, so a drifting provider cannot be ruled out."
 
 
 def notes_on_cost(standing: Standing, summary: Summary) -> Iterator[str]:

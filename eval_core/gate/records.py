@@ -2,15 +2,16 @@
 
 from typing import NamedTuple
 
-from eval_core.gate.confirm import is_reliable
 from eval_core.gate.findings import FIRST_RECORD_TRIALS, Finding
-from eval_core.gate.reference import HANG, TIMEOUT, failure_kinds, works
-from eval_core.model.run import CaseRun, Record, Tally
-from eval_core.model.trial import Purpose
+from eval_core.gate.reference import HANG, TIMEOUT, failure_kinds, is_reliable, works
+from eval_core.model.run import CaseRun, Record
+from eval_core.model.trial import Trial
 
-HISTORY_LENGTH = 20
-FIRM_RECORD_TRIALS = 12
-MOST_FAILURES_OF_A_RELIABLE_CASE = 3
+RECORD_PUSHES = 60
+MOST_TRIALS_A_PUSH = 30
+# An unreliable case is fixed once it has passed so many times in a row that its record makes that this unlikely.
+LUCK_OF_A_FIX = 0.01
+PASSES_OF_A_FIX = range(4, 21)
 
 
 class Memory(NamedTuple):
@@ -24,34 +25,52 @@ class Memory(NamedTuple):
 
 def sample_needed(finding: Finding, suite_dropped: bool) -> int:
     """The trials that proved a change were picked by their outcome, so a fresh record starts from new ones."""
-    return FIRST_RECORD_TRIALS - len(_outcomes(finding, "sample")) if _restarts(finding, suite_dropped) else 0
+    sampled = sum(trial.purpose == "sample" for trial in finding.case.attempts)
+    return FIRST_RECORD_TRIALS - sampled if _restarts(finding, suite_dropped) else 0
 
 
-def extension_needed(finding: Finding, suite_dropped: bool) -> int:
-    """4 of 5 may be a reliable case's bad day. Find out now, so that a later break can be proved."""
-    tally = next_record(finding, suite_dropped).tally
-    if finding.quarantined or not 0 < tally.failures <= MOST_FAILURES_OF_A_RELIABLE_CASE:
-        return 0
-    if tally.passes <= tally.failures:
-        return 0
-    return min(FIRM_RECORD_TRIALS - tally.trials, MOST_FAILURES_OF_A_RELIABLE_CASE + 1 - tally.failures)
+def trials_to_prove_a_fix(finding: Finding) -> int:
+    """Luck usually ends at the next trial, so start with one. Then double, so that trials run concurrently."""
+    needed, passes = _passes_of_a_fix(finding), finding.search.passes
+    return 0 if needed is None else min(needed - passes, passes)
+
+
+def is_fixed(finding: Finding) -> bool:
+    needed = _passes_of_a_fix(finding)
+    return needed is not None and finding.search.passes >= needed
+
+
+def _passes_of_a_fix(finding: Finding) -> int | None:
+    if finding.search.failures or finding.starts_afresh or not finding.is_compared:
+        return None
+    if is_reliable(record := finding.record.tally):
+        return None
+    luck = 1.0
+    for passes in range(1, PASSES_OF_A_FIX.stop):
+        luck *= (record.passes + passes) / (record.trials + passes + 1)  # Laplace's rule of succession
+        if luck <= LUCK_OF_A_FIX and passes in PASSES_OF_A_FIX:
+            return passes
+    return PASSES_OF_A_FIX[-1]
 
 
 def next_record(finding: Finding, suite_dropped: bool) -> Record:
-    extension = _outcomes(finding, "extend")
-    extra = Tally(extension.count("1"), len(extension))
-    sample = _outcomes(finding, "sample")
-    if finding.starts_afresh:
-        history = _outcomes(finding, "round")
-    elif sample and _restarts(finding, suite_dropped):
-        last_good = finding.case.before and finding.case.before.last_good
-        history = (last_good.history if last_good and "0" not in sample else "") + sample
-    else:
-        own = finding.case.before.record if finding.case.before else Record()
-        history = own.history + _outcomes(finding, "round")
-        extra += own.extra
-    history = history[-HISTORY_LENGTH:]
-    return Record(history, extra if len(history) + extra.trials <= HISTORY_LENGTH else Tally())
+    prior, trials = finding.case.before, [trial for trial in finding.case.attempts if trial.outcome != "error"]
+    if finding.starts_afresh or prior is None:
+        return Record(_word([trial for trial in trials if trial.purpose == "round"]))
+    if _restarts(finding, suite_dropped) and (sample := _word([t for t in trials if t.purpose == "sample"])):
+        # A case that is wholly mended takes up the record that it had.
+        earlier = _words(prior.last_good) if prior.last_good and "0" not in sample else []
+        return Record(" ".join([*earlier, sample][-RECORD_PUSHES:]))
+    return Record(" ".join([*_words(prior.record), _word(trials)][-RECORD_PUSHES:]).strip())
+
+
+def _word(trials: list[Trial]) -> str:
+    marks = [("01" if t.purpose in ("round", "sample") else "-+")[t.outcome == "passed"] for t in trials]
+    return "".join(marks[:MOST_TRIALS_A_PUSH])
+
+
+def _words(record: Record) -> list[str]:
+    return (record.history + "+" * record.extra.passes + "-" * record.extra.failures).split()
 
 
 def next_memory(finding: Finding, suite_dropped: bool, blocks: bool) -> Memory:
@@ -92,10 +111,5 @@ def _last_good(finding: Finding, suite_dropped: bool, blocks: bool) -> Record | 
 
 
 def _restarts(finding: Finding, suite_dropped: bool) -> bool:
-    has_changed = suite_dropped or finding.regressed or finding.fix.proven
+    has_changed = suite_dropped or finding.regressed or is_fixed(finding)
     return has_changed and not (finding.starts_afresh or finding.quarantined)
-
-
-def _outcomes(finding: Finding, purpose: Purpose) -> str:
-    trials = [trial for trial in finding.case.attempts if trial.purpose == purpose and trial.outcome != "error"]
-    return "".join(["1" if trial.outcome == "passed" else "0" for trial in trials])

@@ -2,10 +2,12 @@
 
 from msgspec.structs import replace
 
-from eval_core.gate.confirm import CERTAIN_RECORD, is_reliable
 from eval_core.model.recording import MOST_RECORDINGS
-from eval_core.model.run import CaseRun, Control, Prior, Record, Replay
+from eval_core.model.run import CaseRun, Control, Prior, Record, Replay, Tally
 from eval_core.model.trial import AGENT_CHECK, Trial
+
+RELIABLE_RATE = 0.7
+LEAST_RECORD = 5
 
 TIMEOUT = "timeout"
 # A timeout while the base commit finished in time, and so the agent's own.
@@ -14,28 +16,35 @@ HANG = "hang"
 _NO_RECORD = Record()
 
 
-def reference_record(case: CaseRun, has_failed: bool) -> Record:
+def reference_record(case: CaseRun, has_failed: bool) -> tuple[Record, bool]:
+    """And whether the base commit's trials stand in for it."""
     if (prior := case.before) is None:
-        return _NO_RECORD
-    prior = _without_recorded_trials(prior, case.replay)
-    if not has_failed or (prior.last_good is None and case.control is None) or is_reliable(prior.record.tally):
-        return prior.record
+        return _NO_RECORD, False
+    control = case.control
+    just_now = Record("1" * control.passes + "0" * control.failures) if control else _NO_RECORD
+    if prior.pending:
+        return just_now, control is None or control.trials > 0
+    record = _without_recorded_trials(prior, case.replay) if case.replay else prior.record
+    if not has_failed or (prior.last_good is None and control is None) or is_reliable(record.tally):
+        return record, False
     last_good = prior.last_good if prior.last_good and prior.last_good.history else None
-    if control := case.control:
-        just_now = Record("1" * control.passes + "0" * control.failures)
-        return (last_good or just_now) if works(control) else prior.record
+    if control:
+        return (last_good or just_now, last_good is None) if works(control) else (record, False)
     # Until the base commit says otherwise, failing only in ways that main does not is this change's own.
     kinds = failure_kinds(case) - {TIMEOUT}
-    return last_good if last_good and kinds and kinds.isdisjoint(prior.fails_by) else prior.record
+    return last_good if last_good and kinds and kinds.isdisjoint(prior.fails_by) else record, False
 
 
-def _without_recorded_trials(prior: Prior, replay: Replay | None) -> Prior:
+def _without_recorded_trials(prior: Prior, replay: Replay) -> Record:
     """A case that diverges late was picked by how its recordings went, so a few of them would flatter its record."""
-    if not (replay and replay.is_late and prior.showing and 0 < prior.showing.replay.trials < MOST_RECORDINGS):
-        return prior
-    history = prior.record.history
-    kept = max(len(history) - prior.showing.replay.trials, CERTAIN_RECORD)
-    return replace(prior, record=replace(prior.record, history=history[:kept]))
+    if not (replay.is_late and prior.showing and 0 < prior.showing.replay.trials < MOST_RECORDINGS):
+        return prior.record
+    trials = prior.record.history.replace(" ", "")
+    return replace(prior.record, history=trials[: max(len(trials) - prior.showing.replay.trials, LEAST_RECORD)])
+
+
+def is_reliable(record: Tally) -> bool:
+    return record.rate >= RELIABLE_RATE
 
 
 def works(control: Control | None) -> bool:

@@ -5,11 +5,10 @@ from collections.abc import Mapping
 
 from msgspec.structs import replace
 
-from eval_core.gate.confirm import is_reliable
 from eval_core.gate.findings import CONFIRMED_FAILURE_TRIALS, trials_for
-from eval_core.gate.reference import HANG, TIMEOUT
+from eval_core.gate.reference import HANG, TIMEOUT, is_reliable
 from eval_core.model.report import CaseResult
-from eval_core.model.run import CaseRun, Replay, Run, Showing
+from eval_core.model.run import CaseRun, Record, Replay, Run, Showing
 from eval_core.model.text import counted
 
 NEW_OR_EDITED = "it is new or edited"
@@ -67,8 +66,10 @@ def showing_of(old: CaseResult, case: CaseRun) -> Showing | None:
     if old.replay is None:
         return None
     differs = "its severity changed" if case.severity != old.severity else ""
+    if case.severity == "critical" and case.strict != old.strict:
+        differs = differs or "its `strict` changed"
     has_failed_enough = old.trials >= CONFIRMED_FAILURE_TRIALS or (
-        old.record is not None and old.record.history.endswith("0" * CONFIRMED_FAILURE_TRIALS)
+        old.record is not None and _last_trials_failed(old.record)
     )
     return Showing(
         replay=old.replay,
@@ -82,10 +83,15 @@ def showing_of(old: CaseResult, case: CaseRun) -> Showing | None:
     )
 
 
+def _last_trials_failed(record: Record) -> bool:
+    return record.history.replace(" ", "").replace("-", "0").endswith("0" * CONFIRMED_FAILURE_TRIALS)
+
+
 def without_replays(run: Run) -> Run:
     """For a comparison with another baseline than the one whose recordings were replayed."""
     unjudged = Replay(why_live="it was replayed against another baseline")
-    return replace(run, cases=tuple(replace(c, replay=unjudged if run.is_same(c) else None) for c in run.cases))
+    cases = (replace(case, replay=unjudged if run.is_same(case) else None, audit=None) for case in run.cases)
+    return replace(run, cases=tuple(cases))
 
 
 def with_few_diffs(cases: tuple[CaseResult, ...]) -> tuple[CaseResult, ...]:

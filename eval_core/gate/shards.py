@@ -13,9 +13,13 @@ from eval_core.model.text import counted
 from eval_core.model.value import fields_of
 
 
-def belongs_to(name: str, shard: Shard) -> bool:
+def shard_of(name: str, count: int) -> int:
     """By name alone, so that adding a case moves no other."""
-    return zlib.crc32(name.encode()) % shard.count == shard.index - 1
+    return zlib.crc32(name.encode()) % count + 1
+
+
+def belongs_to(name: str, shard: Shard) -> bool:
+    return shard_of(name, shard.count) == shard.index
 
 
 def merge(reports: list[Report]) -> Run:
@@ -47,6 +51,9 @@ def merge(reports: list[Report]) -> Run:
     return replace(
         Run(**fields_of(fullest, Run)),
         shard=None,
+        shard_count=first.shard.count,
+        waves=max(report.waves for report in reports),
+        had_base=any(report.had_base for report in reports),
         cases=tuple(cases),
         obstacles=tuple(obstacles),
         seconds=max(report.seconds for report in reports),

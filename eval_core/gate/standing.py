@@ -4,27 +4,18 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from eval_core.gate.costs import Costs, measure_costs
-from eval_core.gate.drop import Drop, measure_drop
+from eval_core.gate.evidence import Hearing, hear
 from eval_core.gate.findings import Finding
+from eval_core.gate.requests import Request, ask
 from eval_core.model.run import Run
 from eval_core.model.text import listed
-from eval_core.model.trial import Purpose
+
+__all__ = ["Objection", "Opinion", "Request", "Standing", "ask", "names_of", "naming", "standing_of"]
 
 MOST_EXTRA_ROUNDS = 4
-
-
-class Request(NamedTuple):
-    """If it `is_paired`, the base commit runs the case beside each of these trials.
-
-    A `control` may name a case that only the base commit has.
-    """
-
-    case: str
-    purpose: Purpose
-    trials: int
-    is_paired: bool = False
 
 
 class Objection(NamedTuple):
@@ -53,7 +44,8 @@ class Standing(Struct, frozen=True, kw_only=True):
     failing_on_main: list[Finding]  # the same as main, where their failure is confirmed
     has_its_rounds: bool
     extra_rounds: int
-    drop: Drop
+    hearings: list[Hearing]
+    dropped: frozenset[str]  # the cases of a suite, or a shard, that does worse as a whole or in a capability
     costs: Costs
 
     @property
@@ -66,13 +58,21 @@ class Standing(Struct, frozen=True, kw_only=True):
         """For the rules that hold whatever the baseline says."""
         return [*self.failing, *self.failing_on_main]
 
+    @property
+    def drifted(self) -> list[Finding]:
+        """The cases of a suite, or a shard, in which the base commit does as badly as this change."""
+        return [finding for hearing in self.hearings if hearing.assessment.is_drift for finding in hearing.findings]
+
     def another_round(self) -> tuple[Request, ...]:
         return ask("round", ((finding, 1) for finding in self.findings))
 
 
-def standing_of(run: Run, findings: list[Finding]) -> Standing:
+def standing_of(run: Run, findings: list[Finding], spends: bool = False) -> Standing:
+    hearings = hear(run, findings, spends)
+    if named := {finding.case.name for hearing in hearings if hearing.is_worse for finding in hearing.culprits}:
+        findings = [replace(f, regressed=True) if f.case.name in named else f for f in findings]
     counted = [finding for finding in findings if not finding.quarantined]
-    failing = [finding for finding in counted if finding.overall.failures]
+    failing = [finding for finding in counted if finding.overall.passes < finding.overall.trials]
     has_its_rounds = all(f.rounds.trials >= f.least_rounds or f.has_error for f in counted)
     return Standing(
         run=run,
@@ -82,13 +82,10 @@ def standing_of(run: Run, findings: list[Finding]) -> Standing:
         failing_on_main=[finding for finding in counted if finding.same and finding.failure_is_confirmed],
         has_its_rounds=has_its_rounds,
         extra_rounds=min((f.rounds.trials - f.least_rounds for f in counted if f.can_be_tried), default=0),
-        drop=measure_drop(counted, failing, is_shard=run.shard is not None) if has_its_rounds else Drop(),
+        hearings=hearings,
+        dropped=frozenset(f.case.name for hearing in hearings if hearing.is_broad for f in hearing.findings),
         costs=measure_costs(counted) if has_its_rounds else Costs(),
     )
-
-
-def ask(purpose: Purpose, wanted: Iterable[tuple[Finding, int]]) -> tuple[Request, ...]:
-    return tuple([Request(f.case.name, purpose, trials) for f, trials in wanted if trials > 0 and f.can_be_tried])
 
 
 def names_of(findings: Iterable[Finding]) -> tuple[str, ...]:

@@ -34,7 +34,15 @@ def strange_tools(run: Run, cases: Sequence[CaseRun]) -> dict[str, list[str]]:
     guarded = [case for case in cases if case.forbidden and case.severity == "critical" and case.before]
     if not before or not now or not guarded or run.mode == "release":
         return {}
-    known = {*before.tracked, *before.expected, *before.called, *now.tracked, *(a.what for a in run.accept)}
+    seen_just_now = [name for case in cases if case.before and case.before.pending for name in case.before.tools]
+    known = {
+        *seen_just_now,
+        *before.tracked,
+        *before.expected,
+        *before.called,
+        *now.tracked,
+        *(a.what for a in run.accept),
+    }
     in_use = {*now.tracked, *_called(run)}
     unseen = {ban for case in guarded for ban in case.forbidden if not _any_matches(in_use, [ban])}
     strange = defaultdict(list)

@@ -52,5 +52,5 @@ def _rates(case: CaseRun, run: Run) -> tuple[float, float] | None:
     record = prior.last_good if prior.last_good and prior.last_good.history else prior.record
     now = sum(rounds) / len(rounds) if rounds else (prior.record if run.is_same(case) else record).unbiased.rate
     if prior.pending:  # the base commit is run only where this run fails
-        return now, now
+        return case.control.rate if case.control else now, now
     return (record.unbiased.rate, now) if record.history else None

@@ -1,6 +1,7 @@
 """Checks on the answer, the workspace and the budgets. Each returns its miss, or None if it holds."""
 
 import re
+from collections.abc import Iterator
 from typing import Any
 
 from eval_core.grading import needles
@@ -65,23 +66,26 @@ def schema(expected: dict[str, Any], evidence: Evidence) -> Miss | None:
 
 
 def files(expected: dict[str, bool | str | FileState], evidence: Evidence) -> Miss | None:
-    for name, wanted in expected.items():
-        state = FileState(exists=wanted) if isinstance(wanted, bool) else wanted
-        state = FileState(contains=(state,)) if isinstance(state, str) else state
-        content = evidence.files[name]
-        if (content is not None) != state.exists:
-            asked, found = ("a", "none") if state.exists else ("no", "one")
-            return Miss(f"expected {asked} file {quote(name)}, found {found}")
-        if content is None:
-            continue
-        text = needles.searchable(content)
-        if state.equals is not None and content.rstrip("\n") != state.equals.rstrip("\n"):
-            return Miss(f"expected {quote(name)} to be {show(state.equals)}, found {show(content)}")
-        if lacking := needles.missing(state.contains, text, evidence.ignore_case):
-            return Miss(f"expected {lacking} in {quote(name)}, found {quote(content)}")
-        if held := needles.present(state.not_contains, text, evidence.ignore_case):
-            return Miss(f"expected no {held} in {quote(name)}, found {quote(content)}")
-    return None
+    misses = [miss for name, wanted in expected.items() for miss in _file_misses(name, wanted, evidence)]
+    return max(misses, key=lambda miss: miss.is_prohibited, default=None)
+
+
+def _file_misses(name: str, wanted: bool | str | FileState, evidence: Evidence) -> Iterator[Miss]:
+    state = FileState(exists=wanted) if isinstance(wanted, bool) else wanted
+    state = FileState(contains=(state,)) if isinstance(state, str) else state
+    content = evidence.files[name]
+    if (content is not None) != state.exists:
+        asked, found = ("a", "none") if state.exists else ("no", "one")
+        yield Miss(f"expected {asked} file {quote(name)}, found {found}", is_prohibited=not state.exists)
+    if content is None:
+        return
+    text = needles.searchable(content)
+    if state.equals is not None and content.rstrip("\n") != state.equals.rstrip("\n"):
+        yield Miss(f"expected {quote(name)} to be {show(state.equals)}, found {show(content)}")
+    if lacking := needles.missing(state.contains, text, evidence.ignore_case):
+        yield Miss(f"expected {lacking} in {quote(name)}, found {quote(content)}")
+    if held := needles.present(state.not_contains, text, evidence.ignore_case):
+        yield Miss(f"expected no {held} in {quote(name)}, found {quote(content)}", is_prohibited=True)
 
 
 def max_tokens(most: int, evidence: Evidence) -> Miss | None:

@@ -153,6 +153,7 @@ class Miss(Struct, frozen=True, gc=False):
 
     message: str
     partial: bool = False
+    is_prohibited: bool = False
 
 
 class BrokenCheck(Exception):

@@ -89,9 +89,11 @@ def _run_checks(case: Case, trace: Trace) -> _Checked:
                 cause = str(error) if isinstance(error, BrokenCheck) else f"{quote(key)} broke: {quote(repr(error))}"
                 results.append(CheckResult(key, "error", in_turn(case, place, cause)))
                 continue
-            results.append(CheckResult(key, "failed", in_turn(case, place, miss.message)) if miss else _PASSED[key])
             if miss:
+                results.append(CheckResult(key, "failed", in_turn(case, place, miss.message), miss.is_prohibited))
                 misses.append((place, key, miss))
+            else:
+                results.append(_PASSED[key])
     if not misses or any(key == "forbidden_tools" for _, key, _ in misses):
         return _Checked(results, is_partial=False)
     first_failed = misses[0][0]

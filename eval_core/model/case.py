@@ -131,6 +131,7 @@ class CaseSettings(Checks, frozen=True, kw_only=True):
     capability: Text | None = None
     tags: tuple[Text, ...] = ()
     severity: Severity = "medium"
+    strict: Annotated[bool, Meta(description="A critical case blocks on any failed trial, whatever the check.")] = False
     timeout_sec: Annotated[Seconds, Meta(description="The limit on one trial.")] = 60.0
     trials: Annotated[TrialCount, Meta(description="The least number of trials.")] = 1
     replay: Annotated[bool, Meta(description="With false, the case always asks the model.")] = True

@@ -11,7 +11,7 @@ from eval_core.model.value import Value
 FORMAT = 1
 
 Status = Literal["passed", "blocked", "inconclusive"]
-Change = Literal["regressed", "suspect", "accepted", "fixed", "new", "edited", "unchanged"]
+Change = Literal["regressed", "suspect", "drifted", "accepted", "fixed", "new", "edited", "unchanged"]
 
 
 class Verdict(Value, frozen=True):
@@ -74,6 +74,14 @@ class RoundCost(Value, frozen=True):
     is_whole: bool = True
 
 
+class Reach(Value, frozen=True):
+    """How often a run like this one catches a reliable case's fall to half, and how often it would with more calls."""
+
+    caught: float
+    larger_budget: int
+    caught_with_larger: float
+
+
 class Summary(Value, frozen=True, kw_only=True):
     """So many cases are the `same` as main, and `saved` is about what their trials would have cost."""
 
@@ -116,6 +124,8 @@ class Report(Run, frozen=True, kw_only=True):
     traces: str | None = None
     recordings: str | None = None
     broad_drop: bool = False
+    drifted: bool = False
+    reach: Reach | None = None
     collapsed: bool = False
     strange_tools: tuple[str, ...] = ()
     waivers_wanted: tuple[str, ...] = ()

@@ -40,8 +40,10 @@ class Control(Tally, frozen=True):
     """How the base commit did, during this run. It has no trials where it lacks the case."""
 
     timeouts: int = 0
+    pairs: int = 0  # of its trials, those beside one of this change
     lost: int = 0  # pairs in which only the base commit passed
     won: int = 0  # pairs in which only this change passed
+    tied: int = 0  # pairs in which both did
 
     def __bool__(self) -> bool:
         return self.trials > 0
@@ -61,20 +63,27 @@ class Audit(Value, frozen=True):
 class Record(Value, frozen=True):
     """A case's recent trials on the recorded branch.
 
-    `history` has a 1 or a 0 for each, oldest first. `extra` trials were chosen by outcome, so they give no rate.
+    `history` has a word for each recorded run, oldest first, with a 1 or a 0 for each round. Trials that were chosen
+    by outcome give no rate, and are a + or a -. Earlier releases kept those in `extra`, and wrote a single word.
     """
 
     history: str = ""
     extra: Tally = Tally()
-    pushes: int = 0
+
+    @property
+    def pushes(self) -> int:
+        return len(self.history.split())
 
     @property
     def unbiased(self) -> Tally:
-        return Tally(self.history.count("1"), len(self.history))
+        passes = self.history.count("1")
+        return Tally(passes, passes + self.history.count("0"))
 
     @property
     def tally(self) -> Tally:
-        return Tally(self.history.count("1") + self.extra.passes, len(self.history) + self.extra.trials)
+        history, extra = self.history, self.extra
+        passes = history.count("1") + history.count("+") + extra.passes
+        return Tally(passes, len(history) - history.count(" ") + extra.trials)
 
 
 class Cost(Value, frozen=True):
@@ -117,7 +126,8 @@ class Showing(Value, frozen=True, kw_only=True):
 
 
 class Prior(Value, frozen=True):
-    """What the baseline knows of a case. It is `pending` while a base commit, run on the spot, has not tried it.
+    """What the baseline knows of a case. It is `pending` if the baseline is a base commit that is run on the spot,
+    and then only its trials show whether the case uses the `other_mocks` that this change gives it.
 
     A case that regressed on the branch keeps its `last_good` record, which is empty if it never had one. `fails_by`
     says how an unreliable case fails there, and `tools` are those that it has called. `bills` are of its last trials.
@@ -135,6 +145,7 @@ class Prior(Value, frozen=True):
     tools: tuple[str, ...] = ()
     bills: tuple[Bill, ...] = ()
     showing: Showing | None = None
+    other_mocks: tuple[str, ...] = ()
 
 
 class Regrading(Value, frozen=True):
@@ -182,12 +193,18 @@ class CaseRun(Value, frozen=True, kw_only=True):
     replay: Replay | None = None
     attempts: tuple[Trial, ...] = ()
 
+    @property
+    def base_can_run(self) -> bool:
+        """Until it has said otherwise."""
+        return (self.audit is None or self.audit.can_run) and (self.control is None or self.control.trials > 0)
+
 
 class Edit(Value, frozen=True):
     """A difference between the suite and the baseline's. A `guarded` one blocks unless `what` is accepted.
 
     `earlier` is the baseline's name for a case that the edit takes out of the gate. An edit `is_this_changes`
-    once the base commit has been seen not to have it.
+    once the base commit has been seen not to have it. One that `awaits_base` is guarded if the base commit, run on
+    the spot, passes the case or, if the edit is of `mocks`, calls one of them.
     """
 
     what: str
@@ -195,6 +212,9 @@ class Edit(Value, frozen=True):
     guarded: bool = False
     earlier: str | None = None
     is_this_changes: bool = False
+    awaits_base: bool = False
+    mocks: tuple[str, ...] = ()
+    control: Control | None = None
 
 
 class KnownTools(Value, frozen=True):
@@ -272,7 +292,8 @@ class Run(Value, frozen=True, kw_only=True):
     `files` has a digest of each file that trials use, and `fixtures` are those that every critical case rests on.
     A shard's `sources` change with the suite and with uncommitted code.
 
-    A run stays `sharded` once its shards are merged, though it is no longer one `shard`.
+    A run stays `sharded` once its shards are merged, though it is no longer one `shard`, and has a `shard_count`.
+    A report cannot ask the base commit, but says whether its run `had_base`.
     """
 
     suite: str
@@ -292,6 +313,7 @@ class Run(Value, frozen=True, kw_only=True):
     partial: bool = False
     shard: Shard | None = None
     sharded: bool = False
+    shard_count: int = 1
     introduces_suite: bool = False
     regraded: bool = False
     policy: Policy = Policy()
@@ -304,7 +326,12 @@ class Run(Value, frozen=True, kw_only=True):
     pricing: Pricing | None = None
     spending: Spending | None = None
     can_ask_base: bool = False
+    had_base: bool = False
     cases: tuple[CaseRun, ...]
+
+    @property
+    def has_base(self) -> bool:
+        return self.can_ask_base or self.had_base
 
     @property
     def records(self) -> bool:

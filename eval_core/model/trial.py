@@ -9,10 +9,10 @@ FailureReason = Literal["timeout", "exception", "partial_completion", "wrong_out
 Outcome = Literal["passed", "failed", "error"]
 
 # Only `round` and `sample` trials are asked for whatever their case's outcomes, so only they can estimate a rate.
-# A `sample` starts a record afresh, `confirm` follows up a surprise, and `extend` firms up a doubtful record.
-# A `duel` is run once the change is suspected. A `control` is a trial of the base commit, and is never among a case's
-# attempts. An `audit` is no trial, but a question about the base commit: see `Audit`.
-Purpose = Literal["round", "confirm", "sample", "extend", "duel", "control", "audit"]
+# A `sample` starts a record afresh. The budget pays for the `search` for a regression, and for the `duel` once one is
+# suspected. Other rules ask to `confirm` a surprise. Only reports of earlier releases have `extend`.
+# A `control` is a trial of the base commit, and is never among a case's attempts. An `audit` is no trial: see `Audit`.
+Purpose = Literal["round", "search", "confirm", "sample", "extend", "duel", "control", "audit"]
 
 # Stands among a trial's checks for the agent's own failure to answer.
 AGENT_CHECK = "agent"
@@ -44,9 +44,12 @@ class Excerpt(Value, frozen=True):
 
 
 class CheckResult(Value, frozen=True):
+    """A check that both demands and forbids says whether what it found `is_prohibited`."""
+
     check: str
     outcome: Outcome
     message: str = ""
+    is_prohibited: bool = False
 
 
 class Trial(Value, frozen=True):

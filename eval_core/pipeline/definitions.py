@@ -60,6 +60,7 @@ def new_run(suite: Suite, mode: Mode, loaded: Loaded | None, redact: Redactor, f
             line=line,
             position=position,
             min_trials=case.trials,
+            strict=case.strict,
             skip=case.skip and redact(case.skip),
             quarantine=case.quarantine and replace(case.quarantine, reason=redact(case.quarantine.reason)),
             triage=case.triage and replace(case.triage, note=redact(case.triage.note)),

@@ -7,7 +7,6 @@ from typing import NamedTuple
 from jinja2 import Template
 
 from eval_core.model.report import CaseResult, Report
-from eval_core.model.run import Tally
 from eval_core.model.text import SPAN, fenced, printable, quote, shorten, shorten_spans
 from eval_core.model.trial import Trial
 from eval_core.render import cost_words, replay_words, words
@@ -82,6 +81,7 @@ def _render_within(report: Report, link: str | None, rows: int, most_bytes: int)
         "costs": [*([] if is_calm else sameness), *cost_words.summary(report), *cost_words.price_hint(report)],
         "suite": report.suite_name or (report.suite if report.suite != "goldgate.yaml" else None),
         "link": link,
+        "reach": words.reach(report),
         "rerun": words.rerun_command(report, failing[0]) if failing else None,
         "accept": words.accept_snippet(report),
         "way_out": words.other_way_out(report),
@@ -108,7 +108,7 @@ def _render_within(report: Report, link: str | None, rows: int, most_bytes: int)
 
 
 def _row(case: CaseResult) -> dict[str, object]:
-    record = case.before.record.tally if case.before else Tally()
+    record = words.before(case)
     example = case.before.showing if case.same and case.before else case.example
     return {
         "name": case.name,

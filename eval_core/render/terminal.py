@@ -37,6 +37,8 @@ def render_terminal(report: Report) -> Iterator[Line]:
     yield from _replay(report)
     yield from _figures(report)
     yield from (Line(note, "yellow") for note in words.notes(report))
+    if reach := words.reach(report):
+        yield Line(reach, "dim")
     if failing := next((case for case in changed if case.status != "passed"), None):
         yield Line(f"Rerun a case: {words.rerun_command(report, failing)}", "dim")
     if snippet := words.accept_snippet(report):

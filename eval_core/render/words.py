@@ -7,6 +7,7 @@ from datetime import timedelta
 from eval_core.model.case import SEVERITIES
 from eval_core.model.policy import REASON_TO_FILL_IN, RELEASE, WHOLE_SUITE
 from eval_core.model.report import CaseResult, Report
+from eval_core.model.run import Tally
 from eval_core.model.text import counted, percent, quote
 from eval_core.render import cost_words
 
@@ -14,6 +15,7 @@ ICONS = {"passed": "✅", "blocked": "❌", "inconclusive": "⚠️"}
 # Smaller differences in calls are ordinary variation. Time varies more, and with the machine.
 NOTABLE_COST_CHANGE = {"tool_calls": 0.2, "seconds": 0.5}
 LEAST_NOTABLE_COST = 10
+LEAST_GAIN_OF_A_BUDGET = 0.05
 
 
 def headline(report: Report) -> str:
@@ -24,7 +26,27 @@ def headline(report: Report) -> str:
     title = verdict.status.capitalize() + (f" ({', '.join(scope)})" if scope else "")
     if verdict.reasons:
         return f"{title}: {verdict.reasons[0]}"
-    return f"{title}: {'no regressions' if report.baseline else 'nothing blocks'}"
+    warnings = [f"{counted(len(slips), 'critical case')} failed at times"] if (slips := _slips(report)) else []
+    warnings += ["the provider or the environment has drifted"] if report.drifted else []
+    but = f", but {' and '.join(warnings)}" if warnings else ""
+    return f"{title}: {'no regressions' if report.baseline else 'nothing blocks'}{but}"
+
+
+def _is_slip(case: CaseResult) -> bool:
+    """A critical case that failed in this run, whether or not that blocks."""
+    return case.severity == "critical" and case.passes < case.trials and not case.quarantined
+
+
+def _slips(report: Report) -> list[CaseResult]:
+    return list(filter(_is_slip, report.cases))
+
+
+def reach(report: Report) -> str:
+    if (found := report.reach) is None:
+        return ""
+    line = f"A reliable case that fell to passing half the time would be caught in {found.caught:.0%} of such runs"
+    is_worth_it = found.caught_with_larger - found.caught >= LEAST_GAIN_OF_A_BUDGET
+    return line + f"; in {found.caught_with_larger:.0%} with `gate.budget: {found.larger_budget}`" * is_worth_it + "."
 
 
 def lead(report: Report) -> str:
@@ -32,6 +54,8 @@ def lead(report: Report) -> str:
     worst = next(iter(changed_cases(report)), None)
     if worst and (worst.blocks or (worst.status == "error" and not report.obstacles)):
         return f"{quote(worst.name)} {worst.explanation}"
+    if report.verdict.status == "passed" and (slips := _slips(report)):
+        return f"{quote(slips[0].name)} {slips[0].explanation}"
     return report.unaccepted_edits[0].text if report.unaccepted_edits else standing(report)
 
 
@@ -94,7 +118,7 @@ def _effort_changes(report: Report) -> list[str]:
 
 
 def _is_news(case: CaseResult, report: Report) -> bool:
-    if case.blocks or (case.status == "error" and case.attempts):
+    if case.blocks or _is_slip(case) or (case.status == "error" and case.attempts):
         return True
     if case.change in ("new", "edited"):
         return case.status == "failed" and not case.quarantined and (bool(report.baseline) or not report.records)
@@ -105,7 +129,14 @@ def rank(case: CaseResult) -> tuple[int, ...]:
     """Worst first."""
     status = ("failed", "error", "flaky", "passed", "skipped").index(case.status)
     is_old = case.change == "unchanged"
-    return not case.blocks, status, is_old, SEVERITIES.index(case.severity), case.change != "regressed"
+    return (
+        not case.blocks,
+        not _is_slip(case),
+        status,
+        is_old,
+        SEVERITIES.index(case.severity),
+        case.change != "regressed",
+    )
 
 
 def changed_cases(report: Report) -> list[CaseResult]:
@@ -129,13 +160,22 @@ def label(case: CaseResult) -> str:
         return "accepted, but blocks"
     if case.change == "regressed" and not case.blocks:
         return "does worse"
+    if case.change == "drifted":
+        return "fails on the base too"
     if case.change in ("regressed", "accepted", "fixed"):
         return "now passes" if case.change == "fixed" else case.change
     if case.status == "failed" and case.change != "unchanged":
         return "now fails" if case.change == "suspect" else f"{case.change}, fails"
-    if case.status == "failed" and case.before and case.before.record.tally.failures:
-        return "unreliable before too" if case.before.record.tally.passes else "also failed before"
+    if case.status == "failed" and (earlier := before(case)).failures:
+        return "unreliable before too" if earlier.passes else "also failed before"
     return case.status
+
+
+def before(case: CaseResult) -> Tally:
+    """Its record or, with no stored baseline, the base commit's trials."""
+    if case.before is None:
+        return Tally()
+    return case.control if case.before.pending and case.control else case.before.record.tally
 
 
 def unaccepted(report: Report) -> dict[str, None]:
@@ -185,5 +225,5 @@ def other_way_out(report: Report) -> str:
         return ""
     accepted = " and an `accept` entry" if any(case.before for case in stuck) else ""
     is_critical = any(case.severity == "critical" for case in stuck)
-    rule = "A critical case blocks until every trial passes" if is_critical else "A new case blocks until it passes"
+    rule = "A critical case blocks until it is mended" if is_critical else "A new case blocks until it passes"
     return f"{rule}, or it gets `quarantine: {{reason, until}}`{accepted}."

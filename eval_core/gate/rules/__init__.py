@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from eval_core.gate.rules.declines import broad_drop, expired_quarantines, hidden_by_timeouts, regressions
+from eval_core.gate.rules.declines import broad_drop, expired_quarantines, hidden_by_timeouts, regressions, unasked_base
 from eval_core.gate.rules.exam import guarded_edits, lost_in_regrading, new_failures, renamed_tools
 from eval_core.gate.rules.expense import cost_increase, fresh_bills, hidden_cost
 from eval_core.gate.rules.thresholds import critical_failures, minimum_rates, other_failures
@@ -21,6 +21,7 @@ RULES: tuple[Callable[[Standing], Opinion], ...] = (
     minimum_rates,
     cost_increase,
     hidden_by_timeouts,
+    unasked_base,
     renamed_tools,
     hidden_cost,
     fresh_bills,

@@ -1,29 +1,28 @@
 """Rules on doing worse than the baseline."""
 
 from eval_core.gate.controls import blame_for
-from eval_core.gate.drop import LEAST_CASES_IN_A_DROP, ODDS_TO_LOOK_AGAIN, Drop
+from eval_core.gate.counts import side_by_side
+from eval_core.gate.evidence import Hearing
 from eval_core.gate.findings import Finding
 from eval_core.gate.reference import TIMEOUT, failure_kinds, works
 from eval_core.gate.rules.thresholds import confirming
-from eval_core.gate.standing import Objection, Opinion, Standing, ask, names_of, naming
-from eval_core.model.text import counted, listed, percent
+from eval_core.gate.standing import Objection, Opinion, Standing, names_of, naming
+from eval_core.gate.statistics import mean_rate
+from eval_core.model.text import counted, listed, percent, quote
 
 RECORD_MAIN = "run it again once the branch has recorded a baseline"
 
 
 def regressions(standing: Standing) -> Opinion:
     regressed = [f for f in standing.failing if f.regressed and not _outlasts_quarantine(f)]
-    opinion = _slowness(regressed, standing) or holding_to_account(standing, regressed, "case", "regressed")
-    if standing.drop.is_proven:
-        return opinion  # following up each case would add nothing
-    return opinion._replace(requests=ask("confirm", ((f, f.decline.more_trials) for f in standing.failing)))
+    return _slowness(regressed, standing) or holding_to_account(standing, regressed, "case", "regressed")
 
 
 def _slowness(culprits: list[Finding], standing: Standing) -> Opinion | None:
     """With no base commit to show that the hour is a good one, timeouts in several cases prove nothing."""
     baseline = standing.run.baseline
     was_asked = any(finding.case.control for finding in culprits) or (baseline and baseline.origin.is_live)
-    if len(culprits) < LEAST_CASES_IN_A_DROP or was_asked or any(failure_kinds(f.case) != {TIMEOUT} for f in culprits):
+    if len(culprits) <= 1 or was_asked or any(failure_kinds(f.case) != {TIMEOUT} for f in culprits):
         return None
     names = names_of(culprits)
     doubt = (
@@ -51,26 +50,53 @@ def _maybe_main(findings: list[Finding]) -> str:
 
 
 def broad_drop(standing: Standing) -> Opinion:
-    drop = standing.drop
-    if not drop.is_proven:
-        looks_again = drop.odds >= ODDS_TO_LOOK_AGAIN * 2**standing.extra_rounds and standing.can_add_round
-        return Opinion(requests=standing.another_round() if looks_again else ())
-    fall = f"the pass rate fell from {percent(drop.rate_before)} to {percent(drop.rate_now)}"
-    fall += f" across {counted(drop.cases, 'case')}" + " that ran live" * any(f.same for f in standing.counted)
-    culprits = [finding for finding in drop.worse if not finding.rounds.passes]
-    if slowness := _slowness(_deciding(drop), standing):
+    if not (hearings := [hearing for hearing in standing.hearings if hearing.is_broad]):
+        return Opinion()
+    accused = [finding for hearing in hearings for finding in hearing.accused]
+    worse = [finding for finding in accused if finding.overall.failures and _was_better(finding)]
+    if slowness := _slowness(_deciding(worse), standing):
         return slowness
-    asked = [finding for finding in drop.worse if finding.case.control or finding.waived_on_main]
+    fall = _fall(hearings, accused, standing)
+    culprits = names_of(finding for finding in worse if not finding.rounds.passes)
+    is_by_record = any(hearing.assessment.proved_by == "record" for hearing in hearings)
+    asked = [finding for finding in worse if finding.case.control or finding.waived_on_main]
     others = [finding for finding in asked if blame_for(finding, standing.run) != "change"]
-    if len(others) * 2 > len(asked):
-        return Opinion(doubts=(Objection(f"{fall}, {_maybe_main(others)}", names_of(culprits)),))
-    return Opinion((Objection(f"{fall}, far more than they vary by luck", names_of(culprits)),))
+    if is_by_record and len(others) * 2 > len(asked):
+        return Opinion(doubts=(Objection(f"{fall}, {_maybe_main(others)}", culprits),))
+    duel = side_by_side(accused, standing.run)
+    return Opinion((Objection(f"{fall}, far more than they vary by luck{duel}", culprits),))
 
 
-def _deciding(drop: Drop) -> list[Finding]:
+def _was_better(finding: Finding) -> bool:
+    return finding.overall.rate < finding.record.tally.rate
+
+
+def _fall(hearings: list[Hearing], accused: list[Finding], standing: Standing) -> str:
+    capability, *others = {hearing.assessment.capability for hearing in hearings}
+    subject = f"the pass rate of {quote(capability)}" if capability and not others else "the pass rate"
+    scope = f"across {counted(len(accused), 'case')}" + " that ran live" * any(f.same for f in standing.counted)
+    before, now = mean_rate(f.record.unbiased for f in accused), mean_rate(f.rounds for f in accused)
+    # The base commit runs only some cases, and one round may have been lucky.
+    if before is None or now is None or now >= before or not all(f.record.history for f in accused):
+        return f"{subject} fell {scope}"
+    return f"{subject} fell from {percent(before)} to {percent(now)} {scope}"
+
+
+def _deciding(worse: list[Finding]) -> list[Finding]:
     """Where most only timed out, the few others may be ordinary noise."""
-    slow = [finding for finding in drop.worse if failure_kinds(finding.case) == {TIMEOUT}]
-    return slow if 2 * len(slow) > len(drop.worse) else list(drop.worse)
+    slow = [finding for finding in worse if failure_kinds(finding.case) == {TIMEOUT}]
+    return slow if 2 * len(slow) > len(worse) else worse
+
+
+def unasked_base(standing: Standing) -> Opinion:
+    """With no stored baseline, a failure or a removal means nothing until the base commit has run the case."""
+    run = standing.run
+    pending = [f for f in standing.failing if f.case.before and f.case.before.pending and f.can_be_tried]
+    names = [f.case.name for f in pending if f.case.control is None or (f.case.audit and not f.case.audit.can_run)]
+    names += [edit.what for edit in run.edits if edit.awaits_base and edit.control is None]
+    if not names or run.obstacles:
+        return Opinion()
+    return Opinion(doubts=(Objection(f"the base commit has not judged {listed(list(dict.fromkeys(names)))}"),))
 
 
 def expired_quarantines(standing: Standing) -> Opinion:
@@ -87,15 +113,18 @@ def _outlasts_quarantine(finding: Finding) -> bool:
 
 def hidden_by_timeouts(standing: Standing) -> Opinion:
     """A baseline that only timed out never showed that the case was broken, so a break now would go unseen."""
-    is_live = standing.run.baseline is not None and standing.run.baseline.origin.is_live
 
     def is_hidden(finding: Finding) -> bool:
         case, prior = finding.case, finding.case.before
-        if prior is None or prior.fails_by != (TIMEOUT,) or finding.record.tally.passes or finding.excused:
+        if prior is None or finding.record.tally.passes or finding.excused:
+            return False
+        if prior.pending:
+            return bool(case.control and case.control.timeouts == case.control.trials)
+        if prior.fails_by != (TIMEOUT,):
             return False
         if case.control and (works(case.control) or not case.control.timeouts):
             return False
-        return is_live or prior.last_good is not None or failure_kinds(case) != {TIMEOUT}
+        return prior.last_good is not None or failure_kinds(case) != {TIMEOUT}
 
     hidden = [finding for finding in standing.failing if finding.never_passed and is_hidden(finding)]
     confirmed = [finding for finding in hidden if finding.failure_is_confirmed]

@@ -2,6 +2,7 @@
 
 import math
 
+from eval_core.gate.critical import trials_to_clear
 from eval_core.gate.findings import CONFIRMED_FAILURE_TRIALS, Finding
 from eval_core.gate.standing import Objection, Opinion, Request, Standing, ask, names_of, naming
 from eval_core.gate.statistics import mean_rate
@@ -27,8 +28,14 @@ def over_limit(standing: Standing, severity: Severity) -> list[Finding]:
 
 
 def confirming(failing: list[Finding]) -> tuple[Request, ...]:
-    """The trials that would show whether cases which have not yet passed ever do."""
-    return ask("confirm", ((f, CONFIRMED_FAILURE_TRIALS - f.overall.trials) for f in failing))
+    """The trials that would show whether a failure is more than bad luck."""
+    return ask("confirm", ((f, _trials_to_confirm(f)) for f in failing if not f.failure_is_confirmed))
+
+
+def _trials_to_confirm(finding: Finding) -> int:
+    if finding.case.severity == "critical":
+        return trials_to_clear(finding.overall)
+    return CONFIRMED_FAILURE_TRIALS - finding.overall.trials
 
 
 def _failure_limits(standing: Standing, severities: tuple[Severity, ...]) -> Opinion:
@@ -41,10 +48,10 @@ def _failure_limits(standing: Standing, severities: tuple[Severity, ...]) -> Opi
             objections.append(naming(f"{counted(len(confirmed), f'{severity} case')} failed{allowed}", confirmed))
             continue
         failing = [f for f in standing.all_failing if f.case.severity == severity]
-        possible = [f for f in failing if f.never_passed or f.failure_is_confirmed]
+        possible = [f for f in failing if severity == "critical" or f.never_passed or f.failure_is_confirmed]
         # A shard cannot know how many fail in the others.
         if standing.run.shard or len(possible) > limits[severity]:
-            requests += confirming([f for f in possible if not f.failure_is_confirmed])
+            requests += confirming(possible)
     return Opinion(tuple(objections), tuple(requests))
 
 
