@@ -63,7 +63,8 @@ def _in_question(standing: Standing, opinion: Opinion) -> list[Finding]:
     matter = is_blocked or culprits or (len(timeouts) >= FAILURES_TO_SETTLE and (run.records or run.shard))
     wanted = list({f.case.name: f for f in timeouts}.values())[:MOST_SAMPLED] if matter else []
     # The weighing asks about the others, unless the run is over.
-    wanted += [f for f in failing if f.case.before and f.case.before.pending and (f.excused or is_blocked)]
+    pending = [f for f in failing if f.case.before and f.case.before.pending]
+    wanted += [f for f in pending if f.excused or (f.case.name in culprits and not standing.dropped)]
     failing = [f for f in failing if f.is_new or not f.excused]
     accused = [f for f in failing if f.case.name in culprits or (run.shard and f.is_new and f.never_passed)]
     wanted += [f for f in accused if f.waived_on_main and f.regressed]

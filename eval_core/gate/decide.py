@@ -91,7 +91,10 @@ def _unjudged(standing: Standing, opinion: Opinion) -> list[Finding]:
     waiting = {f.case.name for f in standing.findings if f.rounds.trials < f.least_rounds and not f.quarantined}
     waiting |= {f.case.name for f in standing.findings if f.has_error and not f.quarantined}
     if not waiting and (standing.run.records or not opinion.objections):
-        requests = requests_to_judge(standing, opinion) or requests_to_record(standing)
+        # The shards could not know all that their merge would find, and it cannot take samples.
+        requests = requests_to_judge(standing, opinion) or (
+            () if standing.run.sharded else requests_to_record(standing)
+        )
         waiting = {request.case for request in requests}
     return [finding for finding in standing.findings if finding.case.name in waiting]
 
@@ -225,7 +228,9 @@ def _change(finding: Finding, run: Run, has_drifted: bool) -> Change:
             return "regressed"
         if finding.never_passed and not finding.quarantined:
             return "drifted" if has_drifted and finding.case.control and not works(finding.case.control) else "suspect"
-    if (run.records and is_fixed(finding)) or (record.trials and not record.passes and now.passes and not now.failures):
+    if (run.records and is_fixed(finding)) or (
+        record.trials > 1 and not record.passes and now.passes and not now.failures
+    ):
         return "fixed"
     return "edited" if before.edited else "unchanged"
 

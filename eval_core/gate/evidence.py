@@ -5,7 +5,10 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from eval_core.gate.findings import Finding
+from eval_core.gate.reference import is_reliable
 from eval_core.gate.requests import Request
 from eval_core.gate.shards import shard_of
 from eval_core.gate.weighing import Assessment, Contender, Terms, assess, default_budget, reach
@@ -19,7 +22,7 @@ _NO_TRIALS, _NO_CONTROL = Tally(), Control()
 
 
 class Hearing(NamedTuple):
-    """One weighing. A merged run has one for each of its shards, as each of them had."""
+    """One weighing. A merged run has one for each of its shards, unless all together prove it worse."""
 
     findings: list[Finding]
     assessment: Assessment
@@ -34,14 +37,23 @@ class Hearing(NamedTuple):
 
     @property
     def is_broad(self) -> bool:
-        return self.is_worse and self.assessment.story != "cases"
+        """The cases that it names, if any, are not the whole of it."""
+        if not self.is_worse or (self.assessment.story == "cases" and self.culprits):
+            return False
+        named = {finding.case.name for finding in self.culprits}
+        return not named or sum(finding.case.name not in named for finding in self.slipping) > 1
+
+    @property
+    def slipping(self) -> list[Finding]:
+        """Those of the accused that were reliable, and now do worse."""
+        return [f for f in self.accused if is_reliable(before := f.record.tally) and f.overall.rate < before.rate]
 
     @property
     def accused(self) -> list[Finding]:
         """The cases that its story is about."""
         if self.assessment.story == "capability":
             return [f for f in self.findings if f.case.capability == self.assessment.capability]
-        return self.culprits if self.assessment.story == "cases" else self.findings
+        return (self.assessment.story == "cases" and self.culprits) or self.findings
 
 
 def budget_of(run: Run) -> int:
@@ -50,17 +62,19 @@ def budget_of(run: Run) -> int:
 
 def hear(run: Run, findings: list[Finding], spends: bool) -> list[Hearing]:
     """Unless it `spends`, it asks only for the trials that it cannot conclude without."""
-    if run.shard or run.shard_count == 1:
-        return [_hear(run, findings, spends)]
+    if run.shard_count == 1:
+        return [_hear(run, findings, run.shard.count if run.shard else 1, spends)]
     by_shard = defaultdict(list)
     for finding in findings:
         by_shard[shard_of(finding.case.name, run.shard_count)].append(finding)
-    return [_hear(run, part, spends=False) for part in by_shard.values()]
+    parts = [_hear(run, part, run.shard_count, spends=False) for part in by_shard.values()]
+    # The shards' trials together may prove what none could alone. The merge can run no more, so it asks for none.
+    whole = _hear(replace(run, mode="check"), findings, shards=1, spends=False)
+    return [whole, *(part for part in parts if part.is_worse and not part.is_broad)] if whole.is_worse else parts
 
 
-def _hear(run: Run, findings: list[Finding], spends: bool) -> Hearing:
+def _hear(run: Run, findings: list[Finding], shards: int, spends: bool) -> Hearing:
     compared = _compared(findings)
-    shards = run.shard.count if run.shard else run.shard_count
     budget = budget_of(run) if shards == 1 else math.ceil(budget_of(run) * len(findings) / run.suite_size)
     room = max(budget, len(findings), LEAST_BUDGET)
     calls = sum([_calls(finding) for finding in findings])
@@ -102,7 +116,7 @@ def _contender(finding: Finding, run: Run) -> Contender:
         lost=control.lost,
         won=control.won,
         base_can_run=case.base_can_run,
-        base_may_clear=case.audit and not case.audit.why_not_clear,
+        base_may_clear=None if case.audit is None else not case.audit.why_not_clear,
         is_edited=case.before is not None and case.before.edited,
     )
 

@@ -61,6 +61,8 @@ def next_record(finding: Finding, suite_dropped: bool) -> Record:
         # A case that is wholly mended takes up the record that it had.
         earlier = _words(prior.last_good) if prior.last_good and "0" not in sample else []
         return Record(" ".join([*earlier, sample][-RECORD_PUSHES:]))
+    if _restarts(finding, suite_dropped) and len(trials) >= FIRST_RECORD_TRIALS:  # a merge has no samples
+        return Record(_word(trials))
     return Record(" ".join([*_words(prior.record), _word(trials)][-RECORD_PUSHES:]).strip())
 
 

@@ -12,8 +12,8 @@ from eval_core.gate.standing import Opinion, Standing
 RULES: tuple[Callable[[Standing], Opinion], ...] = (
     critical_failures,
     lost_in_regrading,
-    regressions,
     broad_drop,
+    regressions,
     guarded_edits,
     new_failures,
     expired_quarantines,

@@ -53,7 +53,7 @@ def broad_drop(standing: Standing) -> Opinion:
     if not (hearings := [hearing for hearing in standing.hearings if hearing.is_broad]):
         return Opinion()
     accused = [finding for hearing in hearings for finding in hearing.accused]
-    worse = [finding for finding in accused if finding.overall.failures and _was_better(finding)]
+    worse = [finding for hearing in hearings for finding in hearing.slipping]
     if slowness := _slowness(_deciding(worse), standing):
         return slowness
     fall = _fall(hearings, accused, standing)
@@ -67,17 +67,13 @@ def broad_drop(standing: Standing) -> Opinion:
     return Opinion((Objection(f"{fall}, far more than they vary by luck{duel}", culprits),))
 
 
-def _was_better(finding: Finding) -> bool:
-    return finding.overall.rate < finding.record.tally.rate
-
-
 def _fall(hearings: list[Hearing], accused: list[Finding], standing: Standing) -> str:
     capability, *others = {hearing.assessment.capability for hearing in hearings}
     subject = f"the pass rate of {quote(capability)}" if capability and not others else "the pass rate"
     scope = f"across {counted(len(accused), 'case')}" + " that ran live" * any(f.same for f in standing.counted)
     before, now = mean_rate(f.record.unbiased for f in accused), mean_rate(f.rounds for f in accused)
     # The base commit runs only some cases, and one round may have been lucky.
-    if before is None or now is None or now >= before or not all(f.record.history for f in accused):
+    if before is None or now is None or now >= before or any(f.is_stand_in for f in accused):
         return f"{subject} fell {scope}"
     return f"{subject} fell from {percent(before)} to {percent(now)} {scope}"
 
