@@ -1,6 +1,7 @@
 """How often the gate is wrong, and what it costs: python -m benchmarks.verdict [--runs N]. See docs/verdict.md."""
 
 import argparse
+import math
 import random
 from collections import defaultdict
 from functools import partial
@@ -8,7 +9,6 @@ from multiprocessing import Pool
 from statistics import fmean
 
 from benchmarks import simulation as sim
-from eval_core.gate.statistics import chance_of_decline
 from eval_core.model.policy import Accept
 from eval_core.model.run import Tally
 
@@ -170,6 +170,13 @@ def any_new_failure(before, after, rng, retries=0):
 def rate_down(before, after, rng):
     lost = sum(passes(rng, old, 1) - passes(rng, new, 1) for old, new in zip(before, after, strict=True))
     return lost / len(after) > 0.05, set(), len(after)
+
+
+def chance_of_decline(before, now):
+    """Fisher's exact test, one-sided."""
+    passes, trials = before.passes + now.passes, before.trials + now.trials
+    ways = sum(math.comb(passes, k) * math.comb(trials - passes, now.trials - k) for k in range(now.passes + 1))
+    return ways / math.comb(trials, now.trials)
 
 
 def ten_a_side(before, after, rng):

@@ -8,13 +8,13 @@ import msgspec
 import pytest
 from msgspec.structs import replace
 
+from benchmarks.simulation import answer
 from eval_core import Suite
 from eval_core.gate.compare import compare, with_base_edits
-from eval_core.gate.controls import with_controls
 from eval_core.gate.decide import decide
-from eval_core.gate.plan import plan, with_trials
+from eval_core.gate.plan import plan
 from eval_core.gate.replays import why_live, with_replays
-from eval_core.model.run import Origin, Replay
+from eval_core.model.run import Audit, Origin, Replay
 from eval_core.model.trial import CheckResult, Trial
 from eval_core.pipeline.definitions import new_run
 from eval_core.store.redaction import Redactor
@@ -39,7 +39,7 @@ class GateAlone:
 
     days_a_change = 1
     last_words = ""
-    main = baseline = None
+    main = baseline = recorded = None
     unrecorded = 0
 
     def define(self, commit, mode, today):
@@ -58,14 +58,22 @@ class GateAlone:
             if run.unaccepted_edits and run.is_ahead_of_baseline:
                 run = with_base_edits(run, compare(whole, decide(base), Origin()).edits)
             run = self.replayed(replace(run, can_ask_base=True), commit)
+
+        def trials_of(side):
+            def trials(request):
+                trial = replace(TRIALS[side.outcome(request.case, hour)], purpose=request.purpose)
+                return [trial] * request.trials * (request.case in side.cases)
+
+            return trials
+
+        def audit(name):
+            if self.main.cases.get(name, {}).keys() != commit.cases[name].keys():
+                return Audit(can_run=False, why_not_clear="it does not have the same case")
+            replays = self.main.outcome(name, "good") == self.recorded.outcome(name, "good") != "timeout"
+            return Audit(why_not_clear="" if replays else "it no longer behaves as it was recorded")
+
         while requests := plan(run):
-            is_control = requests[0].purpose == "control"
-            side = self.main if is_control else commit
-            trials = {
-                name: [replace(TRIALS[side.outcome(name, hour)], purpose=purpose)] * count * (name in side.cases)
-                for name, purpose, count in requests
-            }
-            run = (with_controls if is_control else with_trials)(run, trials)
+            run = answer(run, requests, trials_of(commit), trials_of(self.main), audit)
         report = decide(run)
         self.last_words = "\n".join([*report.verdict.reasons, *(f"{c.name} {c.explanation}" for c in report.cases)])
         return report
@@ -76,7 +84,8 @@ class GateAlone:
     def push(self, commit, hour, today):
         report = self.judge(commit, "record", "outage" if hour == "cancelled" else hour, today)
         self.main, self.unrecorded = commit, 0 if report.recorded else self.unrecorded + 1
-        self.baseline = report if report.recorded else self.baseline
+        if report.recorded:
+            self.baseline, self.recorded = report, commit
         return report.verdict.status, report.recorded
 
 

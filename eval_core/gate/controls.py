@@ -127,7 +127,7 @@ def with_controls(run: Run, trials: Mapping[str, Sequence[Trial]]) -> Run:
 def _added(control: Control | None, done: Sequence[Trial]) -> Control:
     if not done:
         return Control()
-    earlier = control or Control()
+    earlier = Control() if control is None else control
     return replace(
         earlier,
         passes=earlier.passes + sum(trial.outcome == "passed" for trial in done),

@@ -1,5 +1,6 @@
 """Runs, spelled as strings with a letter for each trial: see `TRIALS`. A record has a 1 or a 0 for each of its own."""
 
+from collections import defaultdict
 from datetime import UTC, datetime, timedelta
 from itertools import chain, islice, repeat
 
@@ -7,14 +8,14 @@ import msgspec
 import pytest
 from msgspec.structs import replace
 
-from eval_core.gate.controls import with_controls
+from benchmarks.simulation import answer
 from eval_core.gate.decide import decide
 from eval_core.gate.findings import examine
-from eval_core.gate.plan import plan, with_trials
+from eval_core.gate.plan import plan
 from eval_core.gate.standing import standing_of
 from eval_core.model.case import Quarantine
 from eval_core.model.policy import Accept, Policy
-from eval_core.model.run import Baseline, CaseRun, Control, Origin, Prior, Record, Run, Shard
+from eval_core.model.run import Audit, Baseline, CaseRun, Control, Origin, Prior, Record, Run, Shard
 from eval_core.model.suite import Suite
 from eval_core.model.trial import CheckResult, Trial
 from eval_core.pipeline.definitions import new_run
@@ -51,13 +52,13 @@ def quarantine(days_left):
 HELD, EXPIRED = quarantine(7), quarantine(-1)
 
 
-def case(was=None, now="", *, confirm="", sample="", extend="", base=None, calls=(), last_good=None, **fields):
+def case(was=None, now="", *, confirm="", duel="", sample="", base=None, calls=(), last_good=None, **fields):
     """`was` is its record, or None if it is new. `now` are its rounds, and `base` the base commit's trials of it."""
     of_prior = {key: fields.pop(key) for key in Prior.__struct_fields__[2:] if key in fields}
     if last_good is not None:
         of_prior["last_good"] = Record(last_good)
     before = None if was is None else Prior("", Record(was) if isinstance(was, str) else was, **of_prior)
-    by_purpose = {"round": now, "confirm": confirm, "sample": sample, "extend": extend}
+    by_purpose = {"round": now, "confirm": confirm, "duel": duel, "sample": sample}
     attempts = chain(*(trials(letters, purpose, tools=calls) for purpose, letters in by_purpose.items()))
     control = None if base is None else Control(base.count("1"), len(base), base.count("t"))
     fields = {"name": "", "severity": "medium", "fingerprint": ""} | fields
@@ -72,9 +73,9 @@ def passing(count):
     return [case(GOOD, "1")] * count
 
 
-def broken(**fields):
-    """A case with enough failures to prove a regression in any suite of up to 100."""
-    return case(LONG, "0", confirm="000", **fields)
+def broken(letter="0", **fields):
+    """A case with enough failures for its record to prove a regression in any suite of up to 100."""
+    return case(LONG, letter, confirm=letter * 3, duel=letter * 4, **fields)
 
 
 def broken_on_main(*arguments, **fields):
@@ -128,7 +129,7 @@ def standing(run):
 
 
 def first_finding(run):
-    return examine(run)[0]
+    return standing(run).findings[0]
 
 
 def asked(requests):
@@ -137,23 +138,22 @@ def asked(requests):
     return " ".join([*purposes, *(f"{request.case}{request.trials}" for request in requests)])
 
 
-def play(run, base=None, kinds=TRIALS, **scripts):
+def play(run, base=None, kinds=TRIALS, why_not_clear="", **scripts):
     """Gives the gate all that it asks for. A case repeats the last letter of its script, and without one it passes.
 
     `base` has the base commit's scripts, if that can be asked.
     """
 
     def endless(scripts):
-        letters = {case.name: scripts.get(case.name, "1") for case in run.cases}
-        return {name: chain(script, repeat(script[-1])) for name, script in letters.items()}
+        letters = defaultdict(lambda: repeat("1"), {name: chain(s, repeat(s[-1])) for name, s in scripts.items()})
+        return lambda request: trials(islice(letters[request.case], request.trials), request.purpose, kinds)
 
-    head, controls = endless(scripts), endless(base or {})
+    ours, theirs = endless(scripts), endless(base or {})
     run = replace(run, can_ask_base=base is not None)
     for _ in range(60):
         if not (requests := plan(run)):
             return decide(run)
-        side, add = (controls, with_controls) if requests[0].purpose == "control" else (head, with_trials)
-        run = add(run, {name: trials(islice(side[name], count), purpose, kinds) for name, purpose, count in requests})
+        run = answer(run, requests, ours, theirs, lambda _: Audit(why_not_clear=why_not_clear))
     raise AssertionError(f"the gate still asks for {asked(requests)}")
 
 
