@@ -18,7 +18,7 @@ from eval_core.model.suite import Judge
 from eval_core.model.trace import Trace, TurnTrace
 from eval_core.model.trial import Trial
 from eval_core.portable.failure import Failing, Failure
-from eval_core.runner.admission import MOST_OVERTAKINGS, Admission
+from eval_core.runner.admission import MOST_OVERTAKINGS
 from eval_core.runner.budget import Budget
 from eval_core.runner.scheduler import Assignment, Scheduler
 from tests.rate_limits import Bucket
@@ -148,12 +148,16 @@ class Trials:
         self.answer, self.verdict, self.turn = answer, verdict, turn
         self.budget = Budget(most_calls)
         self.starts, self.done, self.stop = [], {}, None
-        self.suite, self.pool = SimpleNamespace(cases=[]), self
+        self.is_timed = False
 
-    async def in_each_slot(self, work, most):
-        await asyncio.gather(*(work(None) for _ in range(min(8, most))))
+    def slot(self, lane):
+        return None
 
-    async def trace(self, slot, case):
+    def assignment(self, name):
+        case = SimpleNamespace(name=name, quarantine=None)
+        return Assignment(self, case, "round", lambda _, trial, __: self.done.update({name: trial}))
+
+    async def take(self, slot, case):
         self.starts.append((case.name, now()))
         failure, turn = self.answer(case.name), self.turn()
         await asyncio.sleep(turn.seconds + (0.05 if failure else 1))
@@ -163,12 +167,11 @@ class Trials:
         outcome = "passed" if not trace.failure else self.verdict if trace.failure.kind == "outage" else "failed"
         return Trial(outcome, retries=retries), trace
 
-    def run(self, count):
+    def run(self, count, size=1, concurrency=8):
         async def main():
-            assignments = [Assignment(SimpleNamespace(name=n, quarantine=None), "round") for n in range(count)]
-            scheduler = Scheduler(self, self.trace, self.examine, self.budget, Admission())
+            heats = [[self.assignment(n * size + place) for place in range(size)] for n in range(count)]
             try:
-                await scheduler.run(assignments, lambda _, case, trial, __: self.done.update({case.name: trial}))
+                await Scheduler(concurrency, self.budget).run(heats)
             except CannotJudge as stop:
                 self.stop = str(stop)
             self.seconds = now()
@@ -176,6 +179,27 @@ class Trials:
         run_virtually(main())
         self.outcomes = Counter(trial.outcome for trial in self.done.values())
         return self
+
+
+@pytest.mark.parametrize("concurrency", [2, 3, 8])
+def test_a_pair_starts_together_within_the_concurrency(concurrency):
+    seconds = [n % 5 for n in range(40)]
+    turns = (TurnTrace("", seconds=each) for each in seconds)
+    run = Trials(lambda _: None, turn=lambda: next(turns)).run(20, size=2, concurrency=concurrency)
+    began = dict(run.starts)
+    assert [began[n] for n in range(0, 40, 2)] == [began[n] for n in range(1, 40, 2)]
+    stays = [(at, at + each + 1) for (_, at), each in zip(run.starts, seconds, strict=True)]
+    assert max(sum(start <= at < end for start, end in stays) for at, _ in stays) == concurrency
+
+
+def test_with_one_lane_a_pairs_trials_follow_each_other():
+    assert Trials(lambda _: None).run(2, size=2, concurrency=1).starts == [(0, 0), (1, 1), (2, 2), (3, 3)]
+
+
+@pytest.mark.parametrize("most_calls", [1, 2, 3])
+def test_a_stop_leaves_no_half_of_a_pair_waiting(most_calls):
+    run = Trials(lambda _: None, most_calls).run(9, size=2, concurrency=3)
+    assert (len(run.done), "reached its cap" in run.stop) == (most_calls, True)
 
 
 def test_trials_wait_for_nothing_until_one_is_throttled():

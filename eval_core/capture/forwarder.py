@@ -18,6 +18,7 @@ from eval_core.capture.pipe import splice
 from eval_core.capture.proxy import Inlet
 from eval_core.capture.replay.keys import lack_of_key
 from eval_core.capture.tap import UNREACHED, Flight, too_large
+from eval_core.llm.pace import pace_for
 from eval_core.model.text import quote
 from eval_core.portable.failure import Failure
 from eval_core.portable.refusals import is_throttle
@@ -167,7 +168,7 @@ class Forwarder:
             return flight.trouble
 
         model = _MODEL.search(sent.body)  # each has limits of its own
-        pace = self._proxy.paces[sent.address, model[1].decode(errors="replace") if model else sent.target]
+        pace = pace_for(sent.address, model[1].decode(errors="replace") if model else sent.target)
         try:
             with tap.holding(+1):
                 answer = await pace.send(attempt, throttle_in)

@@ -4,7 +4,6 @@ import asyncio
 import contextlib
 import resource
 import socket
-from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING
 
@@ -14,7 +13,6 @@ from eval_core.capture.exchange import Address
 from eval_core.capture.network import Network
 from eval_core.capture.replay.keys import stand_ins
 from eval_core.capture.tap import Tap
-from eval_core.llm.pace import Pace
 from eval_core.log import log
 from eval_core.model.suite import Capture
 from eval_core.model.text import quote
@@ -49,7 +47,6 @@ class Proxy:
         self.destinations = destinations
         self.network = network
         self.authority = Authority()
-        self.paces: dict[tuple[Address, str], Pace] = defaultdict(Pace)
         self.left_alone: dict[Address, str] = {}
         self.trusted_at: set[Address] = set()
         self.inlets: list[Inlet] = []

@@ -111,16 +111,15 @@ def _stored(context: Context, found: Found, label: str, base: str | None, suite_
     if base and origin.commits_behind:
         accepted = accept_entries(history.text_at(context.client, suite_path, base), Path(suite_path))
 
-    def find_base() -> BaseCommit | None:
+    def find_commit(commit: str) -> BaseCommit | None:
         with _asking_github():
-            commit = base or report.commit
-            return _base_commit(context, commit, origin, suite_path) if commit else None
+            return _base_commit(context, commit, origin, suite_path)
 
     def recordings() -> Shelf | None:
         name = context.recordings_name(None, suite_path)
         return shelf_of(fetch_recordings(context.client, report, found.run_id, name)) if found.run_id else None
 
-    return StoredBaseline(report, origin, None, accepted, find_base, recordings)
+    return StoredBaseline(report, origin, None, accepted, base or report.commit, find_commit, recordings)
 
 
 def _download(context: Context, commit: str, origin: Origin, folder: Path) -> None:

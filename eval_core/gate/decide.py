@@ -59,7 +59,7 @@ def decide(run: Run) -> Report:
     trend = run.baseline.trend if run.baseline else ()
     if recorded:
         restarts = bool(standing.dropped) or all(finding.starts_afresh for finding in standing.counted)
-        trend = (*trend, Point(run.created, summary.completion_rate, run.commit, restarts))[-TREND_LENGTH:]
+        trend = (*trend, Point(run.created, summary.completion_rate, run.commit, restarts, run.routes))[-TREND_LENGTH:]
     still_open = tuple(_still_open(standing, results, summary.completion_rate))
     notes = (*notes_on_the_base(standing), *notes_on(run, cases, still_open, recorded))
     is_clean = status == "passed" and not (run.partial or run.shard or run.regraded)

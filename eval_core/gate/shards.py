@@ -54,6 +54,7 @@ def merge(reports: list[Report]) -> Run:
         shard_count=first.shard.count,
         waves=max(report.waves for report in reports),
         had_base=any(report.had_base for report in reports),
+        routes=tuple(sorted({route for report in reports for route in report.routes})),
         cases=tuple(cases),
         obstacles=tuple(obstacles),
         seconds=max(report.seconds for report in reports),

@@ -3,15 +3,13 @@
 import asyncio
 import os
 import threading
-from collections import defaultdict
 from concurrent.futures import Future
 from typing import Any
-from weakref import WeakKeyDictionary
 
 import requests
 from requests.adapters import HTTPAdapter, Retry
 
-from eval_core.llm.pace import Pace
+from eval_core.llm.pace import pace_for
 from eval_core.model.suite import Judge
 from eval_core.portable.failure import Failing, Failure
 from eval_core.portable.refusals import Refusal, from_refusal, is_throttle
@@ -31,12 +29,11 @@ _RETRY = Retry(
 )
 
 # A job has one event loop, so its two sides share these. Providers limit each model separately.
-_PACES: WeakKeyDictionary[asyncio.AbstractEventLoop, defaultdict[tuple[str, str], Pace]] = WeakKeyDictionary()
 
 
 async def ask(model: Judge, messages: list[dict[str, str]]) -> requests.Response:
     base_url = model.base_url or os.environ.get("OPENAI_BASE_URL") or DEFAULT_BASE_URL
-    pace = _PACES.setdefault(asyncio.get_running_loop(), defaultdict(Pace))[base_url, model.model]
+    pace = pace_for(base_url, model.model)
     return await pace.send(lambda: _post_aside(base_url, model, messages), _throttle_in)
 
 

@@ -6,8 +6,10 @@ A throttled request loses nothing but time, so the pace stays a little above the
 import asyncio
 import math
 import random
-from collections.abc import Awaitable, Callable
+from collections import defaultdict
+from collections.abc import Awaitable, Callable, Hashable
 from typing import TypeVar
+from weakref import WeakKeyDictionary
 
 from eval_core.llm.turnstile import Turnstile, now
 from eval_core.portable.failure import Failure
@@ -107,3 +109,11 @@ class Pace:
         if not self._has_given_up:
             await asyncio.sleep(until - now())
         return not self._has_given_up
+
+
+_PACES: WeakKeyDictionary[asyncio.AbstractEventLoop, defaultdict[Hashable, Pace]] = WeakKeyDictionary()
+
+
+def pace_for(endpoint: Hashable, model: str) -> Pace:
+    """A run has one event loop, so the commits that it runs all share this."""
+    return _PACES.setdefault(asyncio.get_running_loop(), defaultdict(Pace))[endpoint, model]

@@ -240,6 +240,7 @@ class Point(Value, frozen=True):
     rate: float
     commit: str | None = None
     restarts: bool = False
+    routes: tuple[str, ...] = ()
 
 
 class OpenRegression(Value, frozen=True):
@@ -290,7 +291,8 @@ class Run(Value, frozen=True, kw_only=True):
     """`cases` are the selected ones, of `suite_size` in all. `harness` changes with the agent's `settings`.
 
     `files` has a digest of each file that trials use, and `fixtures` are those that every critical case rests on.
-    A shard's `sources` change with the suite and with uncommitted code.
+    A shard's `sources` change with the suite and with uncommitted code. A recording run's `routes` are digests of the
+    endpoints, models and settings that its agent used.
 
     A run stays `sharded` once its shards are merged, though it is no longer one `shard`, and has a `shard_count`.
     A report cannot ask the base commit, but says whether its run `had_base`.
@@ -308,6 +310,7 @@ class Run(Value, frozen=True, kw_only=True):
     fixtures: tuple[str, ...] = ()
     tools: KnownTools | None = None
     sources: str = ""
+    routes: tuple[str, ...] = ()
     seconds: float = 0.0
     least_trials: int = 1
     partial: bool = False

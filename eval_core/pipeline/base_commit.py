@@ -18,7 +18,7 @@ from eval_core.suite.load import load_suite
 MOST_LACKS_SHOWN = 20
 
 
-class LiveBase(NamedTuple):
+class ReadyCommit(NamedTuple):
     """`lacks` says what the checkout has and this commit could not be given, and what to do about each."""
 
     suite: Suite
@@ -28,12 +28,12 @@ class LiveBase(NamedTuple):
     lacks: tuple[str, ...]
 
 
-def prepare_base(base: BaseCommit, suite: Suite, site: Site) -> LiveBase | None:
+def prepare_base(base: BaseCommit, suite: Suite, site: Site, folder: str = "base") -> ReadyCommit | None:
     """None if this change adds the suite."""
     from eval_core.project.furnishing import Furnisher
     from eval_core.project.relocation import escapes
 
-    copy = site.scratch / "base"
+    copy = site.scratch / folder
     base.unpack(copy)
     furnisher = Furnisher(base.top, copy, site.shared_checkout(base.top), suite, site.variables)
     with blaming_the_base(base.origin):
@@ -51,7 +51,7 @@ def prepare_base(base: BaseCommit, suite: Suite, site: Site) -> LiveBase | None:
     lacks = (*furnisher.lacks(), *(escapes(earlier, base.top) if environment.moved else ()))
     for lack in lacks:
         log.info("The base commit lacks %s", lack)
-    return LiveBase(earlier, environment, base.origin, base.commit, lacks)
+    return ReadyCommit(earlier, environment, base.origin, base.commit, lacks)
 
 
 @contextlib.contextmanager

@@ -17,11 +17,10 @@ from eval_core.model.run import CaseRun, Run
 from eval_core.model.suite import Judge, Suite
 from eval_core.model.text import as_json, as_text, printable
 from eval_core.model.trace import Ruling, Trace
-from eval_core.model.trial import Trial
+from eval_core.model.trial import Purpose, Trial
 from eval_core.portable.failure import Failing
 from eval_core.project.workspace_files import workspace_hint
 from eval_core.render.excerpts import brief, figures_of
-from eval_core.runner.scheduler import Assignment
 from eval_core.store.redaction import Redactor
 from eval_core.store.traces import Given, Spool
 from eval_core.suite.fingerprints import agent_fingerprint, digest, judge_question
@@ -58,9 +57,8 @@ class Examiner:
         self._workspace_digest = digest({name: file_digests.get(name) for name in workspace})
         self.spool = Spool(redact)
 
-    async def examine(self, assignment: Assignment, trace: Trace, retries: int) -> tuple[Trial, Trace]:
+    async def examine(self, case: Case, purpose: Purpose, trace: Trace, retries: int) -> tuple[Trial, Trace]:
         """The trace comes back with the judge's rulings."""
-        case = assignment.case
         while self._suite.judge and (place := rubric_to_ask(case, trace)) is not None:
             trace = await self._with_ruling(self._suite.judge, case, trace, place)
         trial = grade(case, trace)
@@ -72,7 +70,7 @@ class Examiner:
         tools = dict.fromkeys([call.name for call in trace.seen_calls])
         condensed = replace(
             trial,
-            purpose=assignment.purpose,
+            purpose=purpose,
             message=message,
             checks=tuple(checks),
             trace=figures_of(trace),

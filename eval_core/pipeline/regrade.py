@@ -42,7 +42,6 @@ from eval_core.render.excerpts import with_excerpts
 from eval_core.runner.bans import require_sound_bans
 from eval_core.runner.meter import Meter
 from eval_core.runner.pool import Slot
-from eval_core.runner.scheduler import Assignment
 from eval_core.runner.tracer import Tracer
 from eval_core.store.sealed import SealedFile
 from eval_core.store.traces import TRACES, SavedTrace, read_traces
@@ -198,7 +197,7 @@ class _Regrader:
                 require_evidence(case, saved)
                 require_no_stragglers(defined, earlier, saved)
                 trace = replace(saved.trace, rulings=await self._rulings(slot, case, saved.trace, edited_file))
-                graded.append(await self.examiner.examine(Assignment(case, trial.purpose), trace, trial.retries))
+                graded.append(await self.examiner.examine(case, trial.purpose, trace, trial.retries))
                 for call in graded[-1][1].other_calls[len(trace.other_calls) :]:  # the judge's, if it was asked anew
                     self._meter.add(call)
         except NeedsRun as why:

@@ -46,9 +46,9 @@ def stored_baseline(
         ):
             log.info("Commit %s already has %d `accept` entries that the baseline lacks", fork, len(earlier))
             accepted, base = (*accepted, *(entry for entry in suite.accept if entry in earlier)), fork
-    find_base = partial(base_from_git, suite, base) if top and base else None
 
     def recordings() -> Shelf | None:
         return None if isinstance(baseline, Report) else shelf_of(recordings_beside(baseline, report))
 
-    return StoredBaseline(report, Origin(commits_behind=behind), source, accepted, find_base, recordings)
+    origin, find_commit = Origin(commits_behind=behind), partial(base_from_git, suite)
+    return StoredBaseline(report, origin, source, accepted, base if top else None, find_commit, recordings)

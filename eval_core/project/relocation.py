@@ -37,7 +37,7 @@ def moved_variables(variables: dict[str, str], top: Path, copy: Path) -> dict[st
 def redirecting_imports(variables: dict[str, str], top: Path, copy: Path, scratch: Path) -> dict[str, str]:
     """Every Python started with these takes the project's modules from `copy`."""
     source = Path(__file__).with_name("redirect_imports.py").read_text()
-    folder = scratch / "startup"
+    folder = scratch / f"{copy.name}-startup"
     folder.mkdir()
     (folder / "sitecustomize.py").write_text(f"{source}\nredirect({str(top)!a}, {str(copy)!a}, [{PACKAGE_FOLDER!a}])\n")
     log.info("For the base commit, Python imports from %s what it would from %s", copy, top)

@@ -45,6 +45,7 @@ class Site:
 
         variables = relocation.moved_variables(self.variables, top, copy)
         moved = replace(self._environment, variables=variables, moved=(str(top), str(copy)))
+        venv = self.scratch / f"{copy.name}-venv"
         if differing := dependencies.differing_dependencies(suite.root, top, base.root, copy):
             log.info("The base commit needs an environment of its own: %s differs", differing[0])
             file = dependencies.dependency_file(base.root, copy)
@@ -54,9 +55,9 @@ class Site:
                     f"its dependencies differ ({quote(differing[0])}), and goldgate cannot install those; "
                     "compare with a recorded baseline"
                 )
-            moved = dependencies.install(base.root, copy, self.scratch / "venv", moved)
+            moved = dependencies.install(base.root, copy, venv, moved)
         else:
             python = find_python(suite, self._environment)
             moved = replace(moved, python=python, python_origin="the base commit declares the same dependencies")
-        relocation.forward_programs(base, top, copy, self.scratch / "venv" if differing else None)
+        relocation.forward_programs(base, top, copy, venv if differing else None)
         return replace(moved, variables=relocation.redirecting_imports(moved.variables, top, copy, self.scratch))

@@ -3,7 +3,7 @@
 import asyncio
 import socket
 import sys
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Coroutine, Iterable
 from itertools import takewhile
 from typing import TYPE_CHECKING
 
@@ -20,6 +20,17 @@ if TYPE_CHECKING:
     from eval_core.capture.proxy import Proxy
 
 MOST_UNSAFE_PACKAGES = 3
+
+
+async def together(works: Iterable[Coroutine[None, None, None]]) -> None:
+    """The first to raise ends the others."""
+    tasks = [asyncio.create_task(work) for work in works]
+    try:
+        await asyncio.gather(*tasks)
+    finally:
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
 
 
 class Pool:
@@ -60,13 +71,7 @@ class Pool:
         return self._slots[:count]
 
     async def in_each_slot(self, work: Callable[["Slot"], Coroutine[None, None, None]], most: int) -> None:
-        tasks = [asyncio.create_task(work(slot)) for slot in self.slots(min(self._concurrency, most))]
-        try:
-            await asyncio.gather(*tasks)
-        finally:
-            for task in tasks:
-                task.cancel()
-            await asyncio.gather(*tasks, return_exceptions=True)
+        await together(map(work, self.slots(min(self._concurrency, most))))
 
     async def keeper(self) -> socket.socket:
         async with self._lock:

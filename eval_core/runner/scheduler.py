@@ -2,9 +2,10 @@
 
 import asyncio
 import contextlib
-from collections.abc import Awaitable, Callable
+from collections import Counter
+from collections.abc import Awaitable, Callable, Sequence
 from datetime import UTC, datetime
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 from eval_core.capture.replay.keys import NEEDS_KEY
 from eval_core.errors import CannotJudge
@@ -17,61 +18,84 @@ from eval_core.runner.admission import Admission, Applicant
 from eval_core.runner.backoff import BACKOFF_SECONDS, wait_after
 from eval_core.runner.budget import Budget
 from eval_core.runner.crowd import Crowd, Place
-from eval_core.runner.pool import Slot
-from eval_core.runner.tracer import Tracer
+from eval_core.runner.pool import Slot, together
 
 # After this many trials in a row are lost to the provider, the rest would be too.
 MOST_LOST_IN_A_ROW = 8
 
 
+class Subject(Protocol):
+    """One commit's agent. `is_timed` if any of its cases has a `max_seconds`."""
+
+    is_timed: bool
+
+    def slot(self, lane: int) -> Slot: ...
+
+    def take(self, slot: Slot, case: Case) -> Awaitable[Trace]: ...
+
+    async def examine(self, assignment: "Assignment", trace: Trace, retries: int) -> tuple[Trial, Trace]:
+        """Grades a trace that was taken after so many retries, and gives it back with the judge's rulings."""
+
+
 class Assignment(NamedTuple):
     """`is_spared` is asked first, and may find that the trial is not needed."""
 
+    subject: Subject
     case: Case
     purpose: Purpose
+    finished: Callable[[Slot, Trial, Trace], None]
     is_spared: Callable[[Slot, Case], Awaitable[bool]] | None = None
 
 
-# Grades a trace that was taken after so many retries. It gives the trace back with the judge's rulings.
-Examine = Callable[[Assignment, Trace, int], Awaitable[tuple[Trial, Trace]]]
-Take = Callable[[Slot, Case], Awaitable[Trace]]
-Finished = Callable[[Slot, Case, Trial, Trace], None]
+# One trial, or a pair that starts at the same moment.
+Heat = Sequence[Assignment]
 
 
 class Scheduler:
-    def __init__(self, tracer: Tracer, take: Take, examine: Examine, budget: Budget, admission: Admission) -> None:
-        self._tracer = tracer
-        self._take = take
-        self._examine = examine
+    """One for a whole run, so that all its commits share the concurrency, the budget and the provider's patience."""
+
+    def __init__(self, concurrency: int, budget: Budget) -> None:
+        self._concurrency = concurrency
         self._budget = budget
-        self._admission = admission
+        self._admission = Admission()
         self._crowd = Crowd()
-        self._is_timed = any(checks.max_seconds for case in tracer.suite.cases for checks in case.all_checks)
-        self._lost_in_a_row = 0
+        self._is_timed = False
+        self._lost_in_a_row = Counter[Subject]()
         self._stop: CannotJudge | None = None
 
-    async def run(self, assignments: list[Assignment], finished: Finished) -> None:
-        queue = iter(assignments)
+    async def run(self, heats: Sequence[Heat]) -> None:
+        starts = [(assignment, line) for heat in heats for line in [self._line_for(heat)] for assignment in heat]
+        self._is_timed = any(assignment.subject.is_timed for assignment, _ in starts)
+        queue = iter(starts)
 
-        async def work(slot: Slot) -> None:
-            for assignment in queue:
-                if self._stop:
-                    return
-                if assignment.is_spared:
-                    async with self._place_for(assignment.case):
-                        if await assignment.is_spared(slot, assignment.case):
-                            continue
-                if not self._budget.take():
-                    self._stop = self._budget.exhausted()
-                    return
-                finished(slot, assignment.case, *await self._trial(slot, assignment))
+        async def work(lane: int) -> None:
+            # It goes through the queue even after a stop, since another lane may be waiting at a line.
+            for assignment, line in queue:
+                if line:
+                    await line.wait()
+                if not self._stop:
+                    await self._carry_out(assignment.subject.slot(lane), assignment)
 
-        await self._tracer.pool.in_each_slot(work, most=len(assignments))
+        await together(map(work, range(min(self._concurrency, len(starts)))))
         if self._stop:
             raise self._stop
 
+    def _line_for(self, heat: Heat) -> asyncio.Barrier | None:
+        """With too few lanes, its trials follow each other."""
+        return asyncio.Barrier(len(heat)) if 1 < len(heat) <= self._concurrency else None
+
+    async def _carry_out(self, slot: Slot, assignment: Assignment) -> None:
+        if assignment.is_spared:
+            async with self._place_for(assignment.case):
+                if await assignment.is_spared(slot, assignment.case):
+                    return
+        if self._budget.take():
+            assignment.finished(slot, *await self._trial(slot, assignment))
+        else:
+            self._stop = self._budget.exhausted()
+
     async def _trial(self, slot: Slot, assignment: Assignment) -> tuple[Trial, Trace]:
-        case = assignment.case
+        subject, case = assignment.subject, assignment.case
         applicant, backoffs, retries = Applicant(), iter(BACKOFF_SECONDS), 0
         while True:
             trial, trace = await self._attempt(slot, assignment, applicant, retries)
@@ -89,8 +113,8 @@ class Scheduler:
         is_quarantined = case.quarantine and datetime.now(UTC).date() <= case.quarantine.until
         if not (is_quarantined or (trace.failure and trace.failure.summary.startswith(NEEDS_KEY))):
             is_lost = trial.outcome == "error" and trace.failure is not None
-            self._lost_in_a_row = self._lost_in_a_row + 1 if is_lost else 0
-        if self._lost_in_a_row >= MOST_LOST_IN_A_ROW:
+            self._lost_in_a_row[subject] = self._lost_in_a_row[subject] + 1 if is_lost else 0
+        if self._lost_in_a_row[subject] >= MOST_LOST_IN_A_ROW:
             self._stop = self._stop or CannotJudge(
                 f"the run stopped after {MOST_LOST_IN_A_ROW} trials in a row were lost: {trial.message}"
             )
@@ -102,9 +126,9 @@ class Scheduler:
         name = assignment.case.name
         async with self._admission.stay(applicant):
             async with self._place_for(assignment.case) as place:
-                trace = await self._take(slot, assignment.case)
+                trace = await assignment.subject.take(slot, assignment.case)
             applicant.failure, applicant.seconds = trace.failure, _headway(trace)
-        trial, trace = await self._examine(assignment, trace, retries)
+        trial, trace = await assignment.subject.examine(assignment, trace, retries)
         if place and self._crowd.may_have_slowed(name, place, trial) and self._budget.take():
             log.info("Timing %s alone from now on: it missed `max_seconds` beside other trials", name)
             return await self._attempt(slot, assignment, applicant, retries + 1)

@@ -19,15 +19,16 @@ MAX_REPORT_BYTES = 1 << 30
 class StoredBaseline(NamedTuple):
     """With `source`, the file that someone picked it from, it is checked to be of this suite.
 
-    Changes that it has not recorded added the `accepted_since`. `find_base` gives the commit before this change.
-    `recordings` may download them, so it is called once, and only if they are wanted.
+    Changes that it has not recorded added the `accepted_since`. `base` is the commit before this change,
+    and `find_commit` fetches that or another. `recordings` may download them, so it is called once at most.
     """
 
     report: Report
     origin: Origin
     source: str | None = None
     accepted_since: tuple[Accept, ...] = ()
-    find_base: Callable[[], BaseCommit | None] | None = None
+    base: str | None = None
+    find_commit: Callable[[str], BaseCommit | None] = lambda commit: None
     recordings: Callable[[], Shelf | None] = lambda: None
 
 

@@ -108,8 +108,13 @@ class Spool:
         return _encode(_redacted(_decode(line), self._redact)) + b"\n" if self._redact.may_be_in_json(line) else line
 
 
+def redacted_trace(trace: Trace, redact: Redactor) -> Trace:
+    clean: Trace = _without_secrets(trace, redact)
+    return clean
+
+
 def _redacted(saved: SavedTrace, redact: Redactor) -> SavedTrace:
-    clean: Trace = _without_secrets(saved.trace, redact)
+    clean = redacted_trace(saved.trace, redact)
     return replace(saved, trace=clean, redacted=saved.redacted or clean.turns != saved.trace.turns)
 
 
