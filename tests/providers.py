@@ -296,6 +296,8 @@ class Handler(BaseHTTPRequestHandler):
         if not (served := self.server.script.serve(self.path, json.loads(self.read_body() or "{}"), headers)):
             return self.do_GET()
         trouble = (self.server.hook and self.server.hook(served)) or Trouble()
+        if isinstance(trouble, Served):
+            served, trouble = trouble, Trouble()
         if trouble.status:
             self.server.refused.append(served)
             body = trouble.body or {"error": {"message": "scripted failure"}}
@@ -366,6 +368,7 @@ class Provider(ThreadingHTTPServer):
 @contextmanager
 def providing(hook=None, authority=None, hosts=HOSTS):
     """`hook` gets each `Served` before it is sent, in the request's own thread, and may wait or return a `Trouble`.
+    It may also return another `Served`, to be sent instead.
 
     With an `authority`, a `trustme.CA`, it speaks TLS under the names of the `hosts`.
     """
