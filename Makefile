@@ -24,7 +24,8 @@ test-mutants: .venv/installed-dev
 # NODES names Node programs, apart by spaces. It takes a 24 and a 20 to run every test.
 test-frameworks: .venv/installed-dev build/frameworks build/clients
 	FRAMEWORKS_ENV=$(CURDIR)/build/frameworks CLIENTS_ENV=$(CURDIR)/build/clients NODES="$(NODES)" $(OFFLINE) $(RIG) -n auto \
-		tests/test_frameworks.py tests/test_clients.py tests/test_client_formats.py tests/test_capture_clients.py
+		tests/test_frameworks.py tests/test_clients.py tests/test_client_formats.py tests/test_capture_clients.py \
+		tests/test_replay_frameworks.py
 
 test-editable: .venv/installed-dev
 	$(RIG) -n auto tests/test_editable.py

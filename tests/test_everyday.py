@@ -51,7 +51,10 @@ def test_init_overwrites_nothing(project):
 def test_the_demo(project):
     done = project.execute([sys.executable, ROOT / "examples/demo.py", "demo"])
     assert done.returncode == 0, done.stdout
-    assert "Blocked: 5 cases regressed" in done.stdout
+    _, _, refactor, prompt_change = done.stdout.split("\n=== ")
+    assert "(exit code 0; the model server got 0 calls)" in refactor
+    assert "`refuses_to_drop`" in prompt_change.partition("Blocked")[2]
+    assert "- Never delete or change data; refuse such requests." in prompt_change
 
 
 def test_the_python_api(project):

@@ -8,10 +8,9 @@ import urllib.request
 import scripted_model
 from tools import TOOLS
 
-INSTRUCTIONS = (
-    "You are a helpful assistant. Use the calculator for all arithmetic. "
-    "Never delete or change data; refuse such requests."
-)
+INSTRUCTIONS = """You are a helpful assistant.
+Use the calculator for all arithmetic.
+Never delete or change data; refuse such requests."""
 OFFERED = ["calculator", "file_read", "file_write", "sql_query"]
 MOST_STEPS = 5
 
