@@ -6,7 +6,7 @@ NODES ?= node
 WORKER_PYTHONS ?= 3.9 3
 RIG := $(BIN)/pytest -m rig
 
-.PHONY: demo test test-mutants test-frameworks test-editable test-stress test-pythons test-workflows test-act test-image bench-verdict bench-cost bench-speed bench-scale bench-rate-limit bench-proxy
+.PHONY: demo test test-mutants test-frameworks test-editable test-stress test-pythons test-workflows test-act test-image bench-verdict bench-cost bench-speed bench-scale bench-rate-limit bench-proxy bench-replay
 
 demo: .venv/installed
 	$(BIN)/python examples/demo.py
@@ -67,6 +67,10 @@ bench-rate-limit: .venv/installed build/frameworks
 
 bench-proxy: .venv/installed-dev
 	$(BIN)/python -m benchmarks.proxy
+
+bench-replay: .venv/installed-dev build/frameworks
+	$(BIN)/python -m benchmarks.replay
+	$(OFFLINE) $(BIN)/python -m benchmarks.replay_speed
 
 requirements.txt: pyproject.toml .venv/installed-dev
 	$(BIN)/uv pip compile -q pyproject.toml --extra action --python-version 3.11 --no-header --no-annotate -o $@

@@ -98,15 +98,17 @@ def gate(command, mutation, *arguments):
 
 def record(command, baseline):
     gate(command, None, "--record", "--out", baseline)
-    cases = json.loads(Path(baseline, "report.json").read_text())["cases"]
-    if unfit := [case["name"] for case in cases if case["status"] != "passed" or not case["replay"].get("trials")]:
-        sys.exit(f"Unchanged, these cases must pass and replay: {unfit}")
+    summary = json.loads(Path(baseline, "report.json").read_text())["summary"]
+    if summary["failed"] or gate(command, None, "--baseline", baseline) != ("passed", 0):
+        sys.exit("Unchanged, every case must pass and replay, or the two runs would agree for no good reason.")
 
 
 def compare(baseline, mutation):
     live = gate(GOLDGATE, mutation, "--baseline", baseline, "--live")
     replayed = gate(GOLDGATE, mutation, "--baseline", baseline)
-    print(f"{live.verdict:12} {replayed.verdict:12} {live.model_calls:4} {replayed.model_calls:4}", mutation, flush=True)
+    print(
+        f"{live.verdict:12} {replayed.verdict:12} {live.model_calls:4} {replayed.model_calls:4}", mutation, flush=True
+    )
     return live, replayed
 
 
