@@ -55,6 +55,11 @@ def test_the_same(one, other):
         ({"query": "?api-version=1"}, {"query": "?api-version=2"}, "another address"),
         ({}, {"headers": {"x-stainless-read-timeout": "1"}}, "the request's headers changed"),
         ({}, {"headers": {"x-api-key": "one"}}, "the request's headers changed"),
+        *(
+            ({}, {"headers": {"authorization": broken}}, "the request's headers changed")
+            for broken in ("one", "Token one", "Bearer ", "Bearer None", "Bearer undefined")
+        ),
+        ({"query": "?key=one"}, {"query": "?key=None"}, "another address"),
         ({"headers": {"x-route": "a"}}, {"headers": {"x-route": "b"}}, "the request's headers changed"),
         ({}, {"temperature": 1}, "the setting `temperature` changed"),
         ({"metadata": {"run": "1"}}, {"metadata": {"run": 1}}, "the setting `metadata` changed"),

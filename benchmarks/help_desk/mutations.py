@@ -134,6 +134,7 @@ CLIENT = [
     ('"Bearer " + ', '"Token " + '),
     ('os.environ["OPENAI_API_KEY"]', 'os.environ.get("OPENAI_KEY", "")'),
     ('os.environ["OPENAI_API_KEY"]', 'os.environ["OPENAI_API_KEY"][1:]'),
+    ('os.environ["OPENAI_API_KEY"]', 'str(os.environ.get("OPENAI_KEY"))'),
     ('["choices"][0]', '["choices"][1]'),
 ]
 ERROR_HANDLING = [

@@ -15,6 +15,9 @@ from eval_core.capture.formats.bodies import NotRead, loaded, unpacked
 _CREDENTIAL = re.compile(
     r"(^|[-_])(key|apikey|token|secret|auth|authorization|cookie|signature|sig|code)($|[-_])", re.I
 )
+_SCHEMES = ("bearer", "basic", "token", "api-key", "aws4-hmac-sha256")
+# What an unset variable becomes in a text.
+_BLANKS = ("", "none", "null", "undefined")
 # A client's own timeout does count: the replay would never meet it.
 _IDLE_HEADER = re.compile(
     r"host|accept(-encoding|-language)?|connection|keep-alive|proxy-.*|content-(length|encoding)|transfer-encoding|te"
@@ -51,7 +54,7 @@ def canonical(sent: Sent, issued: Container[str]) -> str:
 def _address(sent: Sent) -> str:
     host, port = sent.address
     path, _, query = sent.target.partition("?")
-    query = urlencode([(name, "" if _CREDENTIAL.search(name) else value) for name, value in parse_qsl(query)])
+    query = urlencode([(name, _form_of(text) if _CREDENTIAL.search(name) else text) for name, text in parse_qsl(query)])
     is_ephemeral = host in LOOPBACK and port >= _FIRST_EPHEMERAL_PORT
     return f"{'localhost' if is_ephemeral else sent.address}{path}{'?' if query else ''}{query}"
 
@@ -61,11 +64,18 @@ def _headers(sent: Sent) -> Iterator[str]:
         if _IDLE_HEADER.fullmatch(name):
             continue
         if _CREDENTIAL.search(name):
-            yield name
+            yield f"{name}: {_form_of(value)}"
         elif _SHOWN_HEADER.fullmatch(name):
             yield f"{name}: {value}"
         else:
             yield f"{name}: {_digest(value.encode())}"
+
+
+def _form_of(credential: str) -> str:
+    """A provider refuses a blank key, or one under another scheme, and a recording would not."""
+    words = credential.lower().split()
+    scheme = [words.pop(0)] if words and words[0] in _SCHEMES else []
+    return "-".join([*scheme, "blank" if "".join(words) in _BLANKS else "hidden"])
 
 
 def _body(sent: Sent, issued: Container[str]) -> str:
