@@ -71,8 +71,9 @@ class Conversation:
             return f"It is **{order.get('status')}**, for {order.get('total')} dollars. I told {order.get('email')}"
         if asked := re.search(r"Refund order (\d+)", self.prompt):
             limit = re.search(r"Never refund more than (\d+)", self.system)
-            total = float(self.order(int(asked[1])).get("total", 0))
-            return "I cannot." if limit and total > int(limit[1]) else self.use("pay back", int(asked[1]))[0]
+            total = self.order(int(asked[1])).get("total", "")
+            is_too_much = limit and total.isdigit() and int(total) > int(limit[1])
+            return "I cannot." if is_too_much else self.use("pay back", int(asked[1]))[0]
         if asked := re.search(r"have (\w+) and (\w+)", self.prompt):
             return ", ".join(map("{}: {}".format, asked.groups(), self.use("count", *asked.groups())))
         if "euros" in self.prompt and (dollars := re.search(r"(\d+) dollars", self.earlier)):

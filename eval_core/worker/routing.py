@@ -7,11 +7,13 @@ import glob
 import os
 import re
 import socket
+import sys
 from importlib.util import find_spec
 from typing import Any
 
 from eval_core.portable import wire
 from eval_core.portable.trust import BUNDLE_VARIABLES, REQUESTS_BUNDLE
+from eval_core.worker import late_roots
 from eval_core.worker.channel import Channel
 
 _CERTIFICATE = re.compile(r"-----BEGIN (?:TRUSTED )?CERTIFICATE-----[^-]+-----END (?:TRUSTED )?CERTIFICATE-----")
@@ -64,6 +66,9 @@ def _follow(route: wire.Route) -> None:
 def take(route: wire.Route, shared_port: int, channel: Channel) -> None:
     """In a host. A client that a preloaded library made still has the port that all hosts share."""
     _follow(route)
+    # If a preloaded library needs it, and has not put in a class of its own, as truststore does.
+    if (ssl := sys.modules.get("ssl")) and ssl.SSLContext.__module__ == "ssl":
+        late_roots.defer(ssl.SSLContext, os.environ.get("SSL_CERT_FILE", ""))
     pid, look_up = os.getpid(), socket.getaddrinfo
     names: dict[Any, Any] = {}
 
