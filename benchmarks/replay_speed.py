@@ -11,6 +11,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from benchmarks.speed import FRAMEWORKS, GOLDGATE
+from tests.captured import AGENT as PLAIN_AGENT
 from tests.providers import providing
 
 MODEL_SECONDS = 2
@@ -38,8 +39,9 @@ def run(prompt):
 class Shop:
     """One case in ten orders. If its wording `varies`, no two of the model's answers are alike."""
 
-    def __init__(self, folder, provider, frameworks, cases, varies):
+    def __init__(self, folder, provider, frameworks, agent, cases, varies):
         self.folder, self._provider, self._frameworks = folder, provider, frameworks
+        self._agent = agent
         shutil.copy(FRAMEWORKS / "shop.py", folder)
         tools = ["stock" if n % 10 else "order" for n in range(cases)]
         listed = [{"name": f"c{n}", "prompt": f"{tool} item{n}", "expected_tool": tool} for n, tool in enumerate(tools)]
@@ -54,7 +56,7 @@ class Shop:
 
     def run(self, arguments, change=("", ""), model_seconds=0):
         """The seconds that it took."""
-        (self.folder / "agent.py").write_text(AGENT.replace(*change))
+        (self.folder / "agent.py").write_text(self._agent.replace(*change))
         self._provider.served.clear()
         self._provider.hook = lambda _: time.sleep(model_seconds)
         command = [GOLDGATE, "run", "--python", self._frameworks, *arguments]
@@ -72,16 +74,16 @@ class Shop:
 
 
 @contextmanager
-def recorded_shop(frameworks, cases, varies):
+def recorded_shop(frameworks, agent, cases, varies):
     with tempfile.TemporaryDirectory() as folder, providing() as provider:
-        shop = Shop(Path(folder), provider, frameworks, cases, varies)
+        shop = Shop(Path(folder), provider, frameworks, agent, cases, varies)
         shop.run(["--record", "--out", "base"])
         yield shop
 
 
 def time_changes(frameworks, varies):
     print(f"Five recordings that {'all differ in wording' if varies else 'are alike'}", flush=True)
-    with recorded_shop(frameworks, 100, varies) as shop:
+    with recorded_shop(frameworks, AGENT, 100, varies) as shop:
         live = shop.time("--live", [*CHECK, "--live"])
         shop.time("a refactor", CHECK, REFACTOR, live)
         shop.time("a change to a tool", CHECK, TOOL_CHANGE, live)
@@ -90,7 +92,7 @@ def time_changes(frameworks, varies):
 
 
 def push_often(frameworks):
-    with recorded_shop(frameworks, 10, varies=True) as shop:
+    with recorded_shop(frameworks, PLAIN_AGENT, 10, varies=True) as shop:
         sizes = []
         for _ in range(PUSHES):
             shop.run(PUSH)
