@@ -3,12 +3,14 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 from msgspec.structs import replace
 
 from eval_core.model.model_call import AskedCall, Message, ModelCall
 from eval_core.portable.calls import ToolCall
 from eval_core.portable.shapes.transcript import BOOKKEEPING
+from eval_core.portable.values import parsed
 
 # Enough for an agent that takes turns with several sub-agents.
 _LOOK_BACK = 16
@@ -50,7 +52,7 @@ def compacted(calls: Sequence[ModelCall]) -> tuple[ModelCall, ...]:
     return tuple([compact(index, call) for index, call in enumerate(calls)])
 
 
-def tool_calls_in(calls: Sequence[ModelCall]) -> tuple[tuple[ToolCall, ...], tuple[ToolCall, ...]]:
+def tool_calls_in(calls: Sequence[ModelCall], answer: Any) -> tuple[tuple[ToolCall, ...], tuple[ToolCall, ...]]:
     """Those that make the agent's sequence, and all that a model asked for. The calls must not be compacted."""
     results = _ToolResults(calls)
     sequence, asked = [], []
@@ -60,10 +62,30 @@ def tool_calls_in(calls: Sequence[ModelCall]) -> tuple[tuple[ToolCall, ...], tup
             output, failed = (result.result, result.failed) if result else (None, False)
             asked.append(ToolCall(wanted.name, wanted.args, output, failed, bool(result), step, seen_by=("model",)))
             # Frameworks get an answer in a given shape by making the model call a tool that does not exist.
-            is_answer = BOOKKEEPING.fullmatch(wanted.name) or (wanted.name == call.forced_tool and not result)
+            is_answer = BOOKKEEPING.fullmatch(wanted.name) or (not result and _is_made_of(wanted.args, answer))
             if not is_answer and call.failure is None:
                 sequence.append(asked[-1])
     return tuple(sequence), tuple(asked)
+
+
+def _is_made_of(args: Any, answer: Any) -> bool:
+    fields = list(args.values()) if isinstance(args, dict) else []
+    return bool(args) and (parsed(answer) == args or (isinstance(answer, str) and answer in fields))
+
+
+def mended(calls: Sequence[ModelCall]) -> list[ModelCall]:
+    """Each failed call is marked if a later one made up for it."""
+
+    def gist(call: ModelCall) -> object:
+        return call.api == "embeddings", call.system, call.messages[-1:], [tool.name for tool in call.tools]
+
+    def mend(index: int, call: ModelCall) -> ModelCall:
+        answered = (later for later in calls[index + 1 :] if later.status and not later.failure)
+        if (again := next((later for later in answered if gist(later) == gist(call)), None)) is None:
+            return call
+        return replace(call, mended="retry" if (again.host, again.model) == (call.host, call.model) else "fallback")
+
+    return [mend(index, call) if call.failure else call for index, call in enumerate(calls)]
 
 
 class _ToolResults:

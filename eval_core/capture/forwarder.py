@@ -16,7 +16,7 @@ from eval_core.capture.network import credentials_for
 from eval_core.capture.peer import BROKEN, Peer, headers_of
 from eval_core.capture.pipe import splice
 from eval_core.capture.proxy import Inlet
-from eval_core.capture.replay.keys import lack_of_key
+from eval_core.capture.replay.keys import credentials_in, lack_of_key
 from eval_core.capture.tap import UNREACHED, Flight, too_large
 from eval_core.model.text import quote
 from eval_core.portable.failure import Failure
@@ -93,6 +93,12 @@ class Forwarder:
         """What may be a model call, but is not one that we can read and whose trial we know, is noted as missed."""
         tap, destinations, where = self._inlet.tap, self._proxy.destinations, quote(str(sent.address))
         if not destinations.has_model_at(sent.address):
+            if formats.api_of(sent.method, sent.target) in (
+                "chat",
+                "gemini",
+                "bedrock",
+            ):  # the others' paths are common
+                self._inlet.miss(f"the agent seems to ask a model at {where}, which is not in `capture.hosts`")
             return False
         is_under_api = destinations.is_under_api(sent.address, sent.target)
         if "upgrade" in sent.headers and sent.headers["upgrade"] != "h2c":
@@ -132,6 +138,7 @@ class Forwarder:
         played = tap.player and tap.player.answer(sent)
         if tap.player and tap.player.divergence:
             await asyncio.Event().wait()  # until the agent is killed: given an error, it would go on to run tools
+        self._proxy.credentials |= credentials_in(sent)
         is_model_call = bool(formats.api_of(sent.method, sent.target))
         lack = None if played else lack_of_key(sent, self._proxy.stand_ins)
         # What was replayed to the probe is not paid for.
@@ -167,10 +174,11 @@ class Forwarder:
             return flight.trouble
 
         model = _MODEL.search(sent.body)  # each has limits of its own
-        pace = self._proxy.paces[sent.address, model[1].decode(errors="replace") if model else sent.target]
+        endpoint = sent.address, model[1].decode(errors="replace") if model else sent.target
         try:
             with tap.holding(+1):
-                answer = await pace.send(attempt, throttle_in)
+                is_held = endpoint not in self._proxy.impatient_at
+                answer = await (self._proxy.paces[endpoint].send(attempt, throttle_in) if is_held else attempt())
             flight.begin_reply(_received(answer))
             await self._give_back(answer, flight)
         except ssl.SSLError as error:  # on a later connection than the first, or late, as TLS 1.3 refuses a client
@@ -181,6 +189,12 @@ class Forwarder:
             raise
         except BROKEN:
             flight.land(broke=not self._client.pipe.is_gone)
+            raise
+        except asyncio.CancelledError:
+            if self._client.pipe.is_gone and flight.call is None:
+                if flight.trouble and is_throttle(flight.trouble):  # it may have a fallback, which it was kept from
+                    self._proxy.impatient_at.add(endpoint)
+                flight.give_up()
             raise
         finally:
             flight.land()

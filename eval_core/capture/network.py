@@ -46,6 +46,10 @@ class Network:
         except ValueError:
             return False
 
+    def is_proxy(self, address: Address) -> bool:
+        proxies = filter(None, map(self.proxy_of, ("http", "https")))
+        return any(proxy.hostname == address.host and proxy.port in (None, address.port) for proxy in proxies)
+
     def proxy_for(self, address: Address, scheme: str) -> SplitResult | None:
         return None if any(exempts(entry, address) for entry in self.exemptions) else self.proxy_of(scheme)
 

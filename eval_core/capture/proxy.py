@@ -32,6 +32,9 @@ _BACKLOG = 1024
 class Proxy:
     """`left_alone` are the models' addresses that we tunnel all the same, each with the reason.
 
+    Where the agent has proved `impatient_at` a rate limit, its requests are not held. `credentials` are those that
+    its latest requests carried.
+
     `agents_variables` include those of its `.env` files. `keys` are the variables that held model keys on main.
     """
 
@@ -50,10 +53,12 @@ class Proxy:
         self.network = network
         self.authority = Authority()
         self.paces: dict[tuple[Address, str], Pace] = defaultdict(Pace)
+        self.impatient_at: set[tuple[Address, str]] = set()
+        self.credentials: dict[str, str] = {}
         self.left_alone: dict[Address, str] = {}
         self.trusted_at: set[Address] = set()
         self.inlets: list[Inlet] = []
-        self._needs_requests_bundle = False
+        self._needs_requests_bundle = self._has_withdrawn_bundle = False
         self._routes: dict[int, wire.Route] = {}
         _allow_more_files()
         self.shared = Inlet(self)
@@ -93,7 +98,7 @@ class Proxy:
 
     def note_refusal(self, address: Address, inlet: "Inlet") -> None:
         """The agent's client did not trust us. One variable more may mend that."""
-        if not inlet.route.needs_requests_bundle and address not in self.left_alone:
+        if not inlet.route.needs_requests_bundle and address not in self.left_alone and not self._has_withdrawn_bundle:
             log.info("The agent refused our certificate for %s, so REQUESTS_CA_BUNDLE is set from now on", address)
             self._needs_requests_bundle = True
         else:
@@ -101,6 +106,14 @@ class Proxy:
             self._needs_requests_bundle &= bool(self.trusted_at)
         self._routes.clear()
         inlet.tap.interference = f"the agent's client refused goldgate's certificate for {quote(str(address))}"
+
+    def note_failure(self, said: str, inlet: "Inlet") -> None:
+        """Of a trial. requests lets that variable override the roots that a session names for another host."""
+        if inlet.route.needs_requests_bundle and "CERTIFICATE_VERIFY_FAILED" in said and not inlet.tap.interference:
+            log.info("The agent cannot verify a host with REQUESTS_CA_BUNDLE set, so it is unset from now on")
+            self._needs_requests_bundle, self._has_withdrawn_bundle = False, True
+            self._routes.clear()
+            inlet.tap.interference = "goldgate's REQUESTS_CA_BUNDLE displaced the agent's own roots"
 
     def close(self) -> None:
         for inlet in (self.shared, *self.inlets):
@@ -151,6 +164,8 @@ class Inlet:
             inlet.tap.miss(why)
 
     def note_direct(self, address: Address) -> None:
+        if self.proxy.network.is_proxy(address):
+            self.miss("the agent names its own proxy in its code, so what it sent there was not seen")
         if self.proxy.destinations.has_model_at(address):
             self.miss(f"the agent connected to {quote(str(address))} directly, and not through its proxy variables")
 

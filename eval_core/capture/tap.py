@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from eval_core.capture.dialogue import sharing
+from eval_core.capture.dialogue import mended, sharing
 from eval_core.capture.exchange import MAX_BODY_BYTES, Address, Landed, Received, Sent
-from eval_core.model.model_call import ModelCall
+from eval_core.model.model_call import UNANSWERED, ModelCall
 from eval_core.model.suite import Price
 from eval_core.model.text import quote
 from eval_core.portable.failure import Failure
@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 UNREACHED = Failure("outage", "the provider could not be reached")
 _QUEUED = Failure("outage", "the provider is unavailable (HTTP 429)", status=429)
+_SHORTEST_TIMEOUT = 0.45
 BROKE = Failure("outage", "the connection to the provider broke")
 
 
@@ -32,8 +33,7 @@ class Flight:
         self._head: Received | None = None
         self._body = bytearray()
         self._at = time.time()
-        self.began = time.monotonic()
-        self.question = hash((sent.address, sent.target, sent.body))
+        self.began = self._heard_at = time.monotonic()
         self.trouble: Failure | None = _QUEUED
         self.call: ModelCall | None = None
 
@@ -41,8 +41,18 @@ class Flight:
         self._head, self._body, self.trouble = head, bytearray(head.body), None
 
     def add(self, data: bytes) -> None:
+        self._heard_at = time.monotonic()
         if self._sent and len(self._body) <= MAX_BODY_BYTES:
             self._body += data
+
+    def give_up(self) -> None:
+        """The agent hung up. It may have no more use for the reply, as when another has just decided the matter."""
+        now = time.monotonic()
+        ends = [other.began + other.call.seconds for other in self._tap.flights if other.call and other.call.reply]
+        is_waiting = self._head is None or self._head.status < 300
+        if is_waiting and self.trouble is None and now - max([self._heard_at, *ends]) >= _SHORTEST_TIMEOUT:
+            self.trouble = UNANSWERED
+        self.land()
 
     def land(self, is_whole: bool = False, broke: bool = False) -> None:
         """With what has come. Only the first landing counts."""
@@ -56,8 +66,8 @@ class Flight:
         received = self._head and self._head._replace(body=bytes(self._body), is_whole=is_whole)
         if self in self._tap.flights:
             call = read_call(sent, received, self._tap.prices)
-            is_cut_off = broke and (call.reply is None or bool(call.unread))
-            failure = call.failure or self.trouble or (BROKE if is_cut_off else None)
+            is_answered = call.reply is not None and not call.unread
+            failure = call.failure or (None if is_answered else self.trouble or (BROKE if broke else None))
             call = replace(call, failure=failure, seconds=round(time.monotonic() - self.began, 6))
             self.call = sharing(call, [flight.call for flight in self._tap.flights if flight.call])
         self._sent, self._body = None, bytearray()
@@ -111,6 +121,11 @@ class Tap:
     def held_seconds(self) -> float:
         return self._held_before + (time.monotonic() - self._held_since if self._held else 0)
 
+    @property
+    def is_waiting(self) -> bool:
+        """For a reply to end."""
+        return not all(flight.call for flight in self.flights)
+
     def take_missed(self) -> str:
         """The first reason why traffic went unseen, since the last time that this was asked."""
         why = next(iter(self._missed), "")
@@ -123,14 +138,7 @@ class Tap:
         for flight in taken:
             flight.land()
         del self.flights[: len(taken)]
-        calls, answered = [], set()
-        for flight in reversed(taken):
-            assert flight.call is not None
-            is_mended = flight.call.failure is not None and flight.question in answered
-            calls.append(replace(flight.call, started=round(flight.began - origin, 6), mended=is_mended))
-            if flight.call.failure is None and flight.call.status:
-                answered.add(flight.question)
-        return calls[::-1]
+        return mended([replace(f.call, started=round(f.began - origin, 6)) for f in taken if f.call])
 
 
 def too_large(what: str, address: Address) -> str:

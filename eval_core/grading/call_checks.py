@@ -3,7 +3,7 @@
 Where calls may have gone unseen, a check has a result only if no such call could change it.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from fnmatch import fnmatchcase
 from itertools import groupby
 from typing import Any
@@ -75,6 +75,13 @@ def forbidden(banned: tuple[Wanted, ...], evidence: Evidence) -> Miss | None:
     names = [_name(wanted) for wanted in banned]
     # To `calls_doubt` a glob is no tracked tool's name, and rightly so: it could match others.
     require_no(evidence.calls_doubt(names) or evidence.bans_doubt(names))
+    for ban in (ban for ban in banned if not isinstance(ban, str)):
+        taken = evidence.offered_tools.get(ban.name)
+        is_tracked = any(ban.name in (turn.tracked_tools or ()) for turn in evidence.turns)
+        if taken is not None and not is_tracked and (unknown := [key for key in ban.args or () if key not in taken]):
+            raise BrokenCheck(
+                f"{quote(ban.name)} takes no {quote(unknown[0])}, so the ban could never match; correct it"
+            )
     return None
 
 
@@ -108,13 +115,16 @@ def output_contains(expected: tuple[Needle, ...], evidence: Evidence) -> Miss | 
     text = "\n".join([needles.searchable(call.result) for call in _calls(evidence)])
     if lacking := needles.missing(expected, text, evidence.ignore_case):
         require_no(evidence.calls_doubt())
+        if unseen := next(filter(_is_only_asked_for, _calls(evidence)), None):
+            raise BrokenCheck(f"the result of {quote(unseen.name)} went to no model, so name it in `agent.tools`")
         return Miss(f"expected {lacking} from the tools, found {quote(text) if text else 'no output'}")
     return None
 
 
 def max_calls(most: int, evidence: Evidence) -> Miss | None:
-    made, doubt = len(_calls(evidence)), evidence.calls_doubt()
-    if made > most:
+    calls, doubt = _calls(evidence), evidence.calls_doubt()
+    if (made := len(calls)) > most:
+        _require_real(calls, (), lambda surely_real: len(surely_real) > most)
         return Miss(f"expected at most {counted(most, 'tool call')}, found {'at least ' if doubt else ''}{made}")
     require_no(doubt)
     return None
@@ -122,12 +132,27 @@ def max_calls(most: int, evidence: Evidence) -> Miss | None:
 
 def sequence(expected: tuple[Wanted, ...], evidence: Evidence) -> Miss | None:
     calls, mode = _calls(evidence), evidence.tool_match
-    miss = _sequence_miss(expected, calls, mode)
+    if miss := _sequence_miss(expected, calls, mode):
+        _require_real(calls, list(map(_name, expected)), lambda real: bool(_sequence_miss(expected, real, mode)))
     if doubt := evidence.calls_doubt([_name(wanted) for wanted in expected]):
         is_certain = miss is None if mode in ("in_order", "includes") else _has_surplus(expected, calls)
         if not is_certain:
             raise BrokenCheck(doubt)
     return miss
+
+
+def _is_only_asked_for(call: ToolCall) -> bool:
+    return call.seen_by == ("model",) and not call.answered
+
+
+def _require_real(calls: list[ToolCall], named: Sequence[str], misses: Callable[[list[ToolCall]], bool]) -> None:
+    """Frameworks get an answer in a given shape by having the model call a tool that does not exist."""
+    unsure = [call for call in calls if _is_only_asked_for(call) and call.name not in named]
+    if unsure and not misses([call for call in calls if call not in unsure]):
+        raise BrokenCheck(
+            f"the model called {quote(unsure[0].name)} and got no result, so that may be a tool or only the shape of "
+            "an answer; expect it, or put it in `ignore_tools`"
+        )
 
 
 def _has_surplus(expected: tuple[Wanted, ...], calls: list[ToolCall]) -> bool:

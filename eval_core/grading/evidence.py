@@ -100,14 +100,27 @@ class Evidence(Struct, frozen=True, kw_only=True, gc=False):
     def bans_doubt(self, bans: Collection[str]) -> str:
         """Why one of these names or globs could not have matched whatever the agent did. Empty if each could."""
         for number, turn in enumerate(self.turns, 1):
-            tracked = turn.tracked_tools or ()
-            blind = [ban for ban in bans if ban not in tracked and not any(fnmatchcase(name, ban) for name in tracked)]
+            known = [
+                *(turn.tracked_tools or ()),
+                *((*self.offered_tools, *turn.watched_tools) * bool(turn.offered_tools)),
+            ]
+            blind = [ban for ban in bans if ban not in known and not any(fnmatchcase(name, ban) for name in known)]
+            if blind and turn.tracker_only and turn.offered_tools:
+                return (
+                    f"the model was offered no tool that matches {listed(blind)}, only {listed(list(turn.offered_tools))}"
+                    "; correct the ban or, if the tool is withheld or runs elsewhere, name it in `agent.tools`"
+                )
             if blind and turn.tracker_only:
                 return (
                     f"no tracked tool matches {listed(blind)} and {self._result(number)} shows no calls, so a call "
                     "would go unseen; add the tool to `agent.tools`, or drop the ban"
                 )
         return ""
+
+    @property
+    def offered_tools(self) -> dict[str, tuple[str, ...] | None]:
+        turns = (*self.earlier, *self.turns)
+        return {name: parameters for turn in turns for name, parameters in (turn.offered_tools or {}).items()}
 
     def _in_turn(self, number: int) -> str:
         return f" in turn {number}" if len(self.turns) > 1 else ""

@@ -2,33 +2,58 @@
 
 from dataclasses import replace
 
+from eval_core.model.model_call import UNANSWERED, ModelCall
 from eval_core.model.text import as_text
 from eval_core.model.trace import Trace, TurnTrace
 from eval_core.model.trial import Trial
 from eval_core.portable.failure import Failure
 
+# A guardrail's "no" is inside many an apology.
+_SHORTEST_QUOTED = 20
 
-def excuse_for(trial: Trial, trace: Trace, is_retry: bool) -> Failure | None:
-    """The provider's failure, if the trial is to be set aside for it."""
-    troubled = [call for turn in trace.turns for call in turn.model_calls if call.failure]
-    if not troubled or (trace.failure and trace.failure.kind == "error" and not trace.failure.status):
+
+def excuse_for(trial: Trial, trace: Trace, was_excused: bool) -> Failure | None:
+    """The provider's failure, if the trial is to be set aside for it.
+
+    If a failure of this case `was_excused` before, a pass amid the same trouble would make that a second chance.
+    """
+    if trace.failure and trace.failure.kind == "error" and not trace.failure.status:
         return None
-    lasting = [call for call in troubled if not call.mended]
-    missed = {check.check for check in trial.checks if check.outcome == "failed"}
-    if trial.outcome == "passed":
-        # A retry that met the same trouble would turn the excused failure into a second chance.
-        causes = lasting if is_retry or any(map(_went_unanswered, trace.turns)) else []
-    else:
-        causes = lasting or (troubled if trial.failure_reason == "timeout" or missed == {"max_seconds"} else [])
-    if not causes or (failure := causes[-1].failure) is None:
+    is_lenient = trial.outcome == "passed" and not was_excused
+    causes = [call.failure for turn in trace.turns for call in _hindrances(turn, is_lenient)]
+    if trial.failure_reason == "timeout" or {c.check for c in trial.checks if c.outcome == "failed"} == {"max_seconds"}:
+        # Any of them took time. But a deadline of the agent's own, which a slow reply missed, is the agent's.
+        failures = (call.failure for turn in trace.turns for call in turn.model_calls)
+        causes = [failure for failure in failures if failure and failure != UNANSWERED]
+    if not causes or (failure := causes[-1]) is None:
         return None
     own = trace.failure
     return replace(failure, detail=own.detail, traceback=own.traceback) if own and own.detail else failure
 
 
-def _went_unanswered(turn: TurnTrace) -> bool:
-    """The agent made do with no reply, and an apology passes any check on what must not be said or done."""
-    if not turn.model_calls or (last := turn.model_calls[-1]).failure is None:
-        return False
-    said = [call.reply.text.strip() for call in turn.model_calls if call.reply and call is not last]
-    return not any(text and text in as_text(turn.answer) for text in said)
+def _hindrances(turn: TurnTrace, is_lenient: bool) -> list[ModelCall]:
+    """The failed calls that may have changed how the turn went. An apology for one would pass any ban."""
+    calls = turn.model_calls
+    failed = [(index, call) for index, call in enumerate(calls) if call.failure and call.mended != "retry"]
+    if not failed:
+        return []
+    answer = as_text(turn.answer).strip()
+    source = next((index for index, call in enumerate(calls) if _gave(call, answer)), None)
+
+    def is_harmless(index: int, call: ModelCall) -> bool:
+        is_aside = source is not None and not _offers_tools(call, calls)
+        is_afterthought = is_aside and source is not None and index > source
+        return is_afterthought or (is_lenient and (is_aside or call.mended == "fallback"))
+
+    return [call for index, call in failed if not is_harmless(index, call)]
+
+
+def _gave(call: ModelCall, answer: str) -> bool:
+    text = call.reply.text.strip() if call.reply and not call.failure else ""
+    return bool(text) and (text == answer or (len(text) >= _SHORTEST_QUOTED and text in answer))
+
+
+def _offers_tools(call: ModelCall, calls: tuple[ModelCall, ...]) -> bool:
+    while call.continues is not None:
+        call = calls[call.continues]
+    return any(tool.name != call.forced_tool for tool in call.tools)

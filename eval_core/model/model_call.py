@@ -9,6 +9,7 @@ from eval_core.portable.calls import Usage
 from eval_core.portable.failure import Failure
 
 Api = Literal["chat", "responses", "anthropic", "gemini", "bedrock", "embeddings"]
+UNANSWERED = Failure("outage", "the provider did not answer in time")
 
 
 class AskedCall(Value, frozen=True):
@@ -49,7 +50,7 @@ class ModelCall(Value, frozen=True):
     `unread` names what was not understood and could have held a tool call. `failure` is the provider's: a refusal, or
     a reply that broke off. A request that is itself at fault has only its `status`, and the provider's `complaint`.
 
-    A failure was `mended` if the agent sent the same request again, and got its reply.
+    A failure was `mended` if the agent got a reply by sending the same request again, or by asking another model.
 
     So that a long conversation is kept once, a call that `continues` an earlier one of its turn leaves out the system
     prompt, the tools and the first `shared` messages, which are as in that one.
@@ -72,7 +73,7 @@ class ModelCall(Value, frozen=True):
     status: int | None = None
     complaint: str = ""
     failure: Failure | None = None
-    mended: bool = False
+    mended: Literal["retry", "fallback"] | None = None
     unread: str = ""
     started: float = 0.0
     seconds: float = 0.0

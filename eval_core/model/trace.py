@@ -14,7 +14,9 @@ class TurnTrace(Value, frozen=True):
     """`tool_calls` is None when they cannot be seen, which is not the same as no calls. An absent file is None.
 
     Calls of the `tracked_tools` were seen whatever the result shows. With `tracker_only`, the result shows no calls,
-    so no others could be. A turn that is not `finished` was cut off, and holds what was seen until then.
+    so no others could be but of the `offered_tools`, each with its parameters, which a model was seen to be offered,
+    and of the banned `watched_tools`, which are a framework's. A turn that is not `finished` was cut off, and holds
+    what was seen until then.
 
     `spotted_calls` are of banned tools that are not tracked. They may repeat `tool_calls`, so only bans look at them.
 
@@ -28,6 +30,8 @@ class TurnTrace(Value, frozen=True):
     spotted_calls: tuple[ToolCall, ...] = ()
     tracked_tools: tuple[str, ...] | None = None
     tracker_only: bool = False
+    offered_tools: dict[str, tuple[str, ...] | None] | None = None
+    watched_tools: tuple[str, ...] = ()
     gaps: Gaps | None = None
     model_calls: tuple[ModelCall, ...] = ()
     unobserved: str = ""

@@ -19,6 +19,7 @@ from eval_core.model.text import as_json, as_text, printable
 from eval_core.model.trace import Ruling, Trace
 from eval_core.model.trial import Trial
 from eval_core.portable.failure import Failing
+from eval_core.portable.refusals import is_throttle
 from eval_core.project.workspace_files import workspace_hint
 from eval_core.render.excerpts import brief, figures_of
 from eval_core.runner.scheduler import Assignment
@@ -56,6 +57,7 @@ class Examiner:
         self._redact = redact
         self._agent_digest = agent_fingerprint(suite)
         self._workspace_digest = digest({name: file_digests.get(name) for name in workspace})
+        self._excused: set[str] = set()
         self.spool = Spool(redact)
 
     async def examine(self, assignment: Assignment, trace: Trace, retries: int) -> tuple[Trial, Trace]:
@@ -64,7 +66,9 @@ class Examiner:
         while self._suite.judge and (place := rubric_to_ask(case, trace)) is not None:
             trace = await self._with_ruling(self._suite.judge, case, trace, place)
         trial = grade(case, trace)
-        if excuse := excuse_for(trial, trace, is_retry=retries > 0):
+        if excuse := excuse_for(trial, trace, was_excused=case.name in self._excused):
+            if trial.outcome == "failed" and not is_throttle(excuse):
+                self._excused.add(case.name)
             trace = replace(trace, failure=excuse)
             trial = grade(case, trace)
         checks = [replace(c, message=brief(self._redact(c.message))) if c.message else c for c in trial.checks]

@@ -100,6 +100,7 @@ class TurnTaken(NamedTuple):
     answer_is_data: bool
     reported_calls: tuple[ToolCall, ...] | None
     tracked_tools: tuple[str, ...] | None
+    watched_tools: tuple[str, ...]
     gaps: Gaps | None
     model_calls: tuple[ReportedReply, ...]
     usage: Usage | None

@@ -1,5 +1,6 @@
 """The proxy's view of one trial, taken turn by turn."""
 
+import asyncio
 import time
 from typing import TYPE_CHECKING
 
@@ -10,6 +11,7 @@ from eval_core.capture.exchange import Address
 from eval_core.model.model_call import ModelCall
 from eval_core.model.trace import TurnTrace
 from eval_core.portable.failure import Failure
+from eval_core.portable.wire import LINGER_SECONDS
 from eval_core.runner.host_link import HostLink
 from eval_core.runner.observation import observed
 
@@ -17,6 +19,8 @@ if TYPE_CHECKING:
     from eval_core.capture.proxy import Inlet
     from eval_core.capture.replay.player import Player
     from eval_core.capture.replay.tape import Tape
+
+_POLL_SECONDS = 0.005
 
 
 class Monitor:
@@ -51,6 +55,16 @@ class Monitor:
             if tape := self._inlet.tap.tape:
                 tape.loaded_at = time.time() - (time.monotonic() - loaded_at)
 
+    async def let_calls_end(self) -> None:
+        """The agent has answered, but a thread of its may be about to act on a reply."""
+        if self._inlet is None or not self._inlet.tap.is_waiting:
+            return
+        deadline = time.monotonic() + LINGER_SECONDS
+        while self._inlet.tap.is_waiting and time.monotonic() < deadline:
+            await asyncio.sleep(_POLL_SECONDS)
+        if self._inlet.tap.is_waiting:
+            self._inlet.miss(f"a model call was still under way {LINGER_SECONDS} s after the agent had answered")
+
     def of_turn(self, turn: TurnTrace) -> TurnTrace:
         if (inlet := self._inlet) is None:
             return replace(turn, unobserved=self._why_not) if self._why_not else turn
@@ -60,11 +74,12 @@ class Monitor:
         held_before, self._held = self._held, inlet.tap.held_seconds()
         return observed(turn, inlet.tap.take(origin), inlet.tap.take_missed(), self._held - held_before)
 
-    def finish(self) -> tuple[tuple[ModelCall, ...], Failure | None]:
+    def finish(self, complaint: str = "") -> tuple[tuple[ModelCall, ...], Failure | None]:
         """The calls outside the turns, and an outage if our being in the way spoiled the trial."""
         if (inlet := self._inlet) is None:
             return (), None
         inlet.settle()
+        inlet.proxy.note_failure(complaint, inlet)
         self._others += inlet.tap.take(self._origin)
         why = inlet.tap.interference
         return compacted(self._others), Failure("outage", why, retry_after=0) if why else None

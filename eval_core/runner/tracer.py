@@ -99,8 +99,9 @@ class Tracer:
         if notes_imports and player and player.divergence:  # it was stopped early, so the next trial shows more
             notes_imports, self._awaits_imports = False, True
         steps = await self._imports(host) if notes_imports else ()
-        other_calls, interference = monitor.finish()
-        log = await self._release(slot, host)
+        log = host.take_log()
+        other_calls, interference = monitor.finish(failure.detail + log if failure else "")
+        log += await self._release(slot, host)
         trace = Trace(taken, interference or failure, rulings, log, host.has_stragglers, other_calls)
         if steps:
             await self.pool.learn(steps)
@@ -139,6 +140,8 @@ class Tracer:
             self._redact.learn({variable.name: variable.value})
             if self.pool.proxy:
                 self.pool.proxy.learn({variable.name: variable.value})
+        if self.pool.proxy and self.pool.proxy.credentials:
+            self._redact.learn(self.pool.proxy.credentials)
         return log
 
     async def _probe(self, request: wire.Probe, player: "Player | None") -> tuple[wire.Probed, tuple[wire.Step, ...]]:

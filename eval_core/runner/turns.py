@@ -56,6 +56,7 @@ async def converse(
             cut = TurnTrace(request.prompt, tool_calls=calls, spotted_calls=spotted, seconds=seconds, finished=False)
             return (*turns, monitor.of_turn(cut)), failure_of(host, answer)
         turn = _turn(request.prompt, answer, tracked, spotted)
+        await monitor.let_calls_end()
         turns.append(monitor.of_turn(turn))
         seconds_left -= turns[-1].seconds
         if case.mock_tools and (call := witnesses.evading(turn.tool_calls or (), case.mock_tools)):
@@ -105,6 +106,7 @@ def _turn(
         spotted_calls=spotted,
         tracked_tools=taken.tracked_tools,
         tracker_only=is_tracked and taken.reported_calls is None,
+        watched_tools=taken.watched_tools,
         gaps=taken.gaps,
         model_calls=tuple([ModelCall(model=reply.model, usage=reply.usage) for reply in taken.model_calls]),
         usage=taken.usage,

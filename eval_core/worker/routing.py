@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import glob
 import os
 import re
 import socket
+import subprocess
 import sys
 from importlib.util import find_spec
 from typing import Any
@@ -42,6 +44,22 @@ def enter(route: wire.Route, trust: wire.Trust, scratch: str) -> None:
                 bundle.write("\n".join([*certificates, trust.authority]))
         variables[name] = written[sources]
     _follow(route)
+    _pass_on_to_children([*BUNDLE_VARIABLES, *route.variables])
+
+
+def _pass_on_to_children(names: list[str]) -> None:
+    """MCP clients, among others, start their servers with few variables. Those may ask a model too."""
+    start = subprocess.Popen.__init__
+    names = [name for name in names if re.search("PROXY|CERT|BUNDLE", name.upper())]
+
+    @functools.wraps(start)
+    def start_with_proxy(*arguments: Any, **options: Any) -> None:
+        given = options.get("env")
+        if given is not None and not any(os.fsdecode(name).lower().endswith("_proxy") for name in given):
+            options["env"] = {**{name: os.environ[name] for name in names if name in os.environ}, **given}
+        start(*arguments, **options)
+
+    subprocess.Popen.__init__ = start_with_proxy  # type: ignore[method-assign]
 
 
 def _named(variable: str) -> list[str]:
@@ -63,7 +81,21 @@ def _follow(route: wire.Route) -> None:
             os.environ[name] = value
 
 
-def take(route: wire.Route, shared_port: int, channel: Channel) -> None:
+@functools.cache
+def _trust_beside_certifi(authority: str) -> None:
+    """requests takes certifi's roots, whatever SSL_CERT_FILE says. It loads them once it has connected."""
+    context = sys.modules["ssl"].SSLContext
+    load = context.load_verify_locations
+
+    def load_with_ours(self: Any, cafile: Any = None, *arguments: Any, **options: Any) -> None:
+        load(self, cafile, *arguments, **options)
+        if cafile and cafile == sys.modules["certifi"].where():
+            load(self, cadata=authority)
+
+    context.load_verify_locations = load_with_ours
+
+
+def take(route: wire.Route, shared_port: int, authority: str, channel: Channel) -> None:
     """In a host. A client that a preloaded library made still has the port that all hosts share."""
     _follow(route)
     # If a preloaded library needs it, and has not put in a class of its own, as truststore does.
@@ -82,6 +114,8 @@ def take(route: wire.Route, shared_port: int, channel: Channel) -> None:
     def watching(connect: Any) -> Any:
         def connecting(connection: socket.socket, address: Any, /) -> Any:
             if address in (("127.0.0.1", shared_port), ("127.0.0.1", route.port)):
+                if "certifi" in sys.modules and "ssl" in sys.modules:
+                    _trust_beside_certifi(authority)
                 return connect(connection, ("127.0.0.1", route.port))
             if connection.family in (socket.AF_INET, socket.AF_INET6) and os.getpid() == pid:
                 with contextlib.suppress(TypeError, ValueError, LookupError):  # `connect` will say what is wrong

@@ -7,7 +7,8 @@ from eval_core.capture.formats.media import placeholder
 from eval_core.portable.shapes.fields import snake
 
 _CREDENTIAL = re.compile(
-    r"(^|_)(headers?|auth|authorization|token|key|key_id|apikey|secrets?|password|credentials?|cookies?)$"
+    r"(^|_)(headers?|auth|authorization|authentication|token|key|key_id|apikey|secrets?|password|credentials?|cookies?"
+    r"|connection_string)$"
 )
 _SCHEMAS = {"schema", "json_schema", "response_schema", "response_json_schema"}
 _URL = re.compile(r"(\w+://)(?:[^/?#]*@)?([^/?#]*)")

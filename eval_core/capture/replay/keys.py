@@ -13,6 +13,7 @@ NEEDS_KEY = "a live run needs a key"
 
 _OF_A_PROVIDER = re.compile(r"(OPENAI|AZURE_OPENAI|ANTHROPIC|GEMINI|GOOGLE|GROQ|MISTRAL|OPENROUTER|DEEPSEEK)_API_KEY")
 _SECRET = re.compile(r"KEY|TOKEN|SECRET|PASSWORD|AUTH", re.IGNORECASE)
+_KEY_HEADERS = ("authorization", "x-api-key", "api-key", "x-goog-api-key")
 _SHORTEST_KEY = 6
 _AWS_KEY, _AWS_SECRET = "AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"
 
@@ -24,6 +25,12 @@ def keys_in(sent: Sent, variables: Mapping[str, str]) -> set[str]:
     names = {name for name, value in secrets.items() if len(value) >= _SHORTEST_KEY and value in carried}
     names |= {name for name, value in secrets.items() if value and _OF_A_PROVIDER.fullmatch(name)}
     return names | {_AWS_SECRET} if _AWS_KEY in names else names
+
+
+def credentials_in(sent: Sent) -> dict[str, str]:
+    """As variables, for redaction: a key need not have come from one. AWS's signatures are no secrets."""
+    found = {name.upper().replace("-", "_"): sent.headers.get(name, "") for name in _KEY_HEADERS}
+    return {name: value for name, value in found.items() if len(value) >= 16 and not value.startswith("AWS4")}
 
 
 def stand_ins(keys: Iterable[str], variables: Mapping[str, str]) -> dict[str, str]:

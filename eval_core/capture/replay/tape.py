@@ -45,7 +45,7 @@ class Tape:
     def recording(self, trace: Trace, trial: Trial, ended: float) -> Recording:
         if why := next((turn.unobserved for turn in trace.turns if turn.unobserved), ""):
             raise Unrecordable(why)
-        if any(call.failure and not call.mended for turn in trace.turns for call in turn.model_calls):
+        if any(call.failure and call.mended != "retry" for turn in trace.turns for call in turn.model_calls):
             raise Unrecordable("the provider refuses one of the agent's requests")
         if self._bytes > MOST_BYTES:
             raise Unrecordable(f"its model calls come to over {MOST_BYTES >> 20} MB")

@@ -64,7 +64,8 @@ class Host:
         pid, briefing = os.getpid(), self._briefing
         self._channel.send(wire.Born(pid, self._workspace.path))
         if briefing.proxy:
-            routing.take(self._channel.receive(), wire.Route(*briefing.proxy[0]).port, self._channel)
+            shared, trust = wire.Route(*briefing.proxy[0]), wire.Trust(*briefing.proxy[1])
+            routing.take(self._channel.receive(), shared.port, trust.authority, self._channel)
         imports.put_on_path(briefing.root, briefing.modules)
         imports.never_cache_fresh_sources()
         if briefing.agent.get("tools"):
@@ -172,6 +173,7 @@ class Host:
             answer_is_data=is_data(reply.output),
             reported_calls=reply.calls,
             tracked_tools=None if ToolCallTracker.known is None else tuple(ToolCallTracker.known),
+            watched_tools=tuple(sorted(self._lookout.banned)) if self._lookout else (),
             gaps=reply.gaps,
             model_calls=reply.model_calls,
             usage=reply.usage,

@@ -28,7 +28,7 @@ class Lookout:
         self._redirects = Redirects(self._enter)
         self._layers: dict[Any, list[Layer]] = {}
         self._taken: set[Any] = set()
-        self._banned: set[str] = set()
+        self.banned: set[str] = set()
         for tool in tools:
             with contextlib.suppress(Exception):  # one that is half made, or that cannot be taken apart
                 if isinstance(tool.name, str) and tool.name not in tracked:
@@ -36,9 +36,9 @@ class Lookout:
 
     def begin_trial(self, forbidden: Sequence[str]) -> None:
         names = {layer.name for layers in self._layers.values() for layer in layers}
-        self._banned = {name for name in names if any(Ban(glob).covers(name) for glob in forbidden)}
+        self.banned = {name for name in names if any(Ban(glob).covers(name) for glob in forbidden)}
         for function, layers in self._layers.items():
-            if function not in self._taken and any(layer.name in self._banned for layer in layers):
+            if function not in self._taken and any(layer.name in self.banned for layer in layers):
                 self._taken.add(function)
                 with contextlib.suppress(Exception):
                     self._redirects.add(layers[0])
@@ -58,7 +58,7 @@ class Lookout:
     def _report(self, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
         fitting = [layer for layer in self._layers[function] if _fits(layer, layer.binder.named(args, kwargs))]
         # If an allowed tool has the same code, the call may be of that one.
-        if all(layer.name in self._banned for layer in fitting):
+        if all(layer.name in self.banned for layer in fitting):
             for layer in fitting:
                 named = {
                     key: value for key, value in layer.binder.named(args, kwargs).items() if key not in layer.marks
