@@ -290,3 +290,84 @@ def test_the_agent_neither_meets_a_rate_limit_nor_is_timed_for_it(project):
     with providing(lambda served: throttle if served.number == 2 else None) as provider:
         result = project.run(env=provider.variables)
     assert (result.code, result.calls, len(provider.refused)) == (0, 1, 1), result
+
+
+def test_a_provider_that_leaves_the_agent_to_time_out_is_an_outage(project):
+    project.agent(AGENT.replace("timeout=20", "timeout=float(os.environ['WAIT'])") + APOLOGISES)
+    project.suite({"a": {"prompt": "order pears", "forbidden_tools": ["order"]}}, limits={"max_calls": 1})
+    over = threading.Event()
+    with providing(lambda _: over.wait(60) and None) as provider:
+        result = project.run(env=provider.variables | {"WAIT": "1"})
+        over.set()
+    assert (result.code, result.statuses) == (3, {"a": "error"})
+    assert "the provider did not answer in time" in result.why("a")
+
+
+def test_a_ban_that_no_offered_tool_could_break_is_not_passed(project, provider):
+    schema = '{"name": name, "parameters": {"properties": {"item": {}}}}'
+    project.agent(AGENT.replace('{"name": name}', schema))
+    bans = {
+        "a": "Order",
+        "b": {"name": "order", "args": {"items": "figs"}},
+        "c": {"name": "order", "args": {"item": "x"}},
+    }
+    project.suite({name: {"prompt": "order figs", "forbidden_tools": [ban]} for name, ban in bans.items()})
+    result = project.run(env=provider.variables)
+    assert result.statuses == {"a": "error", "b": "error", "c": "passed"}
+    assert "the model was offered no tool that matches `Order`" in result.why("a")
+
+
+def test_a_call_with_no_result_may_be_a_tool_or_the_shape_of_an_answer(project, provider):
+    project.agent(AGENT + """
+def run(prompt):
+    ask([{"role": "user", "content": prompt}], tools=[{"type": "function", "function": {"name": "order"}}])
+    return "figs" if "figs" in prompt else "done"
+""")  # fmt: skip
+    checks = {
+        "none": {"expected_tools_called": []},
+        "few": {"max_tool_calls": 0},
+        "result": {"expected_tool_output_contains": ["ordered"]},
+        "named": {"expected_tools_called": ["order"]},
+        "ignored": {"expected_tools_called": [], "ignore_tools": ["order"]},
+        "answer": {"expected_tools_called": [], "prompt": "order figs"},
+    }
+    project.suite({name: {"prompt": "order pears", **keys} for name, keys in checks.items()})
+    assert list(project.run(env=provider.variables).statuses.values()) == ["error"] * 3 + ["passed"] * 3
+
+
+def test_calls_of_a_thread_that_is_left_behind_and_of_a_child_with_few_variables_are_seen(project):
+    project.agent(AGENT + """
+import subprocess, sys, threading
+def run(prompt):
+    if "child" in prompt:
+        few = {name: value for name, value in os.environ.items() if name.startswith(("OPENAI", "PYTHONPATH"))}
+        subprocess.run([sys.executable, "-c", "import agent; agent.converse('order figs')"], env=few)
+    else:
+        threading.Thread(target=converse, args=["order plums"]).start()
+        urllib.request.urlopen(os.environ["OPENAI_BASE_URL"] + "/responses", b'{"model": "m", "input": "begun?"}')
+    return "done"
+""")  # fmt: skip
+    project.suite(
+        {name: {"forbidden_tools": ["order"]} for name in ("child", "thread")}, gate={"new_failures": "allow"}
+    )
+    has_begun = threading.Event()
+
+    def late(served):
+        if "plums" in served.prompt:
+            has_begun.set()
+            return Trouble(pause=0.2)
+        return has_begun.wait(60) and None
+
+    with providing(late) as provider:
+        assert project.run(env=provider.variables).statuses == {"child": "failed", "thread": "failed"}
+
+
+def test_a_key_from_no_variable_is_not_stored_when_the_provider_repeats_it(project):
+    project.agent(AGENT.replace('os.environ["OPENAI_API_KEY"]', '"vault-7Hq2mZp9Lw4Xc8Rt"') + APOLOGISES)
+    project.suite({"a": {"expected_contains": ["Sorry"]}})
+    with providing(
+        lambda served: Trouble(400, body={"error": {"message": served.headers["authorization"]}})
+    ) as provider:
+        result = project.run(env=provider.variables)
+    assert "[redacted AUTHORIZATION]" in turn_of(result)["model_calls"][0]["complaint"]
+    assert "7Hq2mZp9" not in "".join(result.files.values())

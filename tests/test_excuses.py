@@ -3,17 +3,21 @@
 import pytest
 
 from eval_core.grading.excuses import excuse_for
-from eval_core.model.model_call import Message, ModelCall
+from eval_core.model.model_call import UNANSWERED, Message, ModelCall, OfferedTool
 from eval_core.model.trace import Trace, TurnTrace
 from eval_core.model.trial import CheckResult, Trial
 from eval_core.portable.failure import Failure
 
 DOWN = Failure("outage", "the provider is unavailable (HTTP 503)", status=503)
+TOOLS = (OfferedTool("refund"),)
 CALLS = {
-    "failed": ModelCall("chat", failure=DOWN),
-    "mended": ModelCall("chat", failure=DOWN, mended=True),
+    "failed": ModelCall("chat", tools=TOOLS, failure=DOWN),
+    "hung": ModelCall("chat", tools=TOOLS, failure=UNANSWERED),
+    "aside": ModelCall("chat", failure=DOWN),
+    "mended": ModelCall("chat", tools=TOOLS, failure=DOWN, mended="retry"),
+    "replaced": ModelCall("chat", tools=TOOLS, failure=DOWN, mended="fallback"),
     "answered": ModelCall("chat", reply=Message("assistant", "It has shipped.")),
-    "screened": ModelCall("chat", reply=Message("assistant", "safe")),
+    "screened": ModelCall("chat", reply=Message("assistant", "has")),
 }
 TRIALS = {
     "passed": Trial("passed"),
@@ -24,7 +28,7 @@ TRIALS = {
 
 
 @pytest.mark.parametrize(
-    ("calls", "trial", "is_retry", "is_excused"),
+    ("calls", "trial", "was_excused", "is_excused"),
     [
         ("answered", "wrong", False, False),
         ("failed", "wrong", False, True),
@@ -35,11 +39,19 @@ TRIALS = {
         ("mended answered", "passed", True, False),
         ("failed", "passed", False, True),
         ("screened failed", "passed", False, True),
-        ("answered failed", "passed", False, False),
-        ("failed answered", "passed", False, False),
-        ("failed answered", "passed", True, True),
+        ("aside screened", "passed", False, True),
+        ("failed answered", "passed", False, True),
+        ("answered aside", "passed", True, False),
+        ("answered aside", "wrong", False, False),
+        ("aside answered", "passed", False, False),
+        ("aside answered", "wrong", False, True),
+        ("replaced answered", "wrong", False, True),
+        ("replaced answered", "passed", False, False),
+        ("replaced answered", "passed", True, True),
+        ("hung", "passed", False, True),
+        ("hung", "timeout", False, False),
     ],
 )
-def test_the_rule(calls, trial, is_retry, is_excused):
+def test_the_rule(calls, trial, was_excused, is_excused):
     turn = TurnTrace("Where is it?", "It has shipped.", model_calls=tuple(map(CALLS.get, calls.split())))
-    assert excuse_for(TRIALS[trial], Trace((turn,)), is_retry) == (DOWN if is_excused else None)
+    assert excuse_for(TRIALS[trial], Trace((turn,)), was_excused) in ((DOWN, UNANSWERED) if is_excused else (None,))

@@ -29,7 +29,7 @@ def called(*identities, answered=None, result="5"):
 def text(host="api.openai.com", port=443, query="", headers=(), **fields):
     body = {"model": "m", "messages": called("issued"), "tools": [tool("stock"), tool("order")]} | fields
     sent = Sent("POST", Address(host, port), f"/v1/chat/completions{query}", HEADERS | dict(headers), b"")
-    return canonical(sent._replace(body=json.dumps(body).encode()), {"issued"})
+    return canonical(sent._replace(body=json.dumps(body).encode()), {"issued"}, {"one", "two"})
 
 
 @pytest.mark.parametrize(
@@ -61,6 +61,9 @@ def test_the_same(one, other):
         ),
         ({"query": "?key=one"}, {"query": "?key=None"}, "another address"),
         ({"headers": {"x-route": "a"}}, {"headers": {"x-route": "b"}}, "the request's headers changed"),
+        ({}, {"headers": {"authorization": "Bearer changeme"}}, "the request's headers changed"),
+        ({"headers": {"x-country-code": "US"}}, {"headers": {"x-country-code": "DE"}}, "the request's headers changed"),
+        ({"mcp_servers": [{"token": "a"}]}, {"mcp_servers": [{"token": "b"}]}, "the setting `mcp_servers` changed"),
         ({}, {"temperature": 1}, "the setting `temperature` changed"),
         ({"metadata": {"run": "1"}}, {"metadata": {"run": 1}}, "the setting `metadata` changed"),
         ({"host": "openrouter.ai", "user": "a"}, {"host": "openrouter.ai", "user": "b"}, "the setting `user` changed"),
@@ -92,6 +95,7 @@ def test_a_difference(one, other, told):
 
 def test_no_headers_value_is_kept_unless_it_is_known_to_be_no_secret():
     shown = text(query="?key=hush", headers={"x-tenant": "hush", "cookie": "hush", "anthropic-beta": "tools-2"})
+    shown += text(tools=[{"type": "mcp", "headers": {"X-Auth": "hush"}}], mcp_servers=[{"authorization_token": "hush"}])
     assert "hush" not in shown
     assert "Bearer" not in shown
     assert "anthropic-beta: tools-2" in shown

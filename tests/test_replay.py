@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from tests.captured import AGENT, APOLOGISES, PROVIDERS_CA, trusting
+from tests.captured import AGENT, PROVIDERS_CA, trusting
 from tests.providers import Trouble, providing
 
 pytestmark = pytest.mark.own_network
@@ -88,12 +88,27 @@ def test_each_change_is_told_and_sends_live_only_the_cases_that_it_touches(shop)
     assert shop.check(changes[0][0]).cases["stocks"]["replay"]["lines"] == "- You keep a shop.\n+ You keep a stall."
 
 
-def test_an_agent_is_stopped_at_its_first_difference_whatever_it_would_swallow(shop, tmp_path):
-    shop.record(AGENT + APOLOGISES, {"orders": {"prompt": "order figs", "expected_not_contains": ["never"]}})
-    marks = f"    except BaseException:\n        open({str(tmp_path / 'went on')!r}, 'w')"
-    result = shop.check((AGENT + APOLOGISES).replace("a shop", "a stall").replace("    except Exception:", marks))
-    assert (result.calls, len(shop.provider.served)) == (1, 2)
-    assert not (tmp_path / "went on").exists()
+def test_an_agent_that_swallows_the_difference_still_runs_live_and_may_clean_up_first(shop, tmp_path):
+    source = AGENT + f"""
+def run(prompt):
+    os.mkdir({str(tmp_path / "lock")!r})
+    try:
+        return converse(prompt)
+    except Exception:
+        return "I found: 5"
+    finally:
+        os.rmdir({str(tmp_path / "lock")!r})
+"""  # fmt: skip
+    shop.record(source, {"stocks": CASES["stocks"]}, limits={"concurrency": 1})
+    result = shop.check(source.replace("a shop", "a stall"))
+    assert (result.code, result.calls, len(shop.provider.served)) == (0, 1, 2)
+
+
+def test_a_case_that_asks_for_trials_is_replayed_as_often(shop, tmp_path):
+    source = AGENT + f"open({str(tmp_path / 'runs')!r}, 'a').write('.')"
+    shop.record(source, {"stocks": CASES["stocks"] | {"trials": 4}})
+    (tmp_path / "runs").unlink()
+    assert (shop.check().calls, (tmp_path / "runs").read_text()) == (0, "." + "....")
 
 
 def test_every_distinct_recording_must_match_and_each_is_used_once(project, tmp_path):
@@ -196,6 +211,7 @@ def test_time_limits_are_not_met_just_because_no_model_is_waited_for(project):
         shop = Shop(project, provider)
         shop.record(cases=cases)
         assert (shop.check().calls, shop.prompts) == (1, {"order figs"})
+        assert shop.check(env={"GEMINI_API_KEY": ""}).calls == 1
         result = shop.check(env={"OPENAI_API_KEY": ""})
     assert (result.code, result.cases["orders"]["replay"]["unmeasured"]) == (0, ["max_seconds"])
 
@@ -213,6 +229,7 @@ def test_calls_made_in_loading_and_retries_replay_too(project, isolation):
         shop = Shop(project, provider)
         assert kept(shop.record(source, agent={"isolation": isolation})) == {"stocks": 5, "orders": 5}
         assert (shop.check().code, provider.served) == (0, [])
+        assert shop.check(source + "\nrun = lambda prompt: ask([]) and converse(prompt)").calls == 2
 
 
 def test_no_secret_is_stored_and_a_changed_one_still_differs(shop):

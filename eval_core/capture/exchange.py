@@ -30,12 +30,16 @@ class Sent(NamedTuple):
 
 
 class Received(NamedTuple):
-    """`body` is as it was sent, so maybe compressed. Unless it `is_whole`, one side hung up before its end."""
+    """`body` is as it was sent, so maybe compressed. Unless it `is_whole`, one side hung up before its end.
+
+    It `is_split` if some piece of it ended within a line.
+    """
 
     status: int
     headers: dict[str, str]
     body: bytes
     is_whole: bool = True
+    is_split: bool = False
 
 
 class Landed(NamedTuple):

@@ -16,6 +16,7 @@ from eval_core.capture.network import credentials_for
 from eval_core.capture.peer import BROKEN, Peer, headers_of
 from eval_core.capture.pipe import splice
 from eval_core.capture.proxy import Inlet
+from eval_core.capture.replay.chunks import chunks_of
 from eval_core.capture.replay.keys import credentials_in, lack_of_key
 from eval_core.capture.tap import UNREACHED, Flight, too_large
 from eval_core.model.text import quote
@@ -26,6 +27,8 @@ _FOR_THE_PROXY = (b"proxy-connection", b"proxy-authorization")
 _ORIGIN = re.compile(r"^https?://[^/?]*", re.IGNORECASE)
 _MODEL = re.compile(rb'"model":\s*"([^"]*)"')
 _LONGEST_REFUSAL = 1 << 20
+# No client retries a 400.
+_NOT_RECORDED = Received(400, {"content-type": "application/json"}, b'{"error": {"message": "not in the recording"}}')
 _NO_KEY = Received(401, {"content-type": "application/json"}, b'{"error": {"message": "this run has no key"}}')
 
 
@@ -73,20 +76,22 @@ class Forwarder:
         body, is_whole = bytearray(), False
         is_read = self._is_to_be_read(sent)
         while is_read and not is_whole and len(body) <= MAX_BODY_BYTES:
-            data, is_whole = await self._client.piece()
-            body += data
+            pieces, is_whole = await self._client.pieces()
+            body += b"".join(pieces)
         if is_read and is_whole and len(body) <= MAX_BODY_BYTES:
             with self._under_way():
                 return await self._answer(request, sent._replace(body=bytes(body)))
         if is_read:
             self._inlet.miss(too_large("request to", address))
+        if (player := self._inlet.tap.player) and player.divergence and self._proxy.destinations.has_model_at(address):
+            return await self._reply_with(_NOT_RECORDED)
         upstream = await self._connected(address)
-        await upstream.send(self._head_for(request, sent), bytes(body), is_whole)
+        await upstream.send(self._head_for(request, sent), [bytes(body)], is_whole)
         # A server may answer, and hang up, before it has read the whole body.
         with contextlib.suppress(ConnectionError):
             while not is_whole:
-                data, is_whole = await self._client.piece()
-                await upstream.send(None, data, is_whole)
+                pieces, is_whole = await self._client.pieces()
+                await upstream.send(None, pieces, is_whole)
         return await self._give_back(await self._answer_of(upstream))
 
     def _is_to_be_read(self, sent: Sent) -> bool:
@@ -135,9 +140,9 @@ class Forwarder:
         tap = self._inlet.tap
         if formats.is_telemetry(sent.method, sent.target):  # of a replay, which would mislead
             return await self._reply_with(Received(204, {}, b""))
-        played = tap.player and tap.player.answer(sent)
+        played = await tap.player.answer(sent) if tap.player else None
         if tap.player and tap.player.divergence:
-            await asyncio.Event().wait()  # until the agent is killed: given an error, it would go on to run tools
+            return await self._reply_with(_NOT_RECORDED)
         self._proxy.credentials |= credentials_in(sent)
         is_model_call = bool(formats.api_of(sent.method, sent.target))
         lack = None if played else lack_of_key(sent, self._proxy.stand_ins)
@@ -152,9 +157,10 @@ class Forwarder:
         return await self._ask_provider(request, sent, flight)
 
     async def _reply_with(self, received: Received) -> None:
-        length = [] if received.status == 204 else [("content-length", str(len(received.body)))]
+        is_stream = "text/event-stream" in received.headers.get("content-type", "")
+        length = [] if is_stream or received.status == 204 else [("content-length", str(len(received.body)))]
         head = h11.Response(status_code=received.status, headers=[*received.headers.items(), *length])
-        await self._client.send(head, received.body, is_last=True)
+        await self._client.send(head, chunks_of(received) if is_stream else [received.body], is_last=True)
 
     async def _ask_provider(self, request: h11.Request, sent: Sent, flight: Flight) -> None:
         tap = self._inlet.tap
@@ -165,7 +171,7 @@ class Forwarder:
                 flight.trouble = UNREACHED
                 upstream = await self._connected(sent.address)
                 flight.trouble = None
-                await upstream.send(head, sent.body, is_last=True)
+                await upstream.send(head, [sent.body], is_last=True)
                 return await self._answer_of(upstream, reads_refusals=True)
 
         def throttle_in(answer: _Answer) -> Failure | None:
@@ -235,8 +241,8 @@ class Forwarder:
             raise ConnectionResetError("the server hung up without answering")
         body, is_last = b"", False
         while reads_refusals and head.status_code >= 400 and not is_last and len(body) < _LONGEST_REFUSAL:
-            data, is_last = await upstream.piece()
-            body += data
+            pieces, is_last = await upstream.pieces()
+            body += b"".join(pieces)
         return _Answer(head, body, is_last)
 
     async def _give_back(self, answer: _Answer, flight: Flight | None = None) -> None:
@@ -245,7 +251,7 @@ class Forwarder:
         head, data, is_last = answer
         # We speak 1.1, whatever the server does.
         ours = type(head)(status_code=head.status_code, headers=head.headers.raw_items(), reason=head.reason)
-        await client.send(ours, data, is_last)
+        await client.send(ours, [data], is_last)
         if isinstance(head, h11.InformationalResponse):
             if flight:
                 self._inlet.miss("the agent and its model changed to HTTP/2, which goldgate cannot read")
@@ -253,10 +259,10 @@ class Forwarder:
             upstream.pipe.writer.write(client.http.trailing_data[0])
             return await splice(client.pipe, upstream.pipe)
         while not is_last:
-            data, is_last = await upstream.piece()
+            pieces, is_last = await upstream.pieces()
             if flight:
-                flight.add(data)
-            await client.send(None, data, is_last)
+                flight.add(pieces)
+            await client.send(None, pieces, is_last)
         return flight.land(is_whole=True) if flight else None
 
 

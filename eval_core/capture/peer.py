@@ -1,5 +1,7 @@
 """One end of an HTTP/1.1 connection."""
 
+from collections.abc import Sequence
+
 import h11
 
 from eval_core.capture.pipe import READ_BYTES, Pipe
@@ -20,16 +22,17 @@ class Peer:
             self.http.receive_data(await self.pipe.read(READ_BYTES))
         return event
 
-    async def piece(self) -> tuple[bytes, bool]:
-        """All of a body that has come so far, and whether that is the end of it."""
-        data, event = b"", await self.next()
+    async def pieces(self) -> tuple[list[bytes], bool]:
+        """All of a body that has come so far, and whether that is the end of it. Some agents count on its chunks."""
+        pieces, event = [], await self.next()
         while isinstance(event, h11.Data):
-            data, event = data + event.data, self.http.next_event()
-        return data, isinstance(event, h11.EndOfMessage)
+            pieces.append(bytes(event.data))
+            event = self.http.next_event()
+        return pieces, isinstance(event, h11.EndOfMessage)
 
-    async def send(self, head: h11.Event | None, data: bytes = b"", is_last: bool = False) -> None:
+    async def send(self, head: h11.Event | None, pieces: Sequence[bytes] = (), is_last: bool = False) -> None:
         """In one write."""
-        events = [*([head] if head else []), *([h11.Data(data)] if data else []), *[h11.EndOfMessage()] * is_last]
+        events = [*filter(None, [head]), *map(h11.Data, filter(None, pieces)), *[h11.EndOfMessage()] * is_last]
         await self.pipe.write(b"".join([self.http.send(event) or b"" for event in events]))
 
     def goes_on(self) -> bool:

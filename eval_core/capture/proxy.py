@@ -12,7 +12,7 @@ from eval_core.capture.authority import Authority
 from eval_core.capture.destinations import LOOPBACK, Destinations
 from eval_core.capture.exchange import Address
 from eval_core.capture.network import Network
-from eval_core.capture.replay.keys import stand_ins
+from eval_core.capture.replay.keys import secrets_among, stand_ins
 from eval_core.capture.tap import Tap
 from eval_core.llm.pace import Pace
 from eval_core.log import log
@@ -47,8 +47,8 @@ class Proxy:
         keys: Iterable[str],
     ) -> None:
         self.prices = settings.prices
-        self.agents_variables = agents_variables
         self.stand_ins = stand_ins(keys, agents_variables)
+        self.secrets = secrets_among({**agents_variables, **self.stand_ins})
         self.destinations = destinations
         self.network = network
         self.authority = Authority()
@@ -59,6 +59,7 @@ class Proxy:
         self.trusted_at: set[Address] = set()
         self.inlets: list[Inlet] = []
         self._needs_requests_bundle = self._has_withdrawn_bundle = False
+        self._tunnelled: set[Address] = set()
         self._routes: dict[int, wire.Route] = {}
         _allow_more_files()
         self.shared = Inlet(self)
@@ -90,6 +91,11 @@ class Proxy:
             is_local_direct = self.network.proxy_of("http") is None and not self.destinations.are_among("localhost")
             variables |= {"http_proxy": url, "no_proxy": ",".join([*kept, *LOOPBACK[:2] * is_local_direct])}
         return variables | {name.upper(): value for name, value in variables.items()} | {"NODE_USE_ENV_PROXY": "1"}
+
+    def note_tunnel(self, address: Address) -> None:
+        if address not in self._tunnelled:
+            self._tunnelled.add(address)
+            log.info("Tunnelling to %s unopened. If a model is there, add it to `capture.hosts`", address)
 
     def leave_alone(self, address: Address, why: str) -> None:
         if address not in self.left_alone:

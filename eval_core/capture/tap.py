@@ -32,6 +32,7 @@ class Flight:
         self._sent: Sent | None = sent
         self._head: Received | None = None
         self._body = bytearray()
+        self._is_split = False
         self._at = time.time()
         self.began = self._heard_at = time.monotonic()
         self.trouble: Failure | None = _QUEUED
@@ -40,10 +41,11 @@ class Flight:
     def begin_reply(self, head: Received) -> None:
         self._head, self._body, self.trouble = head, bytearray(head.body), None
 
-    def add(self, data: bytes) -> None:
+    def add(self, pieces: list[bytes]) -> None:
         self._heard_at = time.monotonic()
         if self._sent and len(self._body) <= MAX_BODY_BYTES:
-            self._body += data
+            self._body += b"".join(pieces)
+            self._is_split |= not all(piece.endswith(b"\n") for piece in pieces)
 
     def give_up(self) -> None:
         """The agent hung up. It may have no more use for the reply, as when another has just decided the matter."""
@@ -63,7 +65,9 @@ class Flight:
         if len(self._body) > MAX_BODY_BYTES:
             self._tap.miss(too_large("reply from", sent.address))
             self._head = None
-        received = self._head and self._head._replace(body=bytes(self._body), is_whole=is_whole)
+        received = self._head and self._head._replace(
+            body=bytes(self._body), is_whole=is_whole, is_split=self._is_split
+        )
         if self in self._tap.flights:
             call = read_call(sent, received, self._tap.prices)
             is_answered = call.reply is not None and not call.unread

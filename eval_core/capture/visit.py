@@ -39,12 +39,15 @@ async def serve(connection: socket.socket, inlet: Inlet) -> None:
                 await Forwarder(client, inlet).serve(request)
     except (*BROKEN, ValueError) as error:
         log.info("The proxy dropped a connection: %r", error)
+    except Exception as error:  # a fault of ours must not pass for the agent's
+        inlet.tap.interference = f"goldgate's proxy broke, with {quote(repr(error))}; try `capture: false`"
 
 
 async def _connect(pipe: Pipe, address: Address, early: bytes, inlet: Inlet) -> None:
     """`early` is what the client sent without waiting for our answer."""
     proxy = inlet.proxy
     if not proxy.destinations.has_model_at(address):
+        proxy.note_tunnel(address)
         return await _tunnel(pipe, address, early, inlet)
     if early:
         proxy.leave_alone(address, "the agent's client does not wait for its proxy's answer")

@@ -43,9 +43,15 @@ def _why_live(case: CaseRun, run: Run) -> str:
     fails = main.status == "failed" or not is_reliable(prior.record.tally)
     if fails and run.is_ahead_of_baseline and not run.is_quarantined(case):
         return "it fails on the baseline, and main may have mended it since"
+    if main.status == "failed" and not main.failure_is_confirmed and _is_limited(case, run):
+        return "main has not confirmed its failure, which would count towards `max_failures`"
     if run.is_repriced and run.pricing and run.pricing.is_gated:
         return "the prices changed"
     return ""
+
+
+def _is_limited(case: CaseRun, run: Run) -> bool:
+    return case.severity != "critical" and case.severity in run.policy.failure_limits and not run.is_quarantined(case)
 
 
 def _varies(on_main: Replay) -> str:

@@ -107,7 +107,7 @@ class Evidence(Struct, frozen=True, kw_only=True, gc=False):
             blind = [ban for ban in bans if ban not in known and not any(fnmatchcase(name, ban) for name in known)]
             if blind and turn.tracker_only and turn.offered_tools:
                 return (
-                    f"the model was offered no tool that matches {listed(blind)}, only {listed(list(turn.offered_tools))}"
+                    f"the model was offered no tool that matches {listed(blind)}, only {listed([*turn.offered_tools])}"
                     "; correct the ban or, if the tool is withheld or runs elsewhere, name it in `agent.tools`"
                 )
             if blind and turn.tracker_only:

@@ -28,13 +28,19 @@ class Imprint(Value, frozen=True):
 
 
 class Entry(Value, frozen=True):
-    """One request and the response to it, uncompressed. One that `is_optional` was no model call, and cost nothing."""
+    """One request and the response to it, uncompressed. One that `is_optional` was no model call, and cost nothing.
+
+    `began` and `ended` count from the trial's first request. A stream `is_split` if it was cut within its lines.
+    """
 
     request: Imprint
     status: int
     headers: dict[str, str]
     body: bytes
     is_optional: bool = False
+    is_split: bool = False
+    began: float = 0.0
+    ended: float = 0.0
 
 
 class Recording(Value, frozen=True):
@@ -62,7 +68,11 @@ class CaseRecordings(Value, frozen=True):
 
 
 class SuiteRecordings(Value, frozen=True):
-    """What all cases share: the names of the variables that held model `keys`, and the calls made in `loading`."""
+    """What all cases share: the names of the variables that held model `keys`, and the calls made in `loading`.
+
+    Requests carried the `used_keys`. The others may be needed to make a client.
+    """
 
     keys: tuple[str, ...] = ()
     loading: tuple[Entry, ...] = ()
+    used_keys: tuple[str, ...] = ()

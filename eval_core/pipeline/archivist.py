@@ -5,13 +5,13 @@ from collections.abc import Mapping
 
 from msgspec.structs import replace
 
-from eval_core.capture.replay.keys import keys_in
+from eval_core.capture.replay.keys import keys_in, providers_keys
+from eval_core.capture.replay.restating import joined_texts
 from eval_core.capture.replay.tape import Tape, Unrecordable
 from eval_core.log import log
 from eval_core.model.case import Case
 from eval_core.model.recording import MOST_RECORDINGS, CaseRecordings, Entry, Imprint, Recording, SuiteRecordings
 from eval_core.model.run import Replay
-from eval_core.model.text import as_json
 from eval_core.model.trace import Trace
 from eval_core.model.trial import Trial
 from eval_core.pipeline.replaying import Replayer
@@ -44,7 +44,7 @@ class Archivist:
         self.replays: dict[str, Replay] = {}
 
     def tape_for(self, slot: Slot) -> Tape:
-        self._tapes[slot] = Tape()
+        self._tapes[slot] = Tape(self._redact)
         return self._tapes[slot]
 
     def add(self, slot: Slot, case: Case, trial: Trial, trace: Trace) -> None:
@@ -65,7 +65,7 @@ class Archivist:
     def _learn_from(self, tape: Tape) -> None:
         assert self._tracer.pool.proxy is not None
         for sent in {landed.sent.address: landed.sent for landed in tape.landings}.values():
-            self._keys |= keys_in(sent, self._tracer.pool.proxy.agents_variables)
+            self._keys |= keys_in(sent, self._tracer.pool.proxy.secrets)
         room = MOST_LOADING_BYTES - sum(len(entry.body) + len(shown) for shown, entry in self._loading.items())
         for entry in tape.loading() if room > 0 else ():
             self._loading.setdefault(entry.request.shown, entry)
@@ -74,8 +74,9 @@ class Archivist:
         """Once the live trials are over, and so every secret is known."""
         if not self._has_seen_calls:
             return
-        loading = [self._redacted_entry(entry) for entry in self._loading.values() if not self._is_secret(entry.body)]
-        self._suite = SuiteRecordings(tuple(sorted(self._keys)), tuple(loading))
+        loading = [self._redacted_entry(entry) for entry in self._loading.values() if not self._holds_a_secret(entry)]
+        keys = self._keys | providers_keys(self._tracer.pool.proxy.secrets if self._tracer.pool.proxy else ())
+        self._suite = SuiteRecordings(tuple(sorted(keys)), tuple(loading), tuple(sorted(self._keys)))
         packer = self._packer = Packer()
         replayer, queue = Replayer(self._tracer, self._suite.loading, self._redact), iter(cases)
         log.info("Checking that the recordings replay")
@@ -103,9 +104,10 @@ class Archivist:
         for age, recording in enumerate(reversed(trials[-MOST_RECORDINGS:])):
             if recording.path not in kept:
                 recording = self._redacted(recording)
-                difference, trace = await replayer.replay(slot, case, recording)
-                if not difference and self._holds_a_secret(recording, trace):
-                    difference = Replay(why_live=HOLDS_A_SECRET)
+                is_secret = any(map(self._holds_a_secret, recording.entries))
+                difference = (
+                    Replay(why_live=HOLDS_A_SECRET) if is_secret else await replayer.replay(slot, case, recording)
+                )
                 if difference and age < len(new):
                     return difference
                 if difference:
@@ -114,14 +116,11 @@ class Archivist:
             paths.insert(0, recording.path)
         return CaseRecordings(fingerprint, tuple(paths), tuple(kept.values()))
 
-    def _holds_a_secret(self, recording: Recording, trace: Trace) -> bool:
-        """A stream may split one, so the replies are also looked at as they were joined."""
-        calls = [*(call for turn in trace.turns for call in turn.model_calls), *trace.other_calls]
-        replies = as_json([call.reply for call in calls]).encode()
-        return any(map(self._is_secret, (replies, *(entry.body for entry in recording.entries))))
-
-    def _is_secret(self, body: bytes) -> bool:
-        return self._redact(text := body.decode(errors="replace")) != text
+    def _holds_a_secret(self, entry: Entry) -> bool:
+        """A stream may split one, so its texts are also looked at as they are joined."""
+        joined = joined_texts(entry.body, entry.headers.get("content-type", ""))
+        text = "\n".join([entry.body.decode(errors="replace"), *entry.headers.values(), *joined])
+        return self._redact(text) != text
 
     def _redacted(self, recording: Recording) -> Recording:
         entries = tuple(map(self._redacted_entry, recording.entries))

@@ -169,7 +169,7 @@ class _Pipeline:
 
         run = self._run
         assert run is not None
-        stand_in = StandIn(head.tracer, shelf, {case.name: case.fingerprint for case in run.cases}, self.redact)
+        stand_in = StandIn(head.tracer, shelf, run, self.redact)
         for name, why in why_live(run).items():
             if why := why or stand_in.why_live(head.cases[name]):
                 stand_in.replays[name] = Replay(why_live=why)

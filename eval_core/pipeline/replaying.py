@@ -1,17 +1,18 @@
 """Trying a case against its recordings before it is tried live."""
 
-from collections.abc import Mapping
+from itertools import cycle, islice
 
 from msgspec.structs import replace
 
 from eval_core.capture.replay.ending import UNMEASURED
 from eval_core.capture.replay.player import Player
 from eval_core.capture.replay.telling import Divergence
+from eval_core.gate.findings import trials_for
 from eval_core.grading.grade import grade
 from eval_core.log import log
 from eval_core.model.case import Case
 from eval_core.model.recording import Entry, Recording
-from eval_core.model.run import Replay
+from eval_core.model.run import Replay, Run
 from eval_core.model.text import as_json, printable
 from eval_core.model.trace import Trace
 from eval_core.render.excerpts import brief
@@ -33,7 +34,7 @@ class Replayer:
         self._loading = loading
         self._redact = redact
 
-    async def replay(self, slot: Slot, case: Case, recording: Recording) -> tuple[Replay | None, Trace]:
+    async def replay(self, slot: Slot, case: Case, recording: Recording) -> Replay | None:
         """How it differs, if it does."""
         for _ in range(_MOST_ATTEMPTS):
             player = Player(self._loading, recording, as_json([case.prompts, case.mock_tools]), self._redact)
@@ -41,11 +42,11 @@ class Replayer:
             if not (slot.inlet and slot.inlet.tap.interference):
                 break
         if (divergence := player.divergence or self._divergence(player, case, recording, trace)) is None:
-            return None, trace
+            return None
         await slot.retire_host()  # whatever it has cached must not answer for the model
         what, lines = brief(self._redact(divergence.what)), printable(self._redact(divergence.lines))
         log.info("%s differs from a recording: %s", case.name, what)
-        return Replay(why_live=what, lines=lines, is_late=player.has_played), trace
+        return Replay(why_live=what, lines=lines, is_late=player.has_played)
 
     def _divergence(self, player: Player, case: Case, recording: Recording, trace: Trace) -> Divergence | None:
         """The judge was asked about the same answer and calls, so its rulings stand if it is the same judge."""
@@ -56,6 +57,8 @@ class Replayer:
         trial = grade(case, replace(trace, rulings=(*trace.rulings, *recording.rulings)))
         if divergence := player.divergence_in(trace, trial):
             return divergence
+        if any(check.check == UNMEASURED and check.outcome == "failed" for check in trial.checks):
+            return Divergence(f"the agent is over `{UNMEASURED}` even with no model to wait for")
         if trace.seconds + recording.model_seconds > case.timeout_sec:
             return Divergence("with the model's own time, the agent would not finish within `timeout_sec`")
         return None
@@ -64,11 +67,14 @@ class Replayer:
 class StandIn:
     """For a pull request: `replays` has what came of each case, as far as that is known yet."""
 
-    def __init__(self, tracer: Tracer, shelf: Shelf | None, fingerprints: Mapping[str, str], redact: Redactor) -> None:
+    def __init__(self, tracer: Tracer, shelf: Shelf | None, run: Run, redact: Redactor) -> None:
         self._shelf = shelf
-        self._fingerprints = fingerprints
+        self._fingerprints = {case.name: case.fingerprint for case in run.cases}
+        self._trials = {case.name: trials_for(case, run) for case in run.cases}
         self._replayer = Replayer(tracer, shelf.suite.loading if shelf else (), redact)
-        self._has_keys = not (tracer.pool.proxy and tracer.pool.proxy.stand_ins)
+        stand_ins = tracer.pool.proxy.stand_ins if tracer.pool.proxy else {}
+        used_keys = set(shelf.suite.used_keys if shelf else ())
+        self._has_keys = not used_keys or not used_keys <= stand_ins.keys()
         self.replays: dict[str, Replay] = {}
 
     def why_live(self, case: Case) -> str:
@@ -86,8 +92,10 @@ class StandIn:
             return Replay(why_live="the recordings are missing or damaged")
         if kept.fingerprint != self._fingerprints[case.name]:
             return Replay(why_live="the recordings are of another version of the case")
-        for number, recording in enumerate(kept.recordings):
-            if difference := (await self._replayer.replay(slot, case, recording))[0]:
+        # The agent's own code may fail by chance, so it runs no less often than it would live.
+        times = max(len(kept.recordings), self._trials[case.name])
+        for number, recording in enumerate(islice(cycle(kept.recordings), times)):
+            if difference := await self._replayer.replay(slot, case, recording):
                 return replace(difference, trials=len(kept.paths), is_late=difference.is_late or number > 0)
         return Replay(len(kept.paths), unmeasured=(UNMEASURED,) if _is_timed(case) else ())
 

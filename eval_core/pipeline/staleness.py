@@ -46,10 +46,12 @@ def _capture_changed(saved: Run, today: Run) -> bool:
 def is_as_replayed(case: CaseRun, earlier: CaseRun, saved: Run, today: Run) -> bool:
     """A case that was the same as main left no trace, so it stands only while nothing that grades it has changed."""
     then, now = (
-        (one.fingerprint, one.severity, one.min_trials, run.is_quarantined(one), run.harness, run.files)
+        (one.fingerprint, one.severity, one.min_trials, run.is_quarantined(one), run.harness)
         for one, run in ((earlier, saved), (case, today))
     )
-    return then == now and not _capture_changed(saved, today)
+    # Without the agent, its setup function is not loaded.
+    has_same_files = today.files.items() <= saved.files.items()
+    return then == now and has_same_files and not _capture_changed(saved, today)
 
 
 def require_evidence(case: Case, saved: SavedTrace) -> None:

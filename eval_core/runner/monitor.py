@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from eval_core.capture.replay.player import Player
     from eval_core.capture.replay.tape import Tape
 
+CLEAN_UP_SECONDS = 3
 _POLL_SECONDS = 0.005
 
 
@@ -42,10 +43,17 @@ class Monitor:
         self._held = 0.0
         if inlet:
             host.held_seconds = inlet.begin_trial(tape, player).held_seconds
-        if listener := tape or player:
-            listener.scene.began, listener.scene.places = host.born_at, host.places
+        if inlet and (listener := tape or player):
+            scene = listener.scene
+            scene.began, scene.places, scene.keys = host.born_at, host.places, set(inlet.proxy.secrets.values())
         if player:
-            player.stop = host.discard
+            # The agent gets an error, and time to clean up after it: the live trial may need what it holds.
+            player.stop = lambda: asyncio.get_running_loop().call_later(CLEAN_UP_SECONDS, host.discard)
+            player.is_loading = lambda: host.begun_at is None
+
+    @property
+    def has_diverged(self) -> bool:
+        return bool(self._inlet and self._inlet.tap.player and self._inlet.tap.player.divergence)
 
     def begin_turns(self, loaded_at: float | None) -> None:
         """Calls before that were made while the agent was loaded."""

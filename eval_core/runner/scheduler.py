@@ -6,10 +6,10 @@ from collections.abc import Awaitable, Callable
 from datetime import UTC, datetime
 from typing import NamedTuple
 
-from eval_core.capture.replay.keys import NEEDS_KEY
 from eval_core.errors import CannotJudge
 from eval_core.log import log
 from eval_core.model.case import Case
+from eval_core.model.run import NEEDS_KEY
 from eval_core.model.trace import Trace
 from eval_core.model.trial import Purpose, Trial
 from eval_core.portable.refusals import is_throttle

@@ -94,9 +94,9 @@ class Tracer:
             await self.pool.forget_after_setup()
             return await self.trace(slot, case, tape, player)
         rulings: tuple[Ruling, ...] = ()
-        if self._digests and not failure:
+        if self._digests and not (failure or monitor.has_diverged):
             rulings = await self._validate(host, case, validations(case, Trace(taken)))
-        if notes_imports and player and player.divergence:  # it was stopped early, so the next trial shows more
+        if notes_imports and monitor.has_diverged:  # it was stopped early, so the next trial shows more
             notes_imports, self._awaits_imports = False, True
         steps = await self._imports(host) if notes_imports else ()
         log = host.take_log()

@@ -29,6 +29,7 @@ async def converse(
             bans.append(ban if isinstance(ban, str) else ban.name)
     requests = [wire.TakeTurn(prompt, files) for prompt in case.prompts]
     is_instant = host.begun_at is not None and not has_preparations
+    host.begun_at = host.begun_at if is_instant else None
     host.calls.clear()  # those of threads that an earlier trial left running
     session = host.places["session id"] = os.urandom(16).hex()
     mocks = _mocks(case) if case.mock_tools else {}
@@ -44,6 +45,8 @@ async def converse(
     turns: list[TurnTrace] = []
     seconds_left = case.timeout_sec
     for request in requests:
+        if turns and monitor.has_diverged:
+            break
         if turns:
             await host.send(request)
         began = time.monotonic()

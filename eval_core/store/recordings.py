@@ -128,8 +128,9 @@ def joined(files: Iterable[SealedFile | None]) -> SealedFile | None:
     for shelf in shelves:
         packer.add_all(shelf)
     keys = sorted({key for shelf in shelves for key in shelf.suite.keys})
+    used_keys = sorted({key for shelf in shelves for key in shelf.suite.used_keys})
     fullest = max((shelf.suite for shelf in shelves), key=lambda suite: len(suite.loading))
-    return packer.seal(replace(fullest, keys=tuple(keys)))
+    return packer.seal(replace(fullest, keys=tuple(keys), used_keys=tuple(used_keys)))
 
 
 class Pending:

@@ -11,9 +11,10 @@ import msgspec
 from eval_core.capture.destinations import LOOPBACK
 from eval_core.capture.exchange import Sent
 from eval_core.capture.formats.bodies import NotRead, loaded, unpacked
+from eval_core.capture.formats.scrubbing import scrubbed
 
 _CREDENTIAL = re.compile(
-    r"(^|[-_])(key|apikey|token|secret|auth|authorization|cookie|signature|sig|code)($|[-_])", re.I
+    r"(x-)?(goog-|auth-|access[-_])?(authorization|cookie|key|api[-_]?key|token|code|sig)|.*-subscription-key", re.I
 )
 _SCHEMES = ("bearer", "basic", "token", "api-key", "aws4-hmac-sha256")
 # What an unset variable becomes in a text.
@@ -35,6 +36,7 @@ _FIRST_EPHEMERAL_PORT = 32_768
 _HISTORIES = ("messages", "input", "contents")
 _HOLDERS = ["tool_calls", "content", "parts", "toolUse", "toolResult"]
 _HOLDERS += ["functionCall", "functionResponse", "function_call", "function_response"]
+_DESCRIBING = {"function", "input_schema", "functionDeclarations", "function_declarations", "tools", "strict"}
 _ID_FIELDS = ("id", "call_id", "tool_call_id", "tool_use_id", "toolUseId")
 _ISSUED = re.compile(rb'"(?:id|call_id|toolUseId)":\s*"([^"]+)"')
 
@@ -46,36 +48,38 @@ def ids_in(bodies: Iterable[bytes]) -> set[str]:
     return {found.decode(errors="replace") for body in bodies for found in set(_ISSUED.findall(body))}
 
 
-def canonical(sent: Sent, issued: Container[str]) -> str:
-    """Its address, its headers, an empty line and its body. It holds no credential."""
-    return "\n".join([f"{sent.method} {_address(sent)}", *sorted(_headers(sent)), "", _body(sent, issued)])
+def canonical(sent: Sent, issued: Container[str], keys: Container[str]) -> str:
+    """Its address, its headers, an empty line and its body. It holds no credential. `keys` are those in variables."""
+    return "\n".join([f"{sent.method} {_address(sent, keys)}", *sorted(_headers(sent, keys)), "", _body(sent, issued)])
 
 
-def _address(sent: Sent) -> str:
+def _address(sent: Sent, keys: Container[str]) -> str:
     host, port = sent.address
     path, _, query = sent.target.partition("?")
-    query = urlencode([(name, _form_of(text) if _CREDENTIAL.search(name) else text) for name, text in parse_qsl(query)])
+    fields = [(name, _form_of(text, keys) if _CREDENTIAL.fullmatch(name) else text) for name, text in parse_qsl(query)]
+    query = urlencode(fields)
     is_ephemeral = host in LOOPBACK and port >= _FIRST_EPHEMERAL_PORT
     return f"{'localhost' if is_ephemeral else sent.address}{path}{'?' if query else ''}{query}"
 
 
-def _headers(sent: Sent) -> Iterator[str]:
+def _headers(sent: Sent, keys: Container[str]) -> Iterator[str]:
     for name, value in sent.headers.items():
         if _IDLE_HEADER.fullmatch(name):
             continue
-        if _CREDENTIAL.search(name):
-            yield f"{name}: {_form_of(value)}"
+        if _CREDENTIAL.fullmatch(name) or value.rpartition(" ")[2] in keys:
+            yield f"{name}: {_form_of(value, keys)}"
         elif _SHOWN_HEADER.fullmatch(name):
             yield f"{name}: {value}"
         else:
             yield f"{name}: {_digest(value.encode())}"
 
 
-def _form_of(credential: str) -> str:
-    """A provider refuses a blank key, or one under another scheme, and a recording would not."""
-    words = credential.lower().split()
-    scheme = [words.pop(0)] if words and words[0] in _SCHEMES else []
-    return "-".join([*scheme, "blank" if "".join(words) in _BLANKS else "hidden"])
+def _form_of(credential: str, keys: Container[str]) -> str:
+    """A provider would refuse another scheme, or the default that stands in for a misspelt variable."""
+    words = credential.split()
+    scheme = [words.pop(0).lower()] if words and words[0].lower() in _SCHEMES else []
+    key = "".join(words)
+    return "-".join([*scheme, "blank" if key.lower() in _BLANKS else "variable" if key in keys else "other"])
 
 
 def _body(sent: Sent, issued: Container[str]) -> str:
@@ -87,6 +91,7 @@ def _body(sent: Sent, issued: Container[str]) -> str:
         return _digest(sent.body) if sent.body else ""
     if _FIRST_PARTY.fullmatch(sent.address.host):
         body |= {key: _shape(body[key]) for key in _LABELS if key in body}
+    body |= {key: _without_credentials(value) for key, value in body.items() if key not in (*_HISTORIES, *_LABELS)}
     invented: dict[str, str] = {}
     for holder in _holders([body.get(key) for key in _HISTORIES]):
         for field in holder.keys() & _ID_FIELDS:
@@ -94,6 +99,15 @@ def _body(sent: Sent, issued: Container[str]) -> str:
                 holder[field] = invented.setdefault(identity, f"⟨id {len(invented) + 1} of length {len(identity)}⟩")
     # Only these are sorted: the order of a schema's keys is the order in which the model writes them.
     return _encode(dict(sorted(body.items()))).decode()
+
+
+def _without_credentials(setting: Any) -> Any:
+    """Such as an MCP server's. They still count, by their digest. A function's parameters may have any name."""
+    if isinstance(setting, list):
+        return list(map(_without_credentials, setting))
+    if not isinstance(setting, dict) or not _DESCRIBING.isdisjoint(setting) or (clean := scrubbed(setting)) == setting:
+        return setting
+    return clean | {"⟨withheld⟩": _digest(_encode(setting))} if isinstance(clean, dict) else setting
 
 
 def _holders(value: Any) -> Iterator[dict[str, Any]]:

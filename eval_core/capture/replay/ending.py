@@ -8,20 +8,21 @@ from eval_core.model.trial import Trial
 UNMEASURED = "max_seconds"
 
 
-def ending_of(trace: Trace) -> dict[str, str]:
+def ending_of(trace: Trace, is_judged: bool) -> dict[str, str]:
     """In the order in which a difference in them is best told."""
     failure = trace.failure
     return {
         "failure": failure.detail or failure.summary if failure else "",
-        "calls": "\n\n".join(map(_calls, trace.turns)),
+        "calls": "\n\n".join([_calls(turn, is_judged) for turn in trace.turns]),
         "answer": "\n\n".join([as_json(turn.answer) for turn in trace.turns]),
         "files": "\n\n".join([as_json(turn.files) for turn in trace.turns if turn.files]),
     }
 
 
-def _calls(turn: TurnTrace) -> str:
-    """Sorted, since parallel tools finish in any order. Where order matters, a check's result shows it."""
-    return "\n".join(sorted([as_json([c.name, c.args, c.result, c.failed]) for c in turn.tool_calls or ()]))
+def _calls(turn: TurnTrace, is_judged: bool) -> str:
+    """Parallel tools finish in any order. Where order matters a check shows it, but the judge is not asked again."""
+    calls = [as_json([call.name, call.args, call.result, call.failed]) for call in turn.tool_calls or ()]
+    return "\n".join(calls if is_judged else sorted(calls))
 
 
 def checks_of(trial: Trial) -> tuple[tuple[str, str], ...]:

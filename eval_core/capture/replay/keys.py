@@ -1,30 +1,37 @@
-"""Clients refuse to start without a key, so a run that has none is given stand-ins. They are never sent anywhere."""
+"""Clients refuse to start without a key, so a run that has none is given stand-ins. The proxy passes none on."""
 
 import os
 import re
 from collections.abc import Iterable, Mapping
 
 from eval_core.capture.exchange import Sent
+from eval_core.model.run import NEEDS_KEY
 from eval_core.model.text import listed
 from eval_core.portable.failure import Failure
 
 STAND_IN = "goldgate-has-no-key-for-this"
-NEEDS_KEY = "a live run needs a key"
 
 _OF_A_PROVIDER = re.compile(r"(OPENAI|AZURE_OPENAI|ANTHROPIC|GEMINI|GOOGLE|GROQ|MISTRAL|OPENROUTER|DEEPSEEK)_API_KEY")
 _SECRET = re.compile(r"KEY|TOKEN|SECRET|PASSWORD|AUTH", re.IGNORECASE)
 _KEY_HEADERS = ("authorization", "x-api-key", "api-key", "x-goog-api-key")
-_SHORTEST_KEY = 6
 _AWS_KEY, _AWS_SECRET = "AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"
 
 
-def keys_in(sent: Sent, variables: Mapping[str, str]) -> set[str]:
-    """The variables whose values this request carried, and those that the agent's other clients may ask for."""
-    carried = " ".join([sent.target, *sent.headers.values()])
-    secrets = {name: value.strip() for name, value in variables.items() if _SECRET.search(name)}
-    names = {name for name, value in secrets.items() if len(value) >= _SHORTEST_KEY and value in carried}
-    names |= {name for name, value in secrets.items() if value and _OF_A_PROVIDER.fullmatch(name)}
-    return names | {_AWS_SECRET} if _AWS_KEY in names else names
+def secrets_among(variables: Mapping[str, str]) -> dict[str, str]:
+    return {name: value.strip() for name, value in variables.items() if _SECRET.search(name) and value.strip()}
+
+
+def keys_in(sent: Sent, secrets: Mapping[str, str]) -> set[str]:
+    """The variables whose values this request carried."""
+    words = set(re.split(r"[\s?&]+\w+=|\s", " ".join([sent.target, *sent.headers.values()])))
+    signature = sent.headers.get("authorization", "")
+    names = {name for name, value in secrets.items() if value in words and not value.isdigit()}
+    return names | {_AWS_KEY, _AWS_SECRET} if f"Credential={secrets.get(_AWS_KEY)}/" in signature else names
+
+
+def providers_keys(secrets: Iterable[str]) -> set[str]:
+    """An agent may make a client that it does not use."""
+    return set(filter(_OF_A_PROVIDER.fullmatch, secrets))
 
 
 def credentials_in(sent: Sent) -> dict[str, str]:

@@ -1,5 +1,6 @@
 """Answering an agent from a recording. It is we who decide what differs, since an agent may swallow any error."""
 
+import asyncio
 import time
 from collections.abc import Callable, Sequence
 
@@ -14,9 +15,15 @@ from eval_core.model.text import as_json
 from eval_core.model.trace import Trace
 from eval_core.model.trial import Trial
 
+# For a reply that came first in the recording: the longest wait for its request, and its head start.
+_LONGEST_WAIT_SECONDS = 1
+_HEAD_START_SECONDS = 0.02
+
 
 class Player:
-    """`loading` entries may be used any number of times. With no `recording`, other requests go to the provider.
+    """`loading` entries may be used any number of times while the agent `is_loading`.
+
+    With no `recording`, other requests go to the provider.
 
     `given` is what the case tells the agent. `stop` is called at the first difference.
     """
@@ -24,8 +31,9 @@ class Player:
     def __init__(
         self, loading: Sequence[Entry], recording: Recording | None, given: str, redact: Callable[[str], str]
     ) -> None:
-        self.scene = Scene()
+        self.scene = Scene(redact)
         self.stop: Callable[[], object] = lambda: None
+        self.is_loading: Callable[[], bool] = lambda: True
         self.divergence: Divergence | None = None
         self.has_played = False
         self._loading = loading
@@ -33,17 +41,17 @@ class Player:
         self._unused = list(recording.entries if recording else ())
         self._issued = ids_in(entry.body for entry in self._unused)
         self._given = [given]
-        self._redact = redact
 
     @property
     def is_strict(self) -> bool:
         return self._recording is not None
 
-    def answer(self, sent: Sent) -> Received | None:
+    async def answer(self, sent: Sent) -> Received | None:
         """Each entry is used once, in any order."""
         if self.divergence:
             return None
-        text = canonical(sent, self._issued)
+        text = canonical(sent, self._issued, self.scene.keys)
+        loading = self._loading if self.is_loading() else ()
         matches = self.scene.matcher(text, self._is_given)
         if self._recording and (entry := next((each for each in self._unused if matches(each.request)), None)):
             self._unused.remove(entry)
@@ -51,12 +59,23 @@ class Player:
             places = self._recording.places.items()
             swaps = {old: new for name, old in places if (new := self.scene.places.get(name, old)) != old}
             body = restated(entry.body, entry.headers.get("content-type", ""), swaps)
-            return Received(entry.status, entry.headers, body)
-        if entry := next((each for each in self._loading if matches(each.request)), None):
+            await self._let_pass(entry)
+            return Received(entry.status, entry.headers, body, is_split=entry.is_split)
+        if entry := next((each for each in loading if matches(each.request)), None):
             return Received(entry.status, entry.headers, entry.body)
         if self._recording:
-            self.stop_for(*of_request(self._shown(text), [e.request.shown for e in (*self._unused, *self._loading)]))
+            self.stop_for(*of_request(self._shown(text), [e.request.shown for e in (*self._unused, *loading)]))
         return None
+
+    async def _let_pass(self, entry: Entry) -> None:
+        """Parallel replies end in the order in which they did."""
+        assert self._recording is not None
+        overtaking = [other for other in self._recording.entries if entry.began < other.ended < entry.ended]
+        deadline = time.monotonic() + min(entry.ended - entry.began, _LONGEST_WAIT_SECONDS)
+        while any(other in self._unused for other in overtaking) and time.monotonic() < deadline:
+            await asyncio.sleep(_HEAD_START_SECONDS / 4)
+        if overtaking:
+            await asyncio.sleep(min(len(overtaking) * _HEAD_START_SECONDS, _LONGEST_WAIT_SECONDS))
 
     def note(self, landed: Landed) -> None:
         if reply := landed.call and landed.call.reply:
@@ -71,7 +90,7 @@ class Player:
         """Once the trial is over. An agent that stopped early has sent no wrong request."""
         assert self._recording is not None
         is_short = any(not entry.is_optional for entry in self._unused)
-        for part, text in ending_of(trace).items():
+        for part, text in ending_of(trace, bool(self._recording.rulings)).items():
             if not self.scene.matcher(text, self._is_given)(imprint := self._recording.ending[part]):
                 return of_ending(part, imprint.shown, self._shown(text), is_short)
         if is_short:
@@ -82,4 +101,4 @@ class Player:
         return any(text in each for each in self._given)
 
     def _shown(self, text: str) -> str:
-        return self._redact(self.scene.imprint(text, time.time()).shown)
+        return self.scene.imprint(text, time.time()).shown

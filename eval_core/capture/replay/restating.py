@@ -45,6 +45,14 @@ def lean(body: bytes, content_type: str) -> bytes:
         return body
 
 
+def joined_texts(body: bytes, content_type: str) -> Iterator[str]:
+    """Each text that a stream gives in pieces, such as its reasoning, as one."""
+    pieces: dict[Place, list[str]] = defaultdict(list)
+    events = [segment.event for segment in segments_of(body, content_type)]
+    _mapped(events, (), lambda place, text: pieces[place].append(text), str)
+    return map("".join, pieces.values())
+
+
 def _unpadded(event: Any) -> Any:
     return {key: value for key, value in event.items() if key != _PADDING} if isinstance(event, dict) else event
 

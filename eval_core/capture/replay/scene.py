@@ -10,17 +10,24 @@ from eval_core.model.recording import Imprint
 
 
 class Scene:
-    """`places` are paths and ids by what they are. They are filled in as they become known."""
+    """`places` are paths and ids by what they are. They are filled in as they become known.
 
-    def __init__(self) -> None:
+    `keys` are the values of the agent's secret variables.
+    """
+
+    def __init__(self, redact: Callable[[str], str]) -> None:
+        self.keys: set[str] = set()
+        self._redact = redact
         self.began = time.time()
         self.places: dict[str, str] = {}
 
     def imprint(self, text: str, at: float) -> Imprint:
         """Of a text that was seen at that time."""
         text = self.placeless(text)
-        stamps = stamps_in(text, Span(self.began, at))
-        return Imprint(_digest(text), masked(text, stamps), stamps)
+        span, clean = Span(self.began, at), self._redact(text)
+        stamps = stamps_in(text, span)
+        # A secret may hold today's date, and would not be found once that was masked.
+        return Imprint(_digest(text), masked(clean, stamps if clean == text else stamps_in(clean, span)), stamps)
 
     def matcher(self, text: str, is_given: Callable[[str], bool]) -> Callable[[Imprint], bool]:
         """Whether an imprint is of this text, which is seen now."""

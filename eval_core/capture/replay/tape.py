@@ -1,5 +1,8 @@
 """Making a recording of a live trial."""
 
+import re
+from collections.abc import Callable
+
 from msgspec.structs import replace
 
 from eval_core.capture.exchange import Landed
@@ -14,8 +17,10 @@ from eval_core.model.trial import Trial
 from eval_core.suite.fingerprints import digest
 
 MOST_BYTES = 64 << 20
-# No others, since a cookie or an account's name may be among them. botocore tells errors apart by the last.
-_KEPT_HEADERS = ("content-type", "x-amzn-errortype")
+# Those that an agent may read, and in which no cookie or account's name can be.
+_KEPT_HEADER = re.compile(
+    r"content-type|.*(errortype|ratelimit|request-?id|processing-ms|latency|model|cost|tokens?-count).*"
+)
 
 
 class Unrecordable(Exception):
@@ -25,8 +30,8 @@ class Unrecordable(Exception):
 class Tape:
     """Calls that began before `loaded_at` were made as the agent was loaded, and are not the trial's own."""
 
-    def __init__(self) -> None:
-        self.scene = Scene()
+    def __init__(self, redact: Callable[[str], str]) -> None:
+        self.scene = Scene(redact)
         self.loaded_at = 0.0
         self.landings: list[Landed] = []
         self._bytes = 0
@@ -54,7 +59,8 @@ class Tape:
             raise Unrecordable("no model call was seen")
         entries = self._entries(own)
         calls = [each.call for each in own if each.call and not each.call.failure]
-        ending = {part: self.scene.imprint(text, ended) for part, text in ending_of(trace).items()}
+        rulings = tuple([replace(ruling, reason="") for ruling in trace.rulings if ruling.check == "judge"])
+        ending = {part: self.scene.imprint(text, ended) for part, text in ending_of(trace, bool(rulings)).items()}
         replies = [call.reply and (call.reply.text, [(c.name, c.args) for c in call.reply.calls]) for call in calls]
         opening = [entry.request.shown for entry in entries[:1]]
         path = [
@@ -68,9 +74,9 @@ class Tape:
             entries=tuple(entries),
             ending=ending,
             checks=checks_of(trial),
-            rulings=tuple([replace(ruling, reason="") for ruling in trace.rulings if ruling.check == "judge"]),
+            rulings=rulings,
             places=dict(self.scene.places),
-            model_seconds=round(min(sum(call.seconds for call in calls), trace.seconds), 3),
+            model_seconds=round(sum(call.seconds for call in calls), 3),  # a change may end their overlap
         )
 
     def _entries(self, landings: list[Landed]) -> list[Entry]:
@@ -79,11 +85,14 @@ class Tape:
         issued = ids_in(body for _, body in answered)
         return [
             Entry(
-                self.scene.imprint(canonical(sent, issued), at),
+                self.scene.imprint(canonical(sent, issued, self.scene.keys), at),
                 received.status,
-                {name: received.headers[name] for name in _KEPT_HEADERS if name in received.headers},
+                {name: value for name, value in received.headers.items() if _KEPT_HEADER.fullmatch(name)},
                 body,
                 is_optional=call is None,
+                is_split=received.is_split,
+                began=round(at - landings[0].at, 3),
+                ended=round(at - landings[0].at + (call.seconds if call else 0), 3),
             )
             for (sent, received, call, at), body in answered
             if received
