@@ -6,7 +6,7 @@ import json
 import pytest
 
 from tests.captured import AGENT, PROVIDERS_CA, trusting
-from tests.providers import Trouble, providing
+from tests.providers import KEYS, Trouble, providing
 
 pytestmark = pytest.mark.own_network
 
@@ -212,7 +212,7 @@ def test_time_limits_are_not_met_just_because_no_model_is_waited_for(project):
         shop.record(cases=cases)
         assert (shop.check().calls, shop.prompts) == (1, {"order figs"})
         assert shop.check(env={"GEMINI_API_KEY": ""}).calls == 1
-        result = shop.check(env={"OPENAI_API_KEY": ""})
+        result = shop.check(env=dict.fromkeys(KEYS, ""))
     assert (result.code, result.cases["orders"]["replay"]["unmeasured"]) == (0, ["max_seconds"])
 
 
