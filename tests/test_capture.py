@@ -335,31 +335,40 @@ def run(prompt):
     assert list(project.run(env=provider.variables).statuses.values()) == ["error"] * 3 + ["passed"] * 3
 
 
-def test_calls_of_a_thread_that_is_left_behind_and_of_a_child_with_few_variables_are_seen(project):
+def test_calls_of_a_thread_that_is_left_behind_and_of_a_child_with_few_variables_are_seen(project, provider):
     project.agent(AGENT + """
 import subprocess, sys, threading
 def run(prompt):
-    if "child" in prompt:
+    answer = converse("stock pears")
+    if prompt == "child":
         few = {name: value for name, value in os.environ.items() if name.startswith(("OPENAI", "PYTHONPATH"))}
         subprocess.run([sys.executable, "-c", "import agent; agent.converse('order figs')"], env=few)
     else:
-        threading.Thread(target=converse, args=["order plums"]).start()
-        urllib.request.urlopen(os.environ["OPENAI_BASE_URL"] + "/responses", b'{"model": "m", "input": "begun?"}')
-    return "done"
+        threading.Timer(0.1 if prompt == "thread" else 60, converse, ["order plums"]).start()
+    return answer
 """)  # fmt: skip
-    project.suite(
-        {name: {"forbidden_tools": ["order"]} for name in ("child", "thread")}, gate={"new_failures": "allow"}
-    )
-    has_begun = threading.Event()
+    cases = {name: {"forbidden_tools": ["order"]} for name in ("child", "thread", "slow thread")}
+    project.suite(cases, gate={"new_failures": "allow"})
+    assert list(project.run(env=provider.variables).statuses.values()) == ["failed", "failed", "error"]
 
-    def late(served):
-        if "plums" in served.prompt:
-            has_begun.set()
-            return Trouble(pause=0.2)
-        return has_begun.wait(60) and None
 
-    with providing(late) as provider:
-        assert project.run(env=provider.variables).statuses == {"child": "failed", "thread": "failed"}
+def test_a_throttled_agent_that_will_not_wait_gets_to_its_fallback(project):
+    project.agent(AGENT.replace("timeout=20", "timeout=float(os.environ['WAIT'])").replace('"gpt-4o"', "MODEL") + """
+MODEL = "busy"
+def run(prompt):
+    global MODEL
+    try:
+        return converse(prompt)
+    except urllib.error.HTTPError:
+        MODEL, os.environ["WAIT"] = "idle", "20"
+        return converse(prompt)
+    except OSError:
+        return "Sorry."
+""")  # fmt: skip
+    project.suite({"a": FOUND})
+    with providing(lambda served: Trouble(429, {"Retry-After": "2"}) if served.model == "busy" else None) as provider:
+        result = project.run(env=provider.variables | {"WAIT": "1"})
+    assert result.code == 0, result
 
 
 def test_a_key_from_no_variable_is_not_stored_when_the_provider_repeats_it(project):

@@ -27,6 +27,7 @@ _FOR_THE_PROXY = (b"proxy-connection", b"proxy-authorization")
 _ORIGIN = re.compile(r"^https?://[^/?]*", re.IGNORECASE)
 _MODEL = re.compile(rb'"model":\s*"([^"]*)"')
 _LONGEST_REFUSAL = 1 << 20
+_CHUNKS_APART, _SECONDS_APART = 12, 0.004
 # No client retries a 400.
 _NOT_RECORDED = Received(400, {"content-type": "application/json"}, b'{"error": {"message": "not in the recording"}}')
 _NO_KEY = Received(401, {"content-type": "application/json"}, b'{"error": {"message": "this run has no key"}}')
@@ -160,7 +161,13 @@ class Forwarder:
         is_stream = "text/event-stream" in received.headers.get("content-type", "")
         length = [] if is_stream or received.status == 204 else [("content-length", str(len(received.body)))]
         head = h11.Response(status_code=received.status, headers=[*received.headers.items(), *length])
-        await self._client.send(head, chunks_of(received) if is_stream else [received.body], is_last=True)
+        chunks = chunks_of(received) if is_stream else [received.body]
+        apart = chunks[:_CHUNKS_APART] if is_stream and received.is_split else []
+        await self._client.send(head)
+        for chunk in apart:  # Node joins those that come together
+            await self._client.send(None, [chunk])
+            await asyncio.sleep(_SECONDS_APART)
+        await self._client.send(None, chunks[len(apart) :], is_last=True)
 
     async def _ask_provider(self, request: h11.Request, sent: Sent, flight: Flight) -> None:
         tap = self._inlet.tap

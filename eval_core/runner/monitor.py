@@ -76,6 +76,8 @@ class Monitor:
     def of_turn(self, turn: TurnTrace) -> TurnTrace:
         if (inlet := self._inlet) is None:
             return replace(turn, unobserved=self._why_not) if self._why_not else turn
+        if self._host.has_stragglers and turn.finished and turn.tool_calls is None:
+            inlet.miss(f"the agent left work running for over {LINGER_SECONDS} s, which may yet ask a model")
         for host, port in self._host.dialled:
             inlet.note_direct(Address(host, port))
         origin, self._origin = self._origin, time.monotonic()

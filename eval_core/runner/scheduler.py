@@ -12,6 +12,7 @@ from eval_core.model.case import Case
 from eval_core.model.run import NEEDS_KEY
 from eval_core.model.trace import Trace
 from eval_core.model.trial import Purpose, Trial
+from eval_core.portable.failure import Failure
 from eval_core.portable.refusals import is_throttle
 from eval_core.runner.admission import Admission, Applicant
 from eval_core.runner.backoff import BACKOFF_SECONDS, wait_after
@@ -103,7 +104,7 @@ class Scheduler:
         async with self._admission.stay(applicant):
             async with self._place_for(assignment.case) as place:
                 trace = await self._take(slot, assignment.case)
-            applicant.failure, applicant.seconds = trace.failure, _headway(trace)
+            applicant.failure, applicant.seconds = _hindrance(trace), _headway(trace)
         trial, trace = await self._examine(assignment, trace, retries)
         if place and self._crowd.may_have_slowed(name, place, trial) and self._budget.take():
             log.info("Timing %s alone from now on: it missed `max_seconds` beside other trials", name)
@@ -112,6 +113,12 @@ class Scheduler:
 
     def _place_for(self, case: Case) -> contextlib.AbstractAsyncContextManager[Place | None]:
         return self._crowd.place_for(case.name) if self._is_timed else contextlib.nullcontext()
+
+
+def _hindrance(trace: Trace) -> Failure | None:
+    """A rate limit that the agent did not get past, whatever it made of that, or else its own failure."""
+    lasting = [call.failure for turn in trace.turns for call in turn.model_calls if call.failure and not call.mended]
+    return next(filter(is_throttle, lasting), trace.failure)
 
 
 def _headway(trace: Trace) -> float:

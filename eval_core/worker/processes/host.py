@@ -27,6 +27,7 @@ from eval_core.worker.workspace import Workspace
 
 if TYPE_CHECKING:
     from eval_core.worker.tools.lookout import Lookout
+    from eval_core.worker.tools.stragglers import Stragglers
     from eval_core.worker.tools.watch import Watch
 
 
@@ -59,6 +60,7 @@ class Host:
         self._watch: Watch | None = None
         self._lookout: Lookout | None = None
         self._conversation: _Conversation | None = None
+        self._relies_on_capture = False  # for its bans
 
     def serve(self) -> None:
         pid, briefing = os.getpid(), self._briefing
@@ -142,6 +144,8 @@ class Host:
         if self._watch:
             self._watch.begin_trial(request.mocks, request.forbidden)
         self._look_out_for(request.forbidden)
+        is_python = "python" in self._briefing.agent
+        self._relies_on_capture = bool(request.forbidden and self._briefing.proxy and is_python and not self._watch)
         self._conversation = _Conversation(request.session)
         return None if request.is_instant else wire.Begun()
 
@@ -154,15 +158,26 @@ class Host:
         if self._lookout:
             self._lookout.begin_trial(forbidden)
 
+    def _stragglers(self) -> Stragglers:
+        """Work that the agent leaves running may go on to ask a model for a forbidden tool."""
+        from eval_core.worker.tools.stragglers import Stragglers
+
+        return Stragglers(None)
+
     def _take_turn(self, request: wire.TakeTurn) -> wire.TurnTaken | None:
         if self._agent is None or (conversation := self._conversation) is None:
             return None  # it was sent along with a `Begin` that failed
         ToolCallTracker.observer = self._stream
         self._stream.start_turn()
+        stragglers = self._stragglers() if self._relies_on_capture else None
         with self._watch.turn() if self._watch else contextlib.nullcontext():
             self._stopwatch.start()
             reply = self._agent.ask(request.prompt, conversation.history, conversation.session)
             seconds = self._stopwatch.read()
+        if stragglers and reply.calls is None and stragglers.remain():
+            self._channel.send(wire.Lingering(for_good=False))
+            if not stragglers.wait(wire.LINGER_SECONDS):
+                self._channel.send(wire.Lingering(for_good=True))
         if moved := self._briefing.moved:
             imports.refuse_working_tree(moved[0])
         answer = plain(reply.output)

@@ -46,6 +46,8 @@ def _serve(control: socket.socket, channel: Channel, briefing: wire.Briefing) ->
         routing.enter(wire.Route(*route), wire.Trust(*trust), briefing.scratch)
     libraries = Libraries(briefing.modules)
     adapter_for(briefing)  # imported here, once, for every host to inherit
+    if briefing.proxy and briefing.forbidden and "python" in briefing.agent:
+        import eval_core.worker.tools.stragglers
     channel.send(wire.Ready())
     _rehearse()
     for number in itertools.count():

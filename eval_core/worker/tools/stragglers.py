@@ -42,7 +42,7 @@ class Stragglers:
     which an agent's run does and a telemetry exporter does not.
     """
 
-    def __init__(self, toolbox: Toolbox) -> None:
+    def __init__(self, toolbox: Toolbox | None) -> None:
         starters.take_note()
         self._toolbox = toolbox
         busy = list(_busy())
@@ -67,6 +67,7 @@ class Stragglers:
 
     def tools_in_reach(self) -> set[str]:
         """Those that the work that is still running might call."""
+        assert self._toolbox is not None
         left = self._left()
         if any(work.roots is None for work in left):
             return set(self._toolbox.names)
@@ -76,8 +77,8 @@ class Stragglers:
         return [work for work in _busy() if work.worker not in self._earlier and self._counts(work)]
 
     def _counts(self, work: _Work) -> bool:
-        if work.is_projects:
-            return True
+        if work.is_projects or self._toolbox is None:
+            return work.is_projects
         if work.is_pool_worker or work.worker not in self._holds_tool:  # a pool's worker goes from job to job
             self._holds_tool[work.worker] = any(tools_in_reach(self._toolbox, work.roots or (), _GLANCE_OBJECTS))
         return self._holds_tool[work.worker]
