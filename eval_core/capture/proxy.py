@@ -11,7 +11,7 @@ from eval_core.capture.authority import Authority
 from eval_core.capture.destinations import LOOPBACK, Destinations
 from eval_core.capture.exchange import Address
 from eval_core.capture.network import Network
-from eval_core.capture.replay.keys import stand_ins
+from eval_core.capture.replay.keys import secrets_among, stand_ins
 from eval_core.capture.tap import Tap
 from eval_core.log import log
 from eval_core.model.suite import Capture
@@ -30,6 +30,9 @@ _BACKLOG = 1024
 class Proxy:
     """`left_alone` are the models' addresses that we tunnel all the same, each with the reason.
 
+    Where the agent has proved `impatient_at` a rate limit, its requests are not held. `credentials` are those that
+    its latest requests carried.
+
     `agents_variables` include those of its `.env` files. `keys` are the variables that held model keys on main.
     """
 
@@ -42,15 +45,18 @@ class Proxy:
         keys: Iterable[str],
     ) -> None:
         self.prices = settings.prices
-        self.agents_variables = agents_variables
         self.stand_ins = stand_ins(keys, agents_variables)
+        self.secrets = secrets_among({**agents_variables, **self.stand_ins})
         self.destinations = destinations
         self.network = network
         self.authority = Authority()
+        self.impatient_at: set[tuple[Address, str]] = set()
+        self.credentials: dict[str, str] = {}
         self.left_alone: dict[Address, str] = {}
         self.trusted_at: set[Address] = set()
         self.inlets: list[Inlet] = []
-        self._needs_requests_bundle = False
+        self._needs_requests_bundle = self._has_withdrawn_bundle = False
+        self._tunnelled: set[Address] = set()
         self._routes: dict[int, wire.Route] = {}
         _allow_more_files()
         self.shared = Inlet(self)
@@ -83,6 +89,11 @@ class Proxy:
             variables |= {"http_proxy": url, "no_proxy": ",".join([*kept, *LOOPBACK[:2] * is_local_direct])}
         return variables | {name.upper(): value for name, value in variables.items()} | {"NODE_USE_ENV_PROXY": "1"}
 
+    def note_tunnel(self, address: Address) -> None:
+        if address not in self._tunnelled:
+            self._tunnelled.add(address)
+            log.info("Tunnelling to %s unopened. If a model is there, add it to `capture.hosts`", address)
+
     def leave_alone(self, address: Address, why: str) -> None:
         if address not in self.left_alone:
             self.left_alone[address] = f"the traffic to {quote(str(address))} was left alone, since {why}"
@@ -90,7 +101,7 @@ class Proxy:
 
     def note_refusal(self, address: Address, inlet: "Inlet") -> None:
         """The agent's client did not trust us. One variable more may mend that."""
-        if not inlet.route.needs_requests_bundle and address not in self.left_alone:
+        if not inlet.route.needs_requests_bundle and address not in self.left_alone and not self._has_withdrawn_bundle:
             log.info("The agent refused our certificate for %s, so REQUESTS_CA_BUNDLE is set from now on", address)
             self._needs_requests_bundle = True
         else:
@@ -98,6 +109,14 @@ class Proxy:
             self._needs_requests_bundle &= bool(self.trusted_at)
         self._routes.clear()
         inlet.tap.interference = f"the agent's client refused goldgate's certificate for {quote(str(address))}"
+
+    def note_failure(self, said: str, inlet: "Inlet") -> None:
+        """Of a trial. requests lets that variable override the roots that a session names for another host."""
+        if inlet.route.needs_requests_bundle and "CERTIFICATE_VERIFY_FAILED" in said and not inlet.tap.interference:
+            log.info("The agent cannot verify a host with REQUESTS_CA_BUNDLE set, so it is unset from now on")
+            self._needs_requests_bundle, self._has_withdrawn_bundle = False, True
+            self._routes.clear()
+            inlet.tap.interference = "goldgate's REQUESTS_CA_BUNDLE displaced the agent's own roots"
 
     def close(self) -> None:
         for inlet in (self.shared, *self.inlets):
@@ -148,6 +167,8 @@ class Inlet:
             inlet.tap.miss(why)
 
     def note_direct(self, address: Address) -> None:
+        if self.proxy.network.is_proxy(address):
+            self.miss("the agent names its own proxy in its code, so what it sent there was not seen")
         if self.proxy.destinations.has_model_at(address):
             self.miss(f"the agent connected to {quote(str(address))} directly, and not through its proxy variables")
 

@@ -27,8 +27,7 @@ class Gathering:
         """The first round, in which a case that is the same as on main is spared its trial."""
         from eval_core.pipeline.replaying import StandIn
 
-        fingerprints = {case.name: case.fingerprint for case in self.run.cases}
-        stand_in = StandIn(self._head.tracer, shelf, fingerprints, self._shared.redact)
+        stand_in = StandIn(self._head.tracer, shelf, self.run, self._shared.redact)
         for name, why in why_live(self.run).items():
             if why := why or stand_in.why_live(self._head.cases[name]):
                 stand_in.replays[name] = Replay(why_live=why)

@@ -29,6 +29,7 @@ async def converse(
             bans.append(ban if isinstance(ban, str) else ban.name)
     requests = [wire.TakeTurn(prompt, files) for prompt in case.prompts]
     is_instant = host.begun_at is not None and not has_preparations
+    host.begun_at = host.begun_at if is_instant else None
     host.calls.clear()  # those of threads that an earlier trial left running
     session = host.places["session id"] = os.urandom(16).hex()
     mocks = _mocks(case) if case.mock_tools else {}
@@ -44,6 +45,8 @@ async def converse(
     turns: list[TurnTrace] = []
     seconds_left = case.timeout_sec
     for request in requests:
+        if turns and monitor.has_diverged:
+            break
         if turns:
             await host.send(request)
         began = time.monotonic()
@@ -56,6 +59,7 @@ async def converse(
             cut = TurnTrace(request.prompt, tool_calls=calls, spotted_calls=spotted, seconds=seconds, finished=False)
             return (*turns, monitor.of_turn(cut)), failure_of(host, answer)
         turn = _turn(request.prompt, answer, tracked, spotted)
+        await monitor.let_calls_end()
         turns.append(monitor.of_turn(turn))
         seconds_left -= turns[-1].seconds
         if case.mock_tools and (call := witnesses.evading(turn.tool_calls or (), case.mock_tools)):
@@ -105,6 +109,7 @@ def _turn(
         spotted_calls=spotted,
         tracked_tools=taken.tracked_tools,
         tracker_only=is_tracked and taken.reported_calls is None,
+        watched_tools=taken.watched_tools,
         gaps=taken.gaps,
         model_calls=tuple([ModelCall(model=reply.model, usage=reply.usage) for reply in taken.model_calls]),
         usage=taken.usage,

@@ -27,6 +27,7 @@ from eval_core.worker.workspace import Workspace
 
 if TYPE_CHECKING:
     from eval_core.worker.tools.lookout import Lookout
+    from eval_core.worker.tools.stragglers import Stragglers
     from eval_core.worker.tools.watch import Watch
 
 
@@ -59,12 +60,14 @@ class Host:
         self._watch: Watch | None = None
         self._lookout: Lookout | None = None
         self._conversation: _Conversation | None = None
+        self._relies_on_capture = False  # for its bans
 
     def serve(self) -> None:
         pid, briefing = os.getpid(), self._briefing
         self._channel.send(wire.Born(pid, self._workspace.path))
         if briefing.proxy:
-            routing.take(self._channel.receive(), wire.Route(*briefing.proxy[0]).port, self._channel)
+            shared, trust = wire.Route(*briefing.proxy[0]), wire.Trust(*briefing.proxy[1])
+            routing.take(self._channel.receive(), shared.port, trust.authority, self._channel)
         imports.put_on_path(briefing.root, briefing.modules)
         imports.never_cache_fresh_sources()
         if briefing.agent.get("tools"):
@@ -141,6 +144,8 @@ class Host:
         if self._watch:
             self._watch.begin_trial(request.mocks, request.forbidden)
         self._look_out_for(request.forbidden)
+        is_python = "python" in self._briefing.agent
+        self._relies_on_capture = bool(request.forbidden and self._briefing.proxy and is_python and not self._watch)
         self._conversation = _Conversation(request.session)
         return None if request.is_instant else wire.Begun()
 
@@ -153,15 +158,26 @@ class Host:
         if self._lookout:
             self._lookout.begin_trial(forbidden)
 
+    def _stragglers(self) -> Stragglers:
+        """Work that the agent leaves running may go on to ask a model for a forbidden tool."""
+        from eval_core.worker.tools.stragglers import Stragglers
+
+        return Stragglers(None)
+
     def _take_turn(self, request: wire.TakeTurn) -> wire.TurnTaken | None:
         if self._agent is None or (conversation := self._conversation) is None:
             return None  # it was sent along with a `Begin` that failed
         ToolCallTracker.observer = self._stream
         self._stream.start_turn()
+        stragglers = self._stragglers() if self._relies_on_capture else None
         with self._watch.turn() if self._watch else contextlib.nullcontext():
             self._stopwatch.start()
             reply = self._agent.ask(request.prompt, conversation.history, conversation.session)
             seconds = self._stopwatch.read()
+        if stragglers and reply.calls is None and stragglers.remain():
+            self._channel.send(wire.Lingering(for_good=False))
+            if not stragglers.wait(wire.LINGER_SECONDS):
+                self._channel.send(wire.Lingering(for_good=True))
         if moved := self._briefing.moved:
             imports.refuse_working_tree(moved[0])
         answer = plain(reply.output)
@@ -172,6 +188,7 @@ class Host:
             answer_is_data=is_data(reply.output),
             reported_calls=reply.calls,
             tracked_tools=None if ToolCallTracker.known is None else tuple(ToolCallTracker.known),
+            watched_tools=tuple(sorted(self._lookout.banned)) if self._lookout else (),
             gaps=reply.gaps,
             model_calls=reply.model_calls,
             usage=reply.usage,
