@@ -2,9 +2,10 @@
 
 from collections import Counter
 
+import pytest
 from msgspec.structs import replace
 
-from eval_core.gate.weighing import Contender, Terms, assess, ceiling, default_budget
+from eval_core.gate.weighing import Contender, Terms, assess, ceiling, default_budget, reach
 from eval_core.model.run import Tally
 
 LONG, SHORT = Tally(40, 40), Tally(6, 6)
@@ -69,3 +70,112 @@ def test_drift_is_cleared_only_by_a_base_that_may_clear_it():
     assert (found.conclusion, found.is_drift) == ("cleared", True)
     found, _, _ = play(suite(), agent(rest="1101"), agent(rest="1011"), may_clear=lambda index: False)
     assert (found.conclusion, found.proved_by) == ("worse", "record")
+
+
+def test_a_break_cannot_hide_in_drift():
+    found, _, _ = play(suite(100), agent({3: "0"}, rest="11101"), agent({3: "1"}, rest="10111"))
+    assert (found.conclusion, found.story, found.culprits) == ("worse", "cases", (3,))
+
+
+def test_the_record_decides_the_cases_that_the_base_may_not_clear():
+    switched = dict.fromkeys(range(10), "01")
+    both = agent(switched), agent(switched)
+    found, _, _ = play(suite(), *both, may_clear=lambda index: index >= 10)
+    assert (found.conclusion, found.proved_by, found.capability) == ("worse", "record", "skill0")
+
+
+def test_the_base_clears_no_failing_case_that_it_has_not_run():
+    duelled = Contender(LONG, None, Tally(1, 2), Tally(4, 8), Tally(4, 8), lost=2, won=2, base_may_clear=True)
+    unasked = Contender(LONG, None, Tally(1, 6))
+    found = assess([*[duelled] * 30, unasked], Terms(100, calls=600, waves=4, has_base=True))
+    assert (found.stage, list(found.wave)) == ("duelling", [30])
+    assert assess([*[duelled] * 30, unasked], Terms(100, calls=800, has_base=True)).conclusion == "undecided"
+    assert assess([duelled] * 30, Terms(100, calls=600, has_base=True)).conclusion == "cleared"
+
+
+def test_a_lost_duel_blocks_where_the_base_may_not_clear():
+    case = Contender(Tally(3, 6), None, Tally(0, 4), Tally(0, 12), Tally(12, 12), lost=12, base_may_clear=False)
+    assert assess([case, *suite()], Terms(100, has_base=True)).proved_by == "duel"
+
+
+def test_a_wide_fall_is_told_as_one_and_names_no_case():
+    found, _, _ = play(suite(100), agent(rest="1110111"), agent())
+    assert (found.conclusion, found.story, found.culprits) == ("worse", "everything", ())
+
+
+@pytest.mark.parametrize(("base", "conclusion"), [(None, "nothing found"), (agent(), "cleared")])
+def test_one_bad_wave_never_blocks(base, conclusion):
+    found, _, _ = play(suite(), agent(dict.fromkeys(range(0, 30, 2), "0" + "1" * 999)), base)
+    assert (found.conclusion, found.is_drift) == (conclusion, False)
+
+
+def test_the_base_makes_up_for_a_short_record():
+    found, _, _ = play(suite(100, SHORT), agent({3: "001"}), agent())
+    assert (found.conclusion, found.culprits) == ("worse", (3,))
+    searched = [replace(case, search=Tally(1, 1)) for case in suite(100, SHORT)]
+    searched[3] = replace(searched[3], search=Tally(30, 100))
+    assert assess(searched, Terms(130, calls=199, has_base=True)).wave[3].base
+
+
+@pytest.mark.parametrize(("pattern", "conclusion"), [("0", "worse"), ("001", "nothing found")])
+def test_an_edited_case_convicts_only_by_never_passing(pattern, conclusion):
+    found, _, _ = play([Contender(LONG, is_edited=True), *suite()], agent({0: pattern}))
+    assert found.conclusion == conclusion
+
+
+def test_a_case_with_nothing_to_compare_it_with_is_run_once():
+    found, cases, _ = play([Contender(base_can_run=False), *suite()], agent({0: "0"}), agent())
+    assert (found.conclusion, cases[0].now.trials) == ("nothing found", 1)
+
+
+@pytest.mark.parametrize("has_base", [False, True])
+def test_a_recording_run_names_every_culprit(has_base):
+    def culprits(names_all):
+        change = agent({3: "0", 47: "11" + "0" * 99})
+        return play(suite(100), change, agent() if has_base else None, names_all=names_all)[0].culprits
+
+    assert (culprits(False), culprits(True)) == ((3,), (3, 47))
+
+
+def test_a_few_cases_do_not_spend_the_budget_of_the_suite():
+    _, _, terms = play(suite(2), agent(), budget=1300)
+    assert 8 <= terms.calls <= 20
+
+
+def test_a_shard_needs_stronger_proof():
+    case = Contender(LONG, None, Tally(0, 4), Tally(0, 9), Tally(9, 9), lost=9, base_may_clear=True)
+    stages = [assess([case], Terms(100, has_base=True, share=share)).stage for share in (1, 1 / 8)]
+    assert stages == ["settled", "duelling"]
+
+
+@pytest.mark.parametrize("has_base", [False, True])
+@pytest.mark.parametrize("calls_left", [0, 29, 30, 33, 38, 45, 60])
+def test_a_break_never_passes_at_the_ceiling(calls_left, has_base):
+    found, _, _ = play(suite(), agent({3: "0"}), agent() if has_base else None, budget=100, calls=800 - calls_left)
+    assert found.conclusion in ("worse", "undecided")
+
+
+def test_huge_tallies_keep_the_odds_finite():
+    cases = [Contender(Tally(5000, 5000), "all", Tally(0, 5000), Tally(0, 5000), Tally(5000, 5000), 5000)] * 2000
+    found = assess(cases, Terms(10**8, has_base=True, names_all=True))
+    assert (found.conclusion, found.odds < float("inf"), found.duel_odds < float("inf")) == ("worse", True, True)
+
+
+def test_reach_follows_the_budget_the_record_and_the_base():
+    def of(record, has_base=True):
+        return reach(suite(100, record), Terms(130, has_base=has_base))
+
+    # 30 spare trials give a halved case a 57.5% chance to fail at all, and 200 give it 87.5%.
+    assert of(LONG) == pytest.approx((0.55, 300, 0.85), abs=0.04)
+    assert of(SHORT, has_base=False).caught < 0.3 < of(SHORT).caught
+    assert of(Tally(20, 40)) is of(Tally()) is reach([], Terms(130)) is None
+
+
+@pytest.mark.parametrize(
+    ("base_passes", "lost", "won", "conclusion"),
+    [(9, 31, 16, "worse"), (9, 24, 23, "cleared"), (7, 31, 16, "cleared"), (7, 33, 14, "undecided")],
+)
+def test_a_duel_that_runs_out(base_passes, lost, won, conclusion):
+    case = Contender(Tally(36, 40), None, Tally(1, 2), Tally(5, 10), Tally(base_passes, 10), base_may_clear=True)
+    cases = [replace(case, lost=int(i < lost), won=int(i >= 50 - won)) for i in range(50)]
+    assert assess(cases, Terms(140, calls=1120, has_base=True)).conclusion == conclusion

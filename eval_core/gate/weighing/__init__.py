@@ -17,6 +17,10 @@ It keeps no state. Call `assess` with everything so far, run the wave that it as
    is worse if a bet against it wins a hundredfold (duelling.py). That needs neither a record nor a steady provider.
 3. On the cases that the base may not clear, the record decides too: the change is worse if their odds grow tenfold
    from where the search left them, and reach 100 to 1.
+4. A duel that ends without a proof clears the change, with two exceptions. If it leaned against the change while
+   the base passed as it used to, the record stands. If it was cut short, or nearly lost, the run is undecided.
+
+`reach` says what a run could have caught (foresight.py), and `default_budget` and `ceiling` what it may cost.
 
 A case that gives no judged trials must be dropped from the contenders, and one that the base gives none for must
 lose `base_can_run`, or they are asked for until the ceiling. `Terms.calls` counts every call, so a run whose cases

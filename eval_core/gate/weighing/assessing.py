@@ -20,7 +20,11 @@ _ODDS_TO_FORGET = 1 / 2  # a suspicion that has fallen this far was luck
 _FALL_TO_FORGET = 1000  # and so was one bad wave, however bad, once fresh trials have cut its odds by this much
 _ODDS_TO_NAME = 10  # a case's own, once the change is known to be worse
 _DUEL_ODDS_TO_NAME = 5  # and where the base ran it too: three pairs lost
+_DUEL_ODDS_TO_LEAN = 4  # less would take two points of drift for the change's doing once in a hundred runs
 _DUEL_ODDS_TO_DOUBT = 20  # a duel that is cut off this close to a proof clears nobody
+_LEAD_TO_SWEEP = 0.15  # about four trials of each reliable case
+
+_Told = tuple[Story, str | None]  # a story, and its capability
 
 
 def assess(contenders: Sequence[Contender], terms: Terms) -> Assessment:
@@ -60,7 +64,12 @@ class _Hearing:
         self.terms = terms
         self.to_suspect, self.to_convict = ODDS_TO_SUSPECT / terms.share, ODDS_TO_CONVICT / terms.share
         self.spread = spread_of(case.record for case in self.cases)
-        readings = [read(self.spread, _before(case), case.now, case.is_edited) for case in self.cases]
+        readings = [
+            read(self.spread, _before(case), case.now, case.is_edited)
+            if case.record.trials or (terms.has_base and case.base_can_run)
+            else IGNORED  # there is nothing to compare it with
+            for case in self.cases
+        ]
         self.stories = Stories(readings, [case.capability for case in cases])
 
     def assessment(self) -> Assessment:
@@ -74,8 +83,6 @@ class _Hearing:
         """None once the change is suspected."""
         if first := {i: Ask(change=1) for i, case in enumerate(self.cases) if not case.search.trials}:
             return self._go_on("searching", first) or self._settle("undecided")
-        if not self.terms.has_base and not any(case.record.trials for case in self.cases):
-            return self._settle("nothing found")
         # With no record, the odds rest on a guess until the base has run the cases that failed.
         if stand_ins := budgeting.stand_ins(self.cases, self.terms):
             return self._go_on("searching", stand_ins) or self._settle("undecided")
@@ -98,6 +105,10 @@ class _Hearing:
         if going_on := self._go_on("duelling" if pairs else "suspected", wave):
             return going_on
 
+        # The duel ran out leaning against the change, and the base passes as it used to: the record stands.
+        is_leaning = duel_odds * self.terms.share >= _DUEL_ODDS_TO_LEAN
+        if is_leaning and self.stories.odds >= self.to_convict and self._odds_base_fell <= _ODDS_TO_FORGET:
+            return self._convict("record", self.stories)
         duelled = [case for case in self.cases if case.proof.trials and case.control.trials]
         is_cut_short = unasked or (pairs and sum(case.proof.trials for case in duelled) < self.terms.budget)
         is_nearly_lost = duel_odds * self.terms.share >= _DUEL_ODDS_TO_DOUBT and self.stories.odds >= self.to_suspect
@@ -140,21 +151,31 @@ class _Hearing:
         return stories, stories.log_odds - _weigh(self.cases, spread, lambda case: case.search, counts).log_odds
 
     @cached_property
+    def _odds_base_fell(self) -> float:
+        return _weigh(self.cases, self.spread, lambda case: case.control, lambda _: True).odds
+
+    @property
     def _has_base_fallen(self) -> bool:
-        return _weigh(self.cases, self.spread, lambda case: case.control, lambda _: True).odds >= ODDS_TO_SUSPECT
+        return self._odds_base_fell >= ODDS_TO_SUSPECT
 
     def _convict(self, proof: Literal["duel", "record"], stories: Stories) -> Assessment:
         told = stories.likeliest()
         if proof == "duel" and self._has_base_fallen and duelling.is_lost_by_a_few(self.cases, ODDS_TO_CONVICT):
             told = "cases", None  # the wide fall is the provider's
-        wave = {}
-        for i, case in enumerate(self.cases if self.terms.names_all else ()):
-            trials = budgeting.trials_to_settle(stories.own_worth[i], budgeting.LEAD)
-            is_open = case.now.failures and case.now.trials < budgeting.MOST_TRIALS and _may_stand_out(case, *told)
-            if trials and is_open and not self._is_culprit(i, stories):
-                wave[i] = Ask(pairs=trials) if self.terms.has_base and case.base_can_run else Ask(change=trials)
+        wave = self._sweep(stories, told) if self.terms.names_all else {}
         stage: Literal["duelling", "suspected"] = "duelling" if any(ask.pairs for ask in wave.values()) else "suspected"
         return self._go_on(stage, wave) or replace(self._blame("worse", stories, told), proved_by=proof)
+
+    def _sweep(self, stories: Stories, told: _Told) -> Wave:
+        """Looks for the other culprits, more thoroughly than a search: where there is one, there are often more."""
+        wave = {}
+        for i, case in enumerate(self.cases):
+            trials = budgeting.trials_to_settle(stories.own_worth[i], _LEAD_TO_SWEEP)
+            is_open = case.proof.trials < budgeting.MOST_TRIALS and _may_stand_out(case, told)
+            if trials and is_open and not self._is_culprit(i, stories):
+                in_pairs = case.now.failures and self.terms.has_base and case.base_can_run
+                wave[i] = Ask(pairs=trials) if in_pairs else Ask(change=trials)
+        return dict(sorted(wave.items(), key=lambda item: -stories.own_worth[item[0]]))
 
     def _is_culprit(self, index: int, stories: Stories) -> bool:
         case = self.cases[index]
@@ -166,9 +187,9 @@ class _Hearing:
             return True
         return duelling.odds_alone(case) >= _DUEL_ODDS_TO_NAME and not (case.now.passes and self._has_base_fallen)
 
-    def _blame(self, conclusion: Conclusion, stories: Stories, told: tuple[Story, str | None]) -> Assessment:
+    def _blame(self, conclusion: Conclusion, stories: Stories, told: _Told) -> Assessment:
         story, capability = told
-        failing = [i for i, case in enumerate(self.cases) if case.now.failures and _may_stand_out(case, *told)]
+        failing = [i for i, case in enumerate(self.cases) if case.now.failures and _may_stand_out(case, told)]
         culprits = [i for i in failing if self._is_culprit(i, stories)]
         if story == "cases" and not culprits:  # they were convicted together
             best = max(map(stories.own_odds, failing), default=0)
@@ -183,7 +204,8 @@ class _Hearing:
         return Assessment("settled", self.stories.odds, conclusion=conclusion)
 
 
-def _may_stand_out(case: Contender, story: Story, capability: str | None) -> bool:
+def _may_stand_out(case: Contender, told: _Told) -> bool:
     """Within a wide fall, only a case that never passes is worth naming."""
+    story, capability = told
     is_within = story == "everything" or (story == "capability" and case.capability == capability)
     return not is_within or not case.now.passes

@@ -4,15 +4,15 @@ import math
 from collections.abc import Sequence
 
 from eval_core.gate.weighing.contest import Ask, Contender, Terms, Wave
-from eval_core.gate.weighing.stories import Stories
+from eval_core.gate.weighing.stories import Stories, odds_per_factor
 from eval_core.model.run import Tally
 
 MOST_TRIALS = 60  # of one case that stands out: beyond this, the record limits what can be shown
 LEAD = 0.4  # a trial worth this much is run whatever the budget
 _PATIENT_WAVES = 3  # after these, each wave asks twice as much of a lead, so that faint ones keep nobody waiting
-_MOST_IMPATIENCE = 64
 _LEAST_WORTH = 0.002  # a reliable case's eighth pass or so: no budget is spent on less
-_ODDS_TO_ASK_BASE = 0.15  # a case's own: below this, a short record is not worth installing the base for
+# A short record is worth installing the base for when a case's own odds are this, and its Bayes factor this too.
+_ODDS_TO_ASK_BASE, _FACTOR_TO_ASK_BASE = 0.45, 50
 _SMALLEST_WAVE = 16  # that tests a wide story
 _FADING = 0.5  # a pass leaves about this much of a case's worth
 _MOST_AT_ONCE = 8
@@ -42,13 +42,14 @@ def affordable(wave: Wave, calls: int) -> Wave:
     return kept
 
 
-def least_lead(waves: int) -> float:
-    return LEAD * min(1 << max(waves - _PATIENT_WAVES, 0), _MOST_IMPATIENCE)
+def least_lead(waves: int, cases: int) -> float:
+    """It stops rising at the worth of a story whose odds are about even, so that no strong lead is ever dropped."""
+    return min(LEAD * (1 << max(waves - _PATIENT_WAVES, 0)), max(cases / 10, LEAD))
 
 
 def thrift(cases: int, budget: int) -> float:
     """A larger budget follows fainter leads in cases that failed: they are a better buy than its spare trials."""
-    return min(max(0.65 * cases / budget, 0.1), 0.5)
+    return min(max(cases / max(budget, 1), 0.1), 1.0)
 
 
 def trials_to_settle(worth: float, least: float) -> int:
@@ -63,12 +64,13 @@ def leads(cases: Sequence[Contender], stories: Stories, least: float, least_own:
     # A wide story is tested on the cases that tell it best, in waves that grow as a suspicion lingers.
     least_shared = max(least, max(shared) / 3)
     together = {i for i, worth in enumerate(shared) if worth > least_shared}
-    size = max(_SMALLEST_WAVE, sum(case.proof.trials for case in cases) // 2)
+    proofs = sum(case.proof.trials for case in cases)
+    size = max(_SMALLEST_WAVE, proofs // 2)
     each = min(math.ceil(size / len(together)), _MOST_AT_ONCE // 2) if together else 0
     return {
         i: max(trials_to_settle(own[i], least_own) * (i in alone), each * (i in together))
         for i in sorted(alone | together, key=lambda i: -own[i] - shared[i])
-        if cases[i].now.trials < MOST_TRIALS
+        if (cases[i].proof if proofs else cases[i].search).trials < MOST_TRIALS
     }
 
 
@@ -92,9 +94,11 @@ def spare_trials(stories: Stories, taken: dict[int, int], calls: int) -> dict[in
     return trials
 
 
-def base_trials(before: Tally, now: Tally, more: int, own_odds: float) -> int:
+def base_trials(before: Tally, now: Tally, more: int, factor: float, cases: int) -> int:
     """For a lead that has outrun its record: more trials of this change alone would prove nothing."""
-    if now.failures < 3 or own_odds < _ODDS_TO_ASK_BASE or 2 * now.trials <= before.trials:
+    if factor < _FACTOR_TO_ASK_BASE or factor * odds_per_factor(cases) < _ODDS_TO_ASK_BASE:
+        return 0
+    if now.failures < 3 or 2 * now.trials <= before.trials:
         return 0
     return max(min(2 * (now.trials + more), MOST_TRIALS) - before.trials, 0)
 
@@ -114,13 +118,14 @@ def stand_ins(cases: Sequence[Contender], terms: Terms) -> Wave:
 
 def search_wave(cases: Sequence[Contender], stories: Stories, terms: Terms) -> tuple[Wave, Wave]:
     """The trials that the search needs, and those with what the budget has to spare as well."""
-    needed = {}
-    least = least_lead(terms.waves)
+    least = least_lead(terms.waves, len(cases))
     followed = leads(cases, stories, least, least * thrift(len(cases), terms.budget))
-    for i, trials in followed.items():
-        case = cases[i]
-        of_base = base_trials(case.record + case.control, case.search, trials, stories.own_odds(i))
-        needed[i] = Ask(trials, of_base if terms.has_base and case.base_can_run else 0)
+    needed = {i: Ask(trials) for i, trials in followed.items()}
+    for i, case in enumerate(cases if terms.has_base else ()):
+        more = followed.get(i, 0)
+        of_base = base_trials(case.record + case.control, case.search, more, stories.readings[i].factor, len(cases))
+        if of_base and case.base_can_run:
+            needed[i] = Ask(more, of_base)
     wanted = dict(needed)
     spare = terms.budget - terms.calls - sum(ask.calls for ask in needed.values())
     for i, trials in spare_trials(stories, followed, spare).items():

@@ -13,7 +13,7 @@ from eval_core.gate.weighing.contest import Contender
 from eval_core.gate.weighing.stories import Stories
 
 # The shares of split pairs that a worse agent is bet to lose: over all cases, and in a case that was singled out.
-_BETS_TOGETHER, _BETS_ALONE = (0.62, 0.8, 0.95), (0.85, 0.97)
+_BETS_TOGETHER, _BETS_ALONE = (0.61, 0.72, 0.88), (0.85, 0.97)
 _LARGEST_STAKE = 100  # so that one glaring case leaves something to stake on the others
 _MOST_PAIRS_OF_A_CASE = 8  # in one wave
 _PAIRS_IN_A_WAVE = 60

@@ -78,12 +78,12 @@ def _caught(record: Tally, spare: float, spread: Spread, cases: int, terms: Term
             if odds >= to_catch:
                 caught += chance
                 continue
-            least = budgeting.least_lead(waves if odds < ODDS_TO_SUSPECT else 0) * thrift
+            least = budgeting.least_lead(waves if odds < ODDS_TO_SUSPECT else 0, cases) * thrift
             more = budgeting.trials_to_settle(cases * per_factor * reading.promise, least) if now.failures else 0
             sizes = {more: 1.0} if more and now.trials < budgeting.MOST_TRIALS else {}
             if waves == 1 and now.passes:
                 sizes = {int(spare): 1 - spare % 1, int(spare) + 1: spare % 1}
-            control = budgeting.base_trials(before, now, more, odds) if terms.has_base else 0
+            control = budgeting.base_trials(before, now, more, reading.factor, cases) if terms.has_base else 0
             for size, share in sizes.items():
                 for passes in range(size + 1):
                     course = before + Tally(control, control), now + Tally(passes, size)

@@ -7,7 +7,7 @@ the spread fits, an unchanged agent ever reaches N to 1 in at most one run of N 
 import math
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cache, cached_property
 
 from eval_core.gate.weighing.chances import FALLS_OF_A_CAPABILITY, FALLS_OF_EVERYTHING, Reading, dot
 from eval_core.gate.weighing.contest import Story
@@ -24,6 +24,7 @@ def hit_chance(cases: int) -> float:
     return min(CASES_HIT / cases, 0.5)
 
 
+@cache
 def odds_per_factor(cases: int) -> float:
     """The odds, before any trial, that a given case was singled out."""
     hit = hit_chance(cases)
