@@ -113,7 +113,7 @@ def test_the_base_makes_up_for_a_short_record():
     found, _, _ = play(suite(100, SHORT), agent({3: "001"}), agent())
     assert (found.conclusion, found.culprits) == ("worse", (3,))
     searched = [replace(case, search=Tally(1, 1)) for case in suite(100, SHORT)]
-    searched[3] = replace(searched[3], search=Tally(30, 100))
+    searched[3] = replace(searched[3], search=Tally(60, 100))
     assert assess(searched, Terms(130, calls=199, has_base=True)).wave[3].base
 
 
@@ -173,7 +173,7 @@ def test_reach_follows_the_budget_the_record_and_the_base():
 
 @pytest.mark.parametrize(
     ("base_passes", "lost", "won", "conclusion"),
-    [(9, 31, 16, "worse"), (9, 24, 23, "cleared"), (7, 31, 16, "cleared"), (7, 33, 14, "undecided")],
+    [(9, 32, 15, "worse"), (9, 24, 23, "cleared"), (7, 32, 15, "cleared"), (7, 35, 12, "undecided")],
 )
 def test_a_duel_that_runs_out(base_passes, lost, won, conclusion):
     case = Contender(Tally(36, 40), None, Tally(1, 2), Tally(5, 10), Tally(base_passes, 10), base_may_clear=True)

@@ -30,6 +30,6 @@ demand many trials of their own needs a budget that covers them.
 from eval_core.gate.weighing.assessing import assess
 from eval_core.gate.weighing.budgeting import ceiling, default_budget
 from eval_core.gate.weighing.contest import Ask, Assessment, Contender, Terms
-from eval_core.gate.weighing.foresight import Reach, reach
+from eval_core.gate.weighing.foresight import Foresight, reach
 
-__all__ = ["Ask", "Assessment", "Contender", "Reach", "Terms", "assess", "ceiling", "default_budget", "reach"]
+__all__ = ["Ask", "Assessment", "Contender", "Foresight", "Terms", "assess", "ceiling", "default_budget", "reach"]

@@ -30,7 +30,7 @@ _Told = tuple[Story, str | None]  # a story, and its capability
 def assess(contenders: Sequence[Contender], terms: Terms) -> Assessment:
     if not contenders:
         return Assessment("settled", 1.0, conclusion="nothing found")
-    return _Hearing(contenders, terms).assessment()
+    return _Weighing(contenders, terms).assessment()
 
 
 def _before(case: Contender) -> Tally:
@@ -58,7 +58,7 @@ def _is_unasked(case: Contender) -> bool:
     return case.base_may_clear is None and case.base_can_run and not case.control.trials
 
 
-class _Hearing:
+class _Weighing:
     def __init__(self, cases: Sequence[Contender], terms: Terms) -> None:
         self.cases = cases if terms.has_record else [replace(case, record=Tally()) for case in cases]
         self.terms = terms

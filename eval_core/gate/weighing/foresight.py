@@ -23,13 +23,13 @@ _RECORDS_TRIED = 4  # that stand for the reliable cases
 _NEGLIGIBLE = 0.001  # the chance of a course of events that is not followed
 
 
-class Reach(NamedTuple):
+class Foresight(NamedTuple):
     caught: float  # the share of such falls, with this budget
     larger_budget: int
     caught_with_larger: float
 
 
-def reach(contenders: Sequence[Contender], terms: Terms) -> Reach | None:
+def reach(contenders: Sequence[Contender], terms: Terms) -> Foresight | None:
     """None if no case is likely to be reliable. It reads the records and the budget, not this run's trials."""
     step = max(len(contenders) / _SAMPLE, 1)
     sample = [contenders[int(i * step)] for i in range(min(len(contenders), _SAMPLE))]
@@ -49,7 +49,7 @@ def reach(contenders: Sequence[Contender], terms: Terms) -> Reach | None:
 
     larger = max(3 * len(contenders), 2 * terms.budget)
     now = caught(terms.budget)
-    return Reach(now, larger, max(now, caught(larger)))
+    return Foresight(now, larger, max(now, caught(larger)))
 
 
 def _spare_trials(sample: Sequence[Contender], weights: Sequence[float], spread: Spread, budget: int) -> float:
