@@ -179,3 +179,20 @@ def test_a_duel_that_runs_out(base_passes, lost, won, conclusion):
     case = Contender(Tally(36, 40), None, Tally(1, 2), Tally(5, 10), Tally(base_passes, 10), base_may_clear=True)
     cases = [replace(case, lost=int(i < lost), won=int(i >= 50 - won)) for i in range(50)]
     assert assess(cases, Terms(140, calls=1120, has_base=True)).conclusion == conclusion
+
+
+def test_a_base_that_clears_most_cases_does_not_clear_the_rest():
+    fine = Contender(LONG, "a", Tally(1, 1), Tally(4, 4), Tally(4, 4), base_may_clear=True)
+    switched = Contender(LONG, "b", Tally(1, 4), Tally(2, 8), Tally(2, 8), lost=1, won=1, base_may_clear=False)
+    found = assess([*[fine] * 30, switched], Terms(100, has_base=True))
+    assert (found.proved_by, found.culprits) == ("record", (30,))
+
+
+def test_fresh_trials_outweigh_a_bad_wave_however_bad():
+    cases = [Contender(Tally(400, 400), None, Tally(0, 1), Tally(8, 8))] * 100
+    found = assess(cases, Terms(1000, calls=900))
+    assert (found.conclusion, found.odds > 100) == ("nothing found", True)
+
+
+def test_one_pass_acquits_an_edited_case():
+    assert assess([Contender(LONG, search=Tally(1, 40), is_edited=True)], Terms(25, calls=40)).odds < 1
