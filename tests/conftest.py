@@ -102,8 +102,11 @@ class Project:
     def agent(self, source):
         self.write("agent.py", source)
 
-    def suite(self, cases, agent=None, file="goldgate.yaml", **settings):
-        """`cases` maps names to their keys. The prompt is the name unless one is given."""
+    def suite(self, cases, agent=None, file="goldgate.yaml", gate=(), **settings):
+        """`cases` maps names to their keys. The prompt is the name unless one is given.
+
+        The budget is the least unless `gate` has one, since a scripted agent has nothing for a search to find.
+        """
         listed = [
             {"name": name, **({} if {"input", "turns"} & set(keys) else {"prompt": name}), **keys}
             for name, keys in cases.items()
@@ -111,7 +114,8 @@ class Project:
         agent = agent or {}
         agent = agent if {"command", "http"} & set(agent) else {"python": "agent:run", **agent}
         lines = [f"{key}: {json.dumps(value)}" for key, value in {"agent": agent, **settings}.items()]
-        self.write(file, "\n".join([*lines, "cases:", *(f"  - {json.dumps(c, ensure_ascii=False)}" for c in listed)]))
+        lines += ["cases:", *(f"  - {json.dumps(case, ensure_ascii=False)}" for case in listed)]
+        self.write(file, "\n".join([*lines, f"gate: {json.dumps({'budget': 1} | dict(gate))}"]))
 
     def environment(self, variables=None):
         return os.environ | {"TMPDIR": str(self.temp)} | (variables or {})
