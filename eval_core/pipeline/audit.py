@@ -13,7 +13,6 @@ from eval_core.model.case import Case
 from eval_core.model.run import Audit, CaseRun, Point, Run
 from eval_core.model.text import quote
 from eval_core.model.trace import Trace
-from eval_core.pipeline.replaying import Replayer
 from eval_core.pipeline.rival import Rival
 from eval_core.pipeline.routes import answered_calls, models_behind_gateways, routes_in
 from eval_core.runner.pool import Slot
@@ -52,6 +51,8 @@ class Auditor:
 
     async def audit(self, cases: Sequence[CaseRun], base: Rival) -> None:
         """By replay, which shows that the endpoint, the model, every request and every tool's result are unchanged."""
+        from eval_core.pipeline.replaying import Replayer
+
         shelf, queue = self._shelf(), iter(cases)
         replayer = Replayer(base.side.tracer, shelf.suite.loading if shelf else (), self._redact)
         fingerprints = {case.name: case.fingerprint for case in base.untried.cases}

@@ -8,7 +8,7 @@ from eval_core.gate.plan import plan
 from eval_core.gate.replays import why_live, with_replays
 from eval_core.gate.requests import Request
 from eval_core.model.run import Replay, Run
-from eval_core.pipeline.second_opinion import Base
+from eval_core.pipeline.second_opinion import SecondOpinion
 from eval_core.pipeline.sides import Shared, Side
 from eval_core.pipeline.wave import Wave
 from eval_core.store.recordings import Shelf
@@ -17,7 +17,7 @@ from eval_core.store.recordings import Shelf
 class Gathering:
     """`run` has every trial that has ended, also once this is cut short."""
 
-    def __init__(self, run: Run, head: Side, base: Base, shared: Shared) -> None:
+    def __init__(self, run: Run, head: Side, base: SecondOpinion, shared: Shared) -> None:
         self.run = run
         self._head = head
         self._base = base

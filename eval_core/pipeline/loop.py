@@ -21,7 +21,7 @@ from eval_core.pipeline.examiner import redacted_again
 from eval_core.pipeline.gathering import Gathering
 from eval_core.pipeline.job import Job
 from eval_core.pipeline.results import Results, results_of
-from eval_core.pipeline.second_opinion import base_for
+from eval_core.pipeline.second_opinion import second_opinion_for
 from eval_core.pipeline.sides import Shared, Side
 from eval_core.pipeline.supervision import Cancelled, obstacle_of, redactor_for, supervise
 from eval_core.project.checkout import BaseCommit
@@ -137,7 +137,7 @@ class _Pipeline:
 
             head.archivist = Archivist(head.tracer, shelf, self.redact)
 
-        base = base_for(shared, head.define(job.mode), baseline, recordings)
+        base = second_opinion_for(shared, head.define(job.mode), baseline, recordings)
         gathering = self._gathering = Gathering(self._narrowed(await base.compared()), head, base, shared)
         if uses_recordings and job.mode == "check" and stored and any(c.replay for c in stored.report.cases):
             await gathering.replay(shelf)

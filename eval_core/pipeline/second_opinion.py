@@ -28,7 +28,7 @@ from eval_core.store.traces import redacted_trace
 MOST_ERRORS_IN_A_ROW = 2
 
 
-class Base:
+class SecondOpinion:
     """This one is for a run with no baseline and no base commit. `whole` is all of this change's suite."""
 
     def __init__(self, shared: Shared, whole: Run) -> None:
@@ -71,7 +71,7 @@ class Base:
         raise CannotJudge(f"the base commit had to be asked, and could not be judged: {why}")
 
 
-class RecordedBase(Base):
+class BesideBaseline(SecondOpinion):
     """The baseline has its record, so it is run only where that cannot tell whose fault a failure is."""
 
     def __init__(self, shared: Shared, whole: Run, stored: StoredBaseline, shelf: Callable[[], Shelf | None]) -> None:
@@ -154,7 +154,7 @@ class RecordedBase(Base):
         return await self._rivals.get("oldest", self._oldest and self._oldest.point.commit, self._stored.find_commit)
 
 
-class UnrecordedBase(Base):
+class InPlaceOfBaseline(SecondOpinion):
     """With `--against` or a missing baseline. It is the only reference, so it clears whatever it can run."""
 
     def __init__(self, shared: Shared, whole: Run, ready: ReadyCommit) -> None:
@@ -191,9 +191,9 @@ class UnrecordedBase(Base):
             raise CannotJudge(why)
 
 
-def base_for(
+def second_opinion_for(
     shared: Shared, whole: Run, baseline: StoredBaseline | ReadyCommit | None, shelf: Callable[[], Shelf | None]
-) -> Base:
+) -> SecondOpinion:
     if isinstance(baseline, StoredBaseline):
-        return RecordedBase(shared, whole, baseline, shelf)
-    return UnrecordedBase(shared, whole, baseline) if baseline else Base(shared, whole)
+        return BesideBaseline(shared, whole, baseline, shelf)
+    return InPlaceOfBaseline(shared, whole, baseline) if baseline else SecondOpinion(shared, whole)

@@ -84,11 +84,9 @@ class Wave:
         run = before
         for singles, pairs in self._in_order():
             run = with_duels(with_trials(run, singles), pairs)
-        controls: dict[str, list[Trial]] = {name: [] for name in self._unrunnable}
-        for name, done in self._controls.items():
-            if done:
-                controls[name] = done if is_fair(name) or all(trial.outcome == "passed" for trial in done) else []
-        run = with_controls(run, controls)
+        unfair = [name for name, trial in self.theirs if trial.outcome == "failed" and not is_fair(name)]
+        controls = {name: done for name, done in self._controls.items() if done}
+        run = with_controls(run, controls | {name: [] for name in (*self._unrunnable, *unfair)})
         return replace(run, waves=before.waves + 1, base_calls=before.base_calls + len(self.theirs))
 
     def _in_order(self) -> Iterator[tuple[dict[str, list[Trial]], dict[str, list[tuple[Trial, Trial]]]]]:
