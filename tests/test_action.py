@@ -51,11 +51,11 @@ def test_a_push_then_a_blocked_pull_request_then_its_fix(recorded):
     assert "Blocked: 1 case regressed: `c1`" in recorded.comment
     assert f"against `main` at `{main[:7]}`" in recorded.comment
     assert f"/artifacts/{recorded.github.named('report')[-1]['id']})" in recorded.comment
-    assert "::error file=goldgate.yaml,line=4,title=c1%3A regressed::passed 5 of 5 on `main`" in result.stdout
+    assert "::error file=goldgate.yaml,line=4,title=c1%3A regressed::passed 6 of 6 on `main`" in result.stdout
     assert result.summary in recorded.comment
     assert result.outputs.keys() == ACTION["outputs"].keys()
     assert (result.outputs["verdict"], result.outputs["junit"]) == ("blocked", "goldgate-out/junit.xml")
-    assert len(recorded.github.requests) == 9
+    assert len(recorded.github.requests) == 9 + 3  # the base commit takes two listings and a download
     assert len(recorded.github.named("baseline")) == 1
     recorded.project.agent(echo())
     assert recorded.pull_request().action().code == 0
@@ -64,7 +64,7 @@ def test_a_push_then_a_blocked_pull_request_then_its_fix(recorded):
 
 
 def test_pushes_carry_the_record_and_a_rerun_does_not_compare_with_itself(recorded):
-    assert recorded.push().action().cases["c0"]["record"]["history"] == "1" * 6
+    assert recorded.push().action().cases["c0"]["record"]["history"] == "111111 1"
     recorded.project.agent(echo("c1"))
     assert recorded.push().action().code == 1
     assert recorded.action(env={"GITHUB_RUN_ATTEMPT": "2"}).code == 1

@@ -29,11 +29,12 @@ def repository(project):
 
 def test_base_trials_go_only_to_cases_that_fail_here(repository):
     result = repository.run("--against", "main")
-    assert (result.code, result.calls) == (0, 20 + 5 + 5)  # the failing case, and one that shows the base works
+    assert (result.code, result.calls) == (0, 20 + 2 + 2)  # the failing case, and one that shows the base works
     repository.agent(echo("c0", "c3"))
     result = repository.run("--against", "main")
-    assert (result.reasons, result.report["base_calls"]) == ("1 case regressed: `c3`", 10)
-    assert "passed 5 of 5 on `main`" in result.why("c3")
+    assert result.reasons == "1 case regressed: `c3`"
+    assert [name for name, case in result.cases.items() if "control" in case] == ["c0", "c3"]
+    assert "side by side just now" in result.why("c3")
     assert repository.git("status", "--porcelain") == "M agent.py"
     assert repository.leftovers() == []
 
@@ -44,17 +45,24 @@ def test_edits_are_held_against_the_base(repository):
         assert repository.run("--against", "HEAD").code == code
 
 
-def test_a_broad_drop_brings_in_the_whole_base(repository):
-    repository.agent("""
-        import os
-        def run(prompt):
-            with open(os.environ["COUNTERS"] + prompt, "ab", buffering=0) as counter:
-                counter.write(b".")
-                return "ok" if (counter.tell() + int(prompt[1:])) % 2 else "wrong"
-    """)
-    result = repository.run("--against", "main", env={"COUNTERS": f"{repository.temp}/"})
+HALF_RIGHT = """
+    import os
+    def run(prompt):
+        with open(os.environ["COUNTERS"] + prompt, "ab", buffering=0) as counter:
+            counter.write(b".")
+            return "ok" if (counter.tell() + int(prompt[1:])) % 2 else "wrong"
+"""
+
+
+def counters(project):
+    return {"COUNTERS": f"{project.temp}/"}
+
+
+def test_a_broad_drop_is_proved_against_the_base(repository):
+    repository.agent(HALF_RIGHT)
+    result = repository.run("--against", "main", env=counters(repository))
     assert "the pass rate fell" in result.reasons
-    assert result.report["base_calls"] == 100
+    assert sum("control" in case for case in result.cases.values()) > 10
 
 
 def test_an_unknown_commit(repository):
@@ -94,9 +102,11 @@ def test_a_base_that_lacks_an_untracked_file_is_refused(project):
     assert "may lack a file" in project.run("--against", "main").reasons
 
 
-def test_shards_run_their_whole_base_so_that_the_merge_can_see_a_drop(repository):
-    result = repository.run("--against", "main", "--shard", "1/2")
-    assert result.report["base_calls"] == 5 * len(result.cases)
+def test_shards_ask_the_base_so_that_the_merge_can_see_a_drop(repository):
+    repository.agent(HALF_RIGHT)
+    for shard in "12":
+        repository.run("--against", "main", "--shard", f"{shard}/2", "--out", shard, env=counters(repository))
+    assert "the pass rate fell" in repository.goldgate("report", "1/report.json", "2/report.json").stdout
 
 
 def test_a_case_that_only_the_base_cannot_start_is_not_an_old_failure(project):

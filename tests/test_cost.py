@@ -105,7 +105,7 @@ def test_saved_costs_do_not_stand_in_for_other_prices():
 def test_what_is_unknown_stays_unknown(turns, line):
     report = report_of(meter_of(*turns))
     assert cost_words.line(report) == line
-    assert [text.endswith(line[1:]) for text in render_comment(report).splitlines()] == [False, False, True]
+    assert [text.endswith(line[1:]) for text in render_comment(report).splitlines()[:3]] == [False, False, True]
 
 
 def test_the_judges_calls_count_and_missed_traffic_is_noted():
@@ -194,7 +194,7 @@ def test_captured_calls_are_priced_gated_and_capped(project):
     with listening(respond) as url:
         env = {"OPENAI_BASE_URL": f"{url}/v1", "OPENAI_API_KEY": "made-up-key"}
         project.agent(AGENT.replace("gpt-4o", "small"))
-        assert "small  5 calls, 4,500 tokens in, 500 out, $0.05" in project.record(env=env).stdout
+        assert "small  6 calls, 5,400 tokens in, 600 out, $0.06" in project.record(env=env).stdout
         project.agent(AGENT.replace("gpt-4o", "large"))
         dearer, capped = project.check(env=env), project.check("--max-cost", "0.1", env=env)
     assert (dearer.code, dearer.calls) == (1, 3)

@@ -35,7 +35,7 @@ class World:
         self.chance = lambda served, system: 1.0
         if self.baseline is None:
             cases = {item: {"prompt": f"stock {item}", "expected_contains": ["plenty"]} for item in ITEMS}
-            self.project.suite(cases, gate={"budget": 25}, limits={"concurrency": 2})
+            self.project.suite(cases, {"isolation": "reuse"}, gate={"budget": 25}, limits={"concurrency": 2})
             assert self.push("You keep a shop.").code == 0
             self.baseline = self.runner.pushed, list(self.runner.github.artifacts)
         self.runner.pushed, self.runner.github.artifacts[:] = self.baseline

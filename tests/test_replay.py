@@ -198,7 +198,7 @@ def test_the_judge_is_not_asked_again_unless_it_is_another(shop, serve):
     ruling = {"choices": [{"message": {"content": '{"pass": true}'}}], "usage": {"total_tokens": 9}}
     judge = {"model": "fair", "base_url": serve(lambda request: asked.append(request) or (200, ruling))}
     cases = {"stocks": CASES["stocks"] | {"judge": "It is polite."}}
-    assert shop.record(cases=cases, judge=judge).report["spending"]["models"]["fair"]["tokens"] == 45
+    assert shop.record(cases=cases, judge=judge).report["spending"]["models"]["fair"]["tokens"] == 54
     asked.clear()
     assert (shop.check().code, asked, shop.prompts) == (0, [], set())
     shop.project.suite(cases, judge=judge | {"model": "strict"})

@@ -73,7 +73,7 @@ def test_a_baseline_that_is_moved_aside_keeps_its_traces(project):
     project.suite(ok_cases(2))
     project.run("--record")
     project.run()
-    assert "Regraded 10 saved trials" in project.goldgate("regrade", "goldgate-out/baseline.json").stdout
+    assert "Regraded 12 saved trials" in project.goldgate("regrade", "goldgate-out/baseline.json").stdout
 
 
 @pytest.mark.parametrize("arguments", [[], ["--record"]])
