@@ -31,7 +31,8 @@ TRIALS = {
 
 def settings_of(commit):
     cases = [{"name": name, "timeout_sec": commit.timeout_sec, **case} for name, case in commit.cases.items()]
-    return {"cases": cases, "accept": [{"what": what, "why": why} for what, why in commit.accept]}
+    accept = [{"what": what, "why": why} for what, why in commit.accept]
+    return {"cases": cases, "accept": accept, "gate": {"budget": 1}}
 
 
 class GateAlone:

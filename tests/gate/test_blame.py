@@ -3,8 +3,9 @@
 import pytest
 from msgspec.structs import replace
 
-from eval_core.gate.base import plan_base, reason_to_distrust
+from eval_core.gate.distrust import reason_to_distrust
 from eval_core.gate.controls import blame_for, with_controls, without_slow_hour
+from eval_core.gate.decide import decide
 from eval_core.gate.plan import plan
 from eval_core.gate.reference import failure_kinds
 from eval_core.gate.waivers import Waivers, has_collapsed, waivers_of
@@ -23,6 +24,7 @@ from tests.gate.builders import (
     critical,
     first_finding,
     passing,
+    play,
     quarantine,
     recording,
     run,
@@ -137,7 +139,7 @@ def asking(*cases, **settings):
     return run(*cases, *THREE, can_ask_base=True, **settings)
 
 
-HANGING = case(LONG, "t", confirm="ttt")
+HANGING = broken("t")
 SLOW_ONCE = case(LONG, "t", confirm="111")
 
 
@@ -223,76 +225,106 @@ def test_a_slow_hour_does_not_excuse_a_case_that_the_base_finishes():
     assert trial.message.endswith("the provider or the machine is slow, or an unrecorded change hangs")
 
 
-def unrun(now, **fields):
-    return case("", now, pending=True, **fields)
+def unrun(now, base=None, **fields):
+    """A case with no stored record. `base` are its trials on the base commit so far."""
+    example = {"example": TRIALS[max(base, key="1".__eq__)]} if base else {}
+    return case("", now, pending=True, base=base, **example | fields)
 
 
-def base_with(*rounds):
-    return recording(*(case(None, now) for now in rounds), baseline=None)
+def against(*cases, **settings):
+    return run(*cases, live=True, can_ask_base=True, **{"gate": {"budget": 1}} | settings)
+
+
+def leaving(**fields):
+    return (Edit("gone", "", earlier="gone", **{"awaits_base": True} | fields),)
 
 
 @table(
-    "given, base, names",
+    "given, wanted",
     {
-        "all pass": (run(unrun("1"), unrun("1")), base_with("", ""), ""),
-        "nothing has run here": (run(unrun(""), **SHARD), base_with(""), ""),
-        "a failure": (run(unrun("0"), unrun("1"), case(None, "0")), base_with("", ""), "a"),
-        "skipped there": (run(unrun("0")), recording(case(skip="later")), ""),
-        "a removal": (run(unrun("1"), edits=(Edit("b", "", earlier="b"),)), base_with("", ""), "b"),
-        "a removal that is guarded anyway": (run(unrun("1"), edits=(Edit("b", "", True, "b"),)), base_with("", ""), ""),
-        "a shard runs all of its own": (run(unrun("1"), **SHARD), base_with("", ""), "a"),
-        "nothing passes there yet": (run(case(BAD, "0"), unrun("1"), unrun("1")), base_with(BAD, "", ""), "b"),
-        "a third control": (run(*[case(BAD, "1")] * 2, unrun("1")), base_with(BAD, BAD, ""), "c"),
-        "but no fourth": (run(*[case(BAD, "1")] * 3, unrun("1")), base_with(BAD, BAD, BAD, ""), ""),
-        "one flake": (run(case(GOOD, "0", confirm="1"), unrun("1")), base_with(GOOD, ""), ""),
-        "signs of a drop": (run(*[case(GOOD, "0", confirm="1")] * 2, unrun("1")), base_with(GOOD, GOOD, "", ""), "c"),
-        "too weak among many": (
-            run(*[case("11100", "0")] * 2, *[unrun("1")] * 60),
-            base_with(GOOD, GOOD, *[""] * 60),
-            "",
-        ),
-        "one flake beside passes": (
-            run(case(LONG, "0", confirm="111"), *passing(1), unrun("1")),
-            base_with(GOOD, GOOD, ""),
-            "",
-        ),
-        "accepted failures are no signs": (
-            run(*[case("11100", "0")] * 2, *[LOST] * 4, *[unrun("1")] * 20, accept="c d e f"),
-            base_with(*[GOOD] * 6, *[""] * 20),
-            "",
-        ),
-        "suspects come first": (run(LOST, LOST, unrun("1")), base_with(GOOD, GOOD, ""), ""),
-        "a regression explains it": (run(broken(), broken(), unrun("1")), base_with(GOOD, GOOD, ""), ""),
+        "all pass": (against(unrun("1"), unrun("1")), ""),
+        "a failure": (against(unrun("0"), unrun("1"), case(None, "0")), "a2"),
+        "it passed twice there": (against(unrun("0", "11"), unrun("1")), "a4"),
+        "an accepted failure may be a collapse": (against(unrun("0"), unrun("1"), accept="a"), "a2"),
+        "a critical one is explained": (against(unrun("fffff", severity="critical"), unrun("1")), "a2"),
+        "a removal": (against(unrun("1"), edits=leaving()), "gone2"),
+        "a removal that is guarded anyway": (against(unrun("1"), edits=leaving(guarded=True, awaits_base=False)), ""),
+        "nothing passes there yet": (against(unrun("0", "00"), unrun("1"), unrun("1")), "b2"),
+        "a third witness": (against(*[unrun("1", "00")] * 2, unrun("1")), "c2"),
+        "but no fourth": (against(*[unrun("1", "00")] * 3, unrun("1")), ""),
     },
 )
-def test_which_cases_a_base_without_a_baseline_runs(given, base, names):
-    assert plan_base(given, base) == set(names)
-
-
-CRASHED = case(BAD, "0", example=TRIALS["x"])
-NOTHING_PASSES = "nothing passes there: wrong answer"
+def test_which_cases_a_base_without_a_baseline_runs(given, wanted):
+    assert (
+        asked([request for request in plan(given) if request.purpose == "control"]).removeprefix("control ") == wanted
+    )
 
 
 @table(
-    "given, base, reason",
+    "edits, there, status",
     {
-        "nothing to compare": (run(case(None, "0"), unrun("")), base_with(BAD), None),
-        "it works": (run(case(BAD, "0", example=TRIALS["0"])), base_with(BAD, GOOD), None),
+        "a case that passed there": (leaving(), "1", "blocked"),
+        "after a stumble": (leaving(), "01", "blocked"),
+        "one that failed": (leaving(), "0", "passed"),
+        "one that cannot be judged": (leaving(), "e", "blocked"),
+        "a mock that it calls": (leaving(mocks=("refund",)), "r", "blocked"),
+        "a mock that it does not": (leaving(mocks=("refund",)), "1", "passed"),
+    },
+)
+def test_whether_an_edit_is_guarded_rests_on_the_base(edits, there, status):
+    kinds = TRIALS | {"r": replace(TRIALS["1"], tools=("refund",))}
+    assert play(against(unrun(""), edits=edits), {"gone": there}, kinds).verdict.status == status
+
+
+@table(
+    "here, there, status",
+    {
+        "broken here": ("0", "1", "blocked"),
+        "broken on both": ("0", "0", "passed"),
+        "a flake": ("01", "1", "passed"),
+        "half broken": ("001" * 40, "1", "blocked"),
+        "the base cannot be judged": ("01", "e", "inconclusive"),
+        "it only times out on both": ("t", "t", "inconclusive"),
+    },
+)
+def test_with_no_baseline_the_base_is_the_reference(here, there, status):
+    assert play(against(*[unrun("")] * 5), {"a": there}, a=here).verdict.status == status
+
+
+@table("given", {"a failure": against(unrun("0"), unrun("1")), "a removal": against(unrun("1"), edits=leaving())})
+def test_what_the_base_has_not_run_is_never_green(given):
+    assert decide(replace(given, can_ask_base=False)).verdict.status == "inconclusive"
+
+
+def test_a_case_is_edited_if_the_base_calls_a_mock_that_changed():
+    given = against(unrun("0", other_mocks=("refund",)), unrun("0", other_mocks=("refund",)))
+    after = with_controls(given, {"a": trials("1", tools=("refund",)), "b": trials("1", tools=("search",))})
+    assert [case.before.edited for case in after.cases] == [True, False]
+
+
+NOTHING_PASSES = "nothing passes there: wrong answer"
+WITNESS = unrun("1", "11")
+
+
+@table(
+    "given, reason",
+    {
+        "nothing to compare": (against(case(None, "0"), unrun("", "00")), None),
+        "it works": (against(unrun("0", "00"), WITNESS), None),
         "it crashes where this does not": (
-            run(CRASHED),
-            base_with("x", GOOD),
+            against(unrun("0", "xx"), WITNESS),
             "`a` does not get as far there: it raised",
         ),
-        "both crash": (run(case(BAD, "x", example=TRIALS["x"])), base_with("x", GOOD), None),
-        "this mends the crash": (run(case(BAD, "1", example=TRIALS["x"])), base_with("x", GOOD), None),
-        "nothing passes": (run(case(BAD, "0")), base_with("", "0x"), NOTHING_PASSES),
-        "picked cases that fail on both": (run(case(BAD, "0"), partial=True), base_with(BAD), None),
-        "such a shard": (run(case(BAD, "0"), **SHARD), base_with(BAD), None),
-        "picked cases that pass here": (run(case(BAD, "1"), partial=True), base_with(BAD), NOTHING_PASSES),
+        "both crash": (against(unrun("x", "xx"), WITNESS), None),
+        "this mends the crash": (against(unrun("1", "xx"), WITNESS), None),
+        "nothing passes": (against(unrun("0", "0x")), NOTHING_PASSES),
+        "picked cases that fail on both": (against(unrun("0", "00"), partial=True), None),
+        "such a shard": (against(unrun("0", "00"), **SHARD), None),
+        "picked cases that pass here": (against(unrun("1", "00"), partial=True), NOTHING_PASSES),
     },
 )
-def test_a_base_that_cannot_work_here_is_distrusted(given, base, reason):
-    assert reason_to_distrust(given, base) == reason
+def test_a_base_that_cannot_work_here_is_distrusted(given, reason):
+    assert reason_to_distrust(given) == reason
 
 
 @pytest.mark.parametrize(
@@ -308,25 +340,21 @@ def test_a_base_that_cannot_work_here_is_distrusted(given, base, reason):
     ],
 )
 def test_a_base_that_alone_misses_something_is_distrusted(there, here, is_distrusted):
-    crashing = replace(case(BAD, example=replace(TRIALS["x"], message=there)), attempts=trials("x", message=here))
-    assert bool(reason_to_distrust(run(crashing), base_with("x", GOOD))) == is_distrusted
+    crashing = replace(unrun("", "xx", example=replace(TRIALS["x"], message=there)), attempts=trials("x", message=here))
+    assert bool(reason_to_distrust(against(crashing, WITNESS))) == is_distrusted
 
 
 @table(
-    "given, there, is_distrusted",
+    "given, name",
     {
-        "failing on both": (run(case(BAD, "0")), BAD, True),
-        "passing there at times": (run(case("00001", "0")), "00001", False),
-        "passing here": (run(case(BAD, "1")), BAD, False),
-        "accepted": (run(case(BAD, "0"), accept="a"), BAD, False),
-        "removed as a failing case": (run(case(GOOD, "1", name="b"), edits=(Edit("a", "", earlier="a"),)), BAD, True),
-        "its removal is guarded anyway": (
-            run(case(GOOD, "1", name="b"), edits=(Edit("a", "", True, "a"),)),
-            BAD,
-            False,
-        ),
+        "failing on both": (against(unrun("0", "00"), WITNESS), "a"),
+        "passing there at times": (against(unrun("0", "010"), WITNESS), None),
+        "passing here": (against(unrun("1", "00"), WITNESS), None),
+        "accepted": (against(unrun("0", "00"), WITNESS, accept="a"), None),
+        "removed as a failing case": (against(WITNESS, edits=leaving(control=Control(0, 2))), "gone"),
+        "its removal is guarded anyway": (against(WITNESS, edits=leaving(control=Control(0, 2), guarded=True)), None),
     },
 )
-def test_a_base_that_lacks_a_file_excuses_no_failure(given, there, is_distrusted):
-    reason = "`a` fails there, but may not have had a fair chance" if is_distrusted else None
-    assert reason_to_distrust(given, base_with(there, GOOD), lacks=["data.db"]) == reason
+def test_a_base_that_lacks_a_file_excuses_no_failure(given, name):
+    reason = name and f"`{name}` fails there, but may not have had a fair chance"
+    assert reason_to_distrust(given, lacks=["data.db"]) == reason

@@ -1,40 +1,31 @@
-"""Telling noise from change: in one case, in the suite, and the arithmetic of both."""
-
-import math
+"""Telling noise and drift from change, and the arithmetic of a report's figures."""
 
 import pytest
 from msgspec.structs import replace
 
-from eval_core.gate.confirm import Inquiry, inquire_decline, inquire_fix, is_reliable
-from eval_core.gate.drop import Drop
-from eval_core.gate.rules.declines import broad_drop
-from eval_core.gate.statistics import chance_of_decline, mean_rate, odds_of_drop, pass_hat_k, wilson_interval
-from eval_core.model.run import Record, Tally
-from tests.gate.builders import (
-    BAD,
-    GOOD,
-    HELD,
-    LONG,
-    SHARD,
-    asked,
-    broken,
-    case,
-    passing,
-    play,
-    run,
-    standing,
-    table,
-)
+from eval_core.gate.controls import with_duels
+from eval_core.gate.decide import decide
+from eval_core.gate.plan import plan
+from eval_core.gate.reference import is_reliable
+from eval_core.gate.shards import belongs_to, merge
+from eval_core.gate.statistics import mean_rate, pass_hat_k, wilson_interval
+from eval_core.model.run import Audit, Control, Record, Shard, Tally
+from tests.gate.builders import GOOD, HELD, LONG, asked, case, play, recording, run, table, trials
 
-PROVEN, SETTLED = Inquiry(proven=True), Inquiry()
+SWITCHED = "it asks for another model"
 
 
 def tally(letters):
     return Record(letters).tally
 
 
-def more(count):
-    return Inquiry(more_trials=count)
+def suite(count=12, was=LONG, **settings):
+    return run(*[case(was)] * count, **settings)
+
+
+def in_turns(script, names="abcdefghijkl"):
+    """Each case has the same script, begun at another place."""
+    return {name: (script * 40)[place:] for place, name in enumerate(names)}
 
 
 @pytest.mark.parametrize("passes, reliable", [(70, True), (69, False)])
@@ -43,191 +34,177 @@ def test_a_case_is_reliable_from_70_percent(passes, reliable):
 
 
 @table(
-    "record, suite_size, failures",
+    "first, script, base, status",
     {
-        "a first record": (GOOD, 100, 14),
-        "a full record": (LONG, 100, 4),
-        "never fewer than four": (LONG, 1, 4),
-        "a small suite": (GOOD, 6, 7),
-        "the last size that takes 14": (GOOD, 116, 14),
-        "the first that takes 15": (GOOD, 117, 15),
-        "any suite": (GOOD, 10**6, 30),
+        "a break": (case(LONG), "0", None, "blocked"),
+        "a break, with the base to ask": (case(LONG), "0", {}, "blocked"),
+        "a break on a first record": (case(GOOD), "0", None, "blocked"),
+        "a break of an unreliable case": (case("10" * 15), "0", {"a": "10" * 60}, "blocked"),
+        "a fall to half": (case(LONG * 3), "01" * 60, None, "blocked"),
+        "a fall to half on a first record, which the base lengthens": (case(GOOD), "001" * 40, {}, "blocked"),
+        "a flake": (case(LONG), "01", {}, "passed"),
+        "as unreliable as ever": (case("10" * 15), "01" * 60, None, "passed"),
+        "edited and never passing": (case(LONG, edited=True), "0", None, "blocked"),
+        "edited and harder": (case(LONG, edited=True), "001" * 40, None, "passed"),
+        "quarantined": (case(LONG, quarantine=HELD), "0", {}, "passed"),
     },
 )
-def test_failures_in_a_row_that_prove_a_regression(record, suite_size, failures):
-    report = play(run(case(record), suite_size=suite_size), a="0")
-    assert (report.verdict.status, report.cases[0].trials) == ("blocked", failures)
+def test_one_case(first, script, base, status):
+    report = play(run(first, *[case(LONG)] * 11), base, a=script)
+    assert report.verdict.status == status
+    assert [case.name for case in report.cases if case.blocks] == ["a"] * (status == "blocked")
+    assert not report.broad_drop
 
 
-@table(
-    "record, now, suite_size, inquiry",
-    {
-        "no trials": (GOOD, "", 10**6, SETTLED),
-        "a pass": (GOOD, "1", 100, SETTLED),
-        "one failure": (GOOD, "0", 100, more(1)),
-        "two": (GOOD, "00", 100, more(1)),
-        "five": (GOOD, "00000", 100, more(4)),
-        "no more than would prove it": (GOOD, "0" * 12, 100, more(2)),
-        "luck explains it 10.9% of the time": ("1" * 7, "1100", 1, more(1)),
-        "luck explains it 12.5% of the time": ("1" * 14, "01", 1, SETTLED),
-        "luck explains it 11.8% of the time": ("1" * 15, "01", 1, more(1)),
-        "mixed results grow slowly": (LONG, "110000", 1000, more(1)),
-        "unreliable": ("11100", "0", 1, SETTLED),
-        "unreliable but tried often": ("110" * 6, "0" * 20, 1, PROVEN),
-        "never passed": (BAD, "0" * 30, 1, SETTLED),
-        "provable at the thirtieth trial": ("11110", "0", 104, more(1)),
-        "out of reach of thirty": ("1111", "0", 464, SETTLED),
-        "just within it": ("1111", "0", 463, more(1)),
-        "too short a record to be certain": ("1111", "0" * 30, 10**6, SETTLED),
-        "nearly certain": (GOOD, "0" * 29, 10**6, more(1)),
-        "one pass ends the certainty": (GOOD, "1" + "0" * 29, 10**6, SETTLED),
-    },
-)
-def test_following_up_a_decline(record, now, suite_size, inquiry):
-    assert inquire_decline(tally(record), tally(now), suite_size, False) == inquiry
+def test_a_certain_break_blocks_on_a_first_record_of_a_large_suite():
+    report = play(suite(1000, GOOD), a="0")
+    assert report.verdict.reasons == ("1 case regressed: `a`",)
 
 
-@table(
-    "record, now, inquiry",
-    {
-        "never passing": (LONG, "0000", PROVEN),
-        "passing once": (LONG, "1" + "0" * 20, SETTLED),
-        "unreliable before": ("110" * 6, "0" * 20, SETTLED),
-    },
-)
-def test_an_edited_case_regresses_only_by_never_passing(record, now, inquiry):
-    assert inquire_decline(tally(record), tally(now), 1, True) == inquiry
-
-
-@table(
-    "record, now, inquiry",
-    {
-        "still failing": (BAD, "0", SETTLED),
-        "a pass": (BAD, "1", more(1)),
-        "three": (BAD, "111", more(1)),
-        "four": (BAD, "1111", PROVEN),
-        "luck explains it 5.3% of the time": ("11100", "1" * 15, more(1)),
-        "luck explains it 4.8% of the time": ("11100", "1" * 16, PROVEN),
-        "reliable already": ("11110", "1" * 30, SETTLED),
-    },
-)
-def test_following_up_a_fix(record, now, inquiry):
-    assert inquire_fix(tally(record), tally(now)) == inquiry
-
-
-def failing(count, was=LONG, now="0", **fields):
-    return [case(was, now, **fields)] * count
-
-
-@table(
-    "given, is_proven",
-    {
-        "four of four": (run(*failing(4)), True),
-        "a shard": (run(*failing(4), **SHARD), False),
-        "eight suspects are followed up first": (run(*failing(8), *passing(12)), False),
-        "nine are too many": (run(*failing(9), *passing(12)), True),
-        "half of the suite is": (run(*failing(4), *passing(4)), False),
-        "over half is too many": (run(*failing(4), *passing(3)), True),
-        "one suspect": (run(*failing(9, confirm="111"), *failing(1)), False),
-        "no suspects": (run(*failing(9, confirm="111")), True),
-    },
-)
-def test_a_named_case_is_preferred_to_a_drop(given, is_proven):
-    drop = standing(given).drop
-    assert drop.odds > 150
-    assert drop.is_proven == is_proven
-
-
-@table(
-    "given",
-    {
-        "one failing case": run(*failing(1), *passing(1)),
-        "one beside a regression": run(*failing(1), broken()),
-        "as bad as before": run(*failing(9, "10", "01")),
-        "new": run(*failing(9, None)),
-        "quarantined": run(*failing(9, quarantine=HELD)),
-        "a case has not run": run(*failing(9), case(GOOD)),
-        "the base has not run a case": run(*failing(9), case("", "1", pending=True)),
-    },
-)
-def test_no_drop_is_measured(given):
-    assert standing(given).drop == Drop()
-
-
-def test_a_drop_is_measured_over_the_cases_that_compare():
-    left_out = [broken(), case(None, "1"), case(GOOD, "e"), case(GOOD, "1", quarantine=HELD)]
-    drop = standing(run(case("1110", "0"), case(GOOD, "01", confirm="11"), *left_out)).drop
-    assert (drop.cases, drop.rate_before, drop.rate_now) == (2, 0.875, 0.25)
-    assert [finding.case.name for finding in drop.worse] == ["a", "b", "c"]
-
-
-@pytest.mark.parametrize("odds, is_proven", [(40, False), (149.9, False), (150, True)])
-def test_a_drop_blocks_at_150_to_1(monkeypatch, odds, is_proven):
-    monkeypatch.setattr("eval_core.gate.drop.odds_of_drop", lambda pairs: odds)
-    assert standing(run(*failing(2))).drop.is_proven == is_proven
-
-
-@pytest.mark.parametrize("extra_rounds, bar", [(0, 2), (1, 4), (2, 8), (3, 16)])
-def test_the_bar_for_another_round_doubles(extra_rounds, bar):
-    given = standing(run(case(GOOD, "1" + "1" * extra_rounds)))
-    assert asked(broad_drop(replace(given, drop=Drop(odds=bar))).requests) == "round a1"
-    assert asked(broad_drop(replace(given, drop=Drop(odds=bar - 0.01))).requests) == ""
-
-
-@pytest.mark.parametrize(
-    "before, now, chance",
-    [(GOOD, "0", 1 / 6), (GOOD, "000", 1 / 56), (GOOD, "01", 2 / 7), (BAD, "0", 1), ("1100", "1100", 53 / 70)],
-)
-def test_fishers_test(before, now, chance):
-    assert chance_of_decline(tally(before), tally(now)) == pytest.approx(chance)
-
-
-def plain_odds(pairs):
-    """The same model as the gate's, without logarithms or caches, and summed over every way to deal the passes."""
-    chances = (0.003, 0.03, 0.1, 0.25, 0.4, 0.55, 0.7, 0.8, 0.9, 0.96, 0.99, 0.998)
-    rate = sum((before + now).rate for before, now in pairs) / len(pairs)
-
-    def binomial(passes, trials, chance):
-        return math.comb(trials, passes) * chance**passes * (1 - chance) ** (trials - passes)
-
-    def chance_of_this_deal(before, now, kept):
-        total = before.passes + now.passes
-        deals = {
-            here: sum(binomial(total - here, before.trials, p) * binomial(here, now.trials, p * kept) for p in chances)
-            for here in range(total + 1)
-        }
-        return deals[now.passes] / sum(deals.values())
-
-    return max(
-        math.prod(chance_of_this_deal(*pair, kept) / chance_of_this_deal(*pair, 1) for pair in pairs)
-        for kept in (max(round(1 - points / 100 / rate, 2), 0.2) for points in (3, 6, 12, 24))
+def test_the_verdict_explains_itself_by_counts():
+    first = replace(case(LONG, "0", duel="0000001100"), control=Control(10, 10, pairs=10, lost=8, tied=2))
+    assert decide(run(first, case(LONG, "1"))).cases[0].explanation == (
+        "passed 20 of 20 on the baseline, 2 of 11 here; side by side just now, the base commit passed 10 of 10 and "
+        "this change 2: wrong answer"
     )
 
 
+WORSE, AS_BAD = in_turns("110"), in_turns("101")
+
+
 @table(
-    "results",
+    "base, why_not_clear, status, note",
     {
-        "a lone case": [(GOOD, "10")],
-        "no loss": [(GOOD, "1")] * 10,
-        **{
-            f"{lost} of 50 lost": [("11110", "1")] * (40 - lost) + [("11110", "0")] * (10 + lost)
-            for lost in (0, 2, 4, 6, 8, 12)
-        },
-        "2 of 16 reliable ones lost": [(LONG, "1")] * 14 + [(LONG, "0")] * 2,
-        "5 of 80": [(LONG, "1")] * 55 + [(LONG, "0")] * 5 + [("0" + "1" * 19, "1")] * 20,
-        "24 points": [(GOOD, "00"), ("1100", "01"), ("10", "111"), (BAD, "0")],
-        "little to lose": [("10000", "000")] * 3,
+        "the change did it": ({}, "", "blocked", ""),
+        "the provider did": (AS_BAD, "", "passed", "The provider or the environment has drifted"),
+        "a variable did": (AS_BAD, SWITCHED, "blocked", f"The base commit could not clear this change: {SWITCHED}."),
+        "there is no base to ask": (None, "", "blocked", "The base commit could not be run"),
     },
 )
-def test_the_odds_of_a_drop(results):
-    pairs = [(tally(before), tally(now)) for before, now in results]
-    unpaired = [(Tally(), tally("0")), (tally(GOOD), Tally())]
-    assert odds_of_drop(pairs + unpaired) == pytest.approx(plain_odds(pairs))
+def test_a_suite_that_does_worse(base, why_not_clear, status, note):
+    report = play(suite(), base, why_not_clear=why_not_clear, **WORSE)
+    assert (report.verdict.status, report.broad_drop, report.drifted) == (
+        status,
+        status == "blocked",
+        status == "passed",
+    )
+    assert [text[: len(note)] for text in report.verdict.notes] == [note] * bool(note)
+    assert decide(merge([report])) == report
 
 
-def test_the_odds_are_even_with_nothing_to_lose_and_finite_with_all_lost():
-    assert odds_of_drop([]) == odds_of_drop([(tally(BAD), tally("0"))]) == 1
-    assert 150 < odds_of_drop([(tally(LONG), tally(BAD))] * 5000) < math.inf
+def test_a_capability_that_does_worse_is_named():
+    given = run(*[case(LONG, capability="pay")] * 6, *[case(LONG, capability="find")] * 24)
+    (reason,) = play(given, {}, **in_turns("110", "abcdef")).verdict.reasons
+    assert reason.startswith("the pass rate of `pay` fell from 100% to 66.7% across 6 cases")
+
+
+def test_a_break_cannot_hide_in_drift():
+    report = play(suite(), AS_BAD | {"a": "1"}, **WORSE | {"a": "0"})
+    assert report.verdict.reasons == ("1 case regressed: `a`",)
+
+
+def test_drift_excuses_no_threshold():
+    assert play(suite(gate={"min_pass_rate": 0.95}), AS_BAD, **WORSE).verdict.status == "blocked"
+
+
+def test_a_case_that_fails_on_both_commits_has_drifted():
+    report = play(suite(), {"a": "0"}, a="0")
+    assert (report.verdict.status, report.cases[0].change) == ("passed", "drifted")
+
+
+def test_drift_that_a_push_is_cleared_of_leaves_the_records_as_they_were():
+    report = play(suite(mode="record"), AS_BAD, **WORSE)
+    assert (report.recorded, report.drifted) == (True, True)
+    assert {case.record for case in report.cases} == {Record(LONG)}
+
+
+def test_a_base_that_cannot_be_judged_clears_nothing():
+    report = play(suite(), {"a": "e"}, a="0")
+    assert report.verdict.status == "blocked"
+    assert report.verdict.notes == (
+        "The base commit could not clear this change: its trials could not be judged: outage.",
+    )
+
+
+def test_the_base_is_audited_before_it_is_duelled():
+    given = run(case(LONG, "0", confirm="000"), case(LONG, "1"), can_ask_base=True)
+    assert asked(plan(given)) == "audit a0"
+    audited = replace(given, cases=(replace(given.cases[0], audit=Audit()), given.cases[1]))
+    assert {(request.case, request.purpose, request.is_paired) for request in plan(audited)} == {("a", "duel", True)}
+
+
+def test_pairs_add_up_and_one_with_an_error_is_no_pair():
+    given = run(case(LONG))
+    for ours, theirs in (("0011", "1101"), ("e00", "1e0")):
+        given = with_duels(given, {"a": list(zip(trials(ours, "duel"), trials(theirs), strict=True))})
+    assert given.cases[0].control == Control(4, 6, pairs=5, lost=2, won=1, tied=1)
+    assert (len(given.cases[0].attempts), given.base_calls) == (7, 7)
+
+
+@table(
+    "given, calls",
+    {
+        "five a case in a small suite": (suite(), range(55, 61)),
+        "a smaller budget": (suite(gate={"budget": 20}), range(18, 21)),
+        "a budget under one round": (suite(gate={"budget": 1}), [12]),
+        "named cases": (suite(2, suite_size=100, partial=True), [2]),
+        "a shard has its share": (suite(suite_size=48, shard=Shard(1, 4), gate={"budget": 120}), range(27, 31)),
+        "a case's own trials come on top": (run(case(LONG, min_trials=101), *[case(LONG)] * 11), range(155, 161)),
+    },
+)
+def test_what_an_innocent_change_costs(given, calls):
+    assert play(given, {}).summary.agent_calls in calls
+
+
+@pytest.mark.parametrize("budget, ceiling", [(1, 200), (40, 320)])
+def test_no_duel_goes_beyond_the_ceiling(budget, ceiling):
+    never_splitting = in_turns("10")
+    report = play(suite(gate={"budget": budget}), never_splitting, **never_splitting)
+    assert ceiling - 2 <= report.summary.agent_calls <= ceiling
+
+
+def test_a_suspicion_that_the_ceiling_cuts_short_is_neither_green_nor_recorded():
+    spent = replace(case(LONG, "1"), attempts=trials("1") + trials("1" * 200, "search"))
+    report = decide(recording(case(LONG, "0", confirm="000"), spent, gate={"budget": 1}))
+    assert (report.verdict.status, report.recorded) == ("inconclusive", False)
+    assert report.verdict.reasons == (
+        "the trials ran out before `a` could be cleared; run it again, or raise `gate.budget`",
+    )
+
+
+def in_shards(given, base, **scripts):
+    def part(shard):
+        cases = tuple(case for case in given.cases if belongs_to(case.name, shard))
+        return play(replace(given, shard=shard, sharded=True, cases=cases), base, **scripts)
+
+    return decide(merge([part(Shard(index, 3)) for index in (1, 2, 3)]))
+
+
+@table(
+    "base, scripts, status",
+    {
+        "unchanged": ({}, {"a": "01"}, "passed"),
+        "a break": ({}, {"a": "0"}, "blocked"),
+        "a drop": ({}, WORSE, "blocked"),
+        "drift": (AS_BAD, WORSE, "passed"),
+    },
+)
+def test_shards_come_to_the_same_verdict(base, scripts, status):
+    assert in_shards(suite(), base, **scripts).verdict.status == status
+
+
+def test_a_merge_proves_what_no_shard_could():
+    def lost_twice(name):
+        return replace(case(LONG, "0", duel="100", name=name), control=Control(3, 3, pairs=3, lost=2, tied=1))
+
+    merged = recording(*map(lost_twice, "abcdefgh"), sharded=True, shard_count=8, had_base=True)
+    assert (decide(merged).verdict.status, decide(merged).recorded) == ("blocked", True)
+
+
+def test_only_a_whole_run_that_passed_says_what_it_could_have_caught():
+    reach = play(suite(40), {}).reach
+    assert 0.5 < reach.caught < reach.caught_with_larger and reach.larger_budget > 100
+    assert play(suite(), {}, a="0").reach is play(suite(partial=True), {}).reach is None
 
 
 def test_every_case_weighs_the_same_in_a_rate():

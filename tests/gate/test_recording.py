@@ -5,7 +5,7 @@ from datetime import timedelta
 from msgspec.structs import replace
 
 from eval_core.gate.decide import decide
-from eval_core.gate.records import Memory, extension_needed, next_memory, next_record, sample_needed
+from eval_core.gate.records import Memory, next_memory, next_record, sample_needed, trials_to_prove_a_fix
 from eval_core.model.run import Obstacle, OpenRegression, Point, Record, Tally
 from tests.gate.builders import (
     BAD,
@@ -33,72 +33,104 @@ def finding(first, **settings):
     return first_finding(recording(first, *passing(3), **settings))
 
 
-@table(
-    "was, script, record, calls",
-    {
-        "a first record": (None, "1", Record(GOOD), 5),
-        "4 of 5 is firmed up": (None, "01", Record("01111", Tally(7, 7)), 12),
-        "until a fourth failure": (None, "111100", Record("11110", Tally(0, 3)), 8),
-        "3 of 5 is too": (None, "001", Record("00111", Tally(7, 7)), 12),
-        "2 of 5 is not": (None, "0001", Record("00011"), 5),
-        "a later one adds a trial": (GOOD, "1", Record("111111"), 1),
-        "to the last 20": ("01" + "1" * 18, "1", Record(LONG), 1),
-        "a flake is kept without its follow up": (LONG, "01", Record("1" * 19 + "0"), 3),
-        "a regression starts afresh": (LONG, "0", Record(BAD), 9),
-        "so does a fix": (BAD, "1", Record(GOOD), 9),
-    },
-)
-def test_a_record_and_its_cost(was, script, record, calls):
-    result = play(recording(case(was), case(GOOD)), a=script).cases[0]
-    assert (result.record, len(result.attempts)) == (record, calls)
+SIX, NONE_OF_SIX = "1" * 6, "0" * 6
+SIXTY = " ".join("0" + "1" * 59)
 
 
 @table(
-    "found, dropped, record",
+    "was, script, history, calls",
     {
-        "edited": (finding(case(LONG, "11000", edited=True)), False, Record("11000")),
-        "accepted": (finding(case(LONG, "11000"), accept="a"), False, Record("11000")),
-        "a release": (first_finding(run(case(LONG, GOOD), mode="release")), False, Record(GOOD)),
-        "an outage is no trial": (finding(case(GOOD, "e1")), False, Record("111111")),
-        "a broad drop": (finding(case(LONG, "1", sample="11000")), True, Record("11000")),
-        "a shard's needless sample": (finding(case(GOOD, "1", sample="11000")), False, Record("111111")),
-        "a drop with no sample": (finding(case(GOOD, "1")), True, Record("111111")),
-        "mended": (finding(case(BAD, "1111", sample=GOOD, last_good="0111")), False, Record("0111" + GOOD)),
-        "half mended": (finding(broken_on_main("1111", sample="11110")), False, Record("11110")),
-        "extra trials are kept": (
-            finding(case(Record("1" * 12, Tally(6, 7)), "1")),
-            False,
-            Record("1" * 13, Tally(6, 7)),
-        ),
-        "while they fit": (finding(case(Record("1" * 13, Tally(6, 7)), "1")), False, Record("1" * 14)),
-        "and add up": (
-            finding(case(Record(GOOD, Tally(1, 2)), "1", extend="10")),
-            False,
-            Record("111111", Tally(2, 4)),
-        ),
+        "a first record": (None, "01", "011111", 6),
+        "a later one adds a word": (SIX, "1", "111111 1", 1),
+        "to the last 60": (SIXTY, "1", " ".join("1" * 60), 1),
+        "a fix starts afresh": (NONE_OF_SIX, "1", SIX, 10),
+        "a lucky pass does not": (NONE_OF_SIX, "110", "000000 1+--", 4),
     },
 )
-def test_the_next_record(found, dropped, record):
-    assert next_record(found, dropped) == record
+def test_a_record_and_its_cost(was, script, history, calls):
+    result = play(recording(case(was), *[case(LONG)] * 11, gate={"budget": 1}), a=script).cases[0]
+    assert (result.record, len(result.attempts)) == (Record(history), calls)
+
+
+def test_every_trial_is_kept_but_only_rounds_give_a_rate():
+    result = play(recording(case(LONG), case(LONG)), a="01").cases[0]
+    assert result.trials > 2
+    assert (result.record.tally, result.record.unbiased) == (
+        Tally(19 + result.trials, 20 + result.trials),
+        Tally(20, 21),
+    )
 
 
 @table(
-    "first, dropped, sample, extension",
+    "scripts, histories, restarts",
     {
-        "unchanged": (case(GOOD, "1"), False, 0, 0),
-        "a drop": (case(GOOD, "1"), True, 5, 0),
-        "part of a sample": (broken(sample="00"), False, 3, 0),
-        "afresh already": (case(None, GOOD), True, 0, 0),
-        "quarantined": (case(GOOD, "0", quarantine=HELD), True, 0, 0),
-        "one failure": (case(None, "11110"), False, 0, 3),
-        "three": (case("111100", "0"), False, 0, 1),
-        "as many as passes": (case("11100", "0"), False, 0, 0),
-        "nearly firm": (case("1" * 10, "0"), False, 0, 1),
-        "a doubtful sample": (case(LONG, "1", sample="11110"), True, 0, 3),
+        "the named case": ({"a": "0"}, [NONE_OF_SIX, *[LONG] * 11], False),
+        "or all": ({name: ("110" * 40)[place:] for place, name in enumerate("abcdefghijkl")}, None, True),
     },
 )
-def test_the_trials_that_a_record_needs(first, dropped, sample, extension):
-    assert (sample_needed(finding(first), dropped), extension_needed(finding(first), dropped)) == (sample, extension)
+def test_a_block_restarts_records(scripts, histories, restarts):
+    report = play(recording(*[case(LONG)] * 12), {}, **scripts)
+    assert (report.verdict.status, report.trend[-1].restarts) == ("blocked", restarts)
+    if histories:
+        assert [case.record.history.split()[0] for case in report.cases] == histories
+    else:
+        assert {case.record.tally for case in report.cases} == {Tally(4, 6)}
+
+
+def test_a_recording_names_every_culprit():
+    report = play(recording(*[case(LONG)] * 12), {"a": "0"}, why_not_clear="it differs", a="0", b="0", c="0")
+    assert [case.name for case in report.cases if case.last_good] == list("abc")
+
+
+@table(
+    "found, dropped, history",
+    {
+        "edited": (finding(case(LONG, "11000", edited=True)), False, "11000"),
+        "accepted": (finding(case(LONG, "11000"), accept="a"), False, "11000"),
+        "accepted by an unrecorded change": (finding(case(LONG, "11000"), inherited="a"), False, "11000"),
+        "a release": (first_finding(run(case(LONG, GOOD), mode="release")), False, GOOD),
+        "an outage is no trial": (finding(case(GOOD, "e1")), False, "11111 1"),
+        "a broad drop": (finding(case(LONG, "1", sample="11000")), True, "11000"),
+        "a drop with no sample": (finding(case(GOOD, "1")), True, "11111 1"),
+        "but with trials enough": (finding(case(GOOD, "1", duel="11010")), True, "1++-+-"),
+        "mended": (finding(case(BAD, "1111", sample=GOOD, last_good="0111")), False, "0111 11111"),
+        "half mended": (finding(broken_on_main("1111", sample="11110")), False, "11110"),
+        "one of format 1": (finding(case(Record(GOOD, Tally(2, 3)), "1")), False, "11111++- 1"),
+        "thirty trials of a push at most": (finding(case(GOOD, "1" * 31)), False, "11111 " + "1" * 30),
+    },
+)
+def test_the_next_record(found, dropped, history):
+    assert next_record(found, dropped) == Record(history)
+
+
+@table(
+    "first, dropped, sample",
+    {
+        "unchanged": (case(GOOD, "1"), False, 0),
+        "a drop": (case(GOOD, "1"), True, 6),
+        "part of a sample": (broken(sample="00"), False, 4),
+        "afresh already": (case(None, GOOD), True, 0),
+        "quarantined": (case(GOOD, "0", quarantine=HELD), True, 0),
+    },
+)
+def test_the_trials_that_a_record_needs(first, dropped, sample):
+    assert sample_needed(finding(first), dropped) == sample
+
+
+@table(
+    "first, more",
+    {
+        "still failing": (case(BAD, "0"), 0),
+        "a pass": (case(BAD, "1"), 1),
+        "two": (case(BAD, "11"), 2),
+        "four prove it": (case(BAD, "1111"), 0),
+        "a failure ends it": (case(BAD, "1", confirm="0"), 0),
+        "a coin takes more": (case("10" * 15, "1" * 4), 4),
+        "reliable already": (case("11110", "1"), 0),
+    },
+)
+def test_following_up_a_fix(first, more):
+    assert trials_to_prove_a_fix(finding(first)) == more
 
 
 @table(

@@ -46,7 +46,7 @@ def high(now):
 
 
 def hanging(**fields):
-    return case(LONG, "t", confirm="ttt", **fields)
+    return broken("t", **fields)
 
 
 @table(

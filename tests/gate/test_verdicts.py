@@ -42,52 +42,46 @@ LOST = case(LONG, "0")
 @table(
     "given, requests",
     {
-        "a pull request": (run(case(GOOD), case(), critical(GOOD), case(GOOD, skip="later")), "round a1 b1 c3"),
-        "a case's own trials": (run(case(GOOD, "1", min_trials=4), critical(GOOD, min_trials=2)), "round a3 b3"),
+        "a pull request": (run(case(GOOD), case(), critical(GOOD), case(GOOD, skip="later")), "round a1 b1 c5"),
+        "a case's own trials": (run(case(GOOD, "1", min_trials=4), critical(GOOD, min_trials=2)), "round a3 b5"),
         "the run's own": (run(case(GOOD), case(GOOD, min_trials=4), least_trials=2), "round a2 b4"),
         "a recording": (
             recording(case(GOOD), case(), case(GOOD, edited=True), case(quarantine=HELD)),
-            "round a1 b5 c5 d1",
+            "round a1 b6 c6 d1",
         ),
-        "a release": (run(case(GOOD), mode="release"), "round a5"),
+        "a release": (run(case(GOOD), mode="release"), "round a6"),
         "all passed": (run(*passing(2), case(BAD, "1")), ""),
         "an outage is not tried again": (run(critical(GOOD, "e"), case(GOOD, "0", confirm="e")), ""),
         "a collapse under a waiver is run again": (run(LOST, LOST, accept="suite"), "round a2 b2"),
         "merged shards cannot be": (run(*[LOST] * 4, accept="suite", sharded=True), ""),
         "a blocked pull request stops": (run(broken(), LOST), ""),
-        "a blocked recording goes on": (recording(broken(), LOST), "confirm b1"),
-        "cases come before rounds": (run(LOST, LOST, *passing(2)), "confirm a1 b1"),
-        "two rules share a round": (
-            run(*[case(GOOD, "0", confirm="1")] * 2, gate={"min_pass_rate": 0.1}),
-            "round a1 b1",
-        ),
-        "two rules share a follow up": (run(LOST, gate={"max_failures": {"medium": 0}}), "confirm a1"),
         "a recording follows up a fix": (recording(case(BAD, "1")), "confirm a1"),
+        "a regression restarts its record": (recording(broken(), *passing(2)), "sample a6"),
         "a drop restarts every record": (
-            recording(*[LOST] * 9, case(BAD, "1")),
-            "sample a5 b5 c5 d5 e5 f5 g5 h5 i5 j5",
+            recording(*[case(LONG, "0", duel="10")] * 9, case(BAD, "1")),
+            "sample a6 b6 c6 d6 e6 f6 g6 h6 i6 j6",
         ),
-        "a doubtful one is then firmed up": (
-            recording(*[case(LONG, "0", sample=BAD)] * 4, case(GOOD, "1", sample="11110")),
-            "extend e3",
+        "two rules share a follow up": (
+            run(case(None, "0"), gate={"max_failures": {"medium": 0}}),
+            "confirm a2",
         ),
+        "two rules share a round": (run(case(None, "01"), gate={"min_pass_rate": {"suite": 0.6}}), "round a1"),
     },
 )
 def test_the_next_trials(given, requests):
-    assert asked(plan(given)) == requests
+    assert asked(plan(replace(given, policy=replace(given.policy, budget=1)))) == requests
 
 
-@pytest.mark.parametrize("settings, sampled", [(SHARD, True), ({}, False)])
-def test_a_shard_that_suspects_a_drop_samples_for_the_merge(settings, sampled):
-    cases = [case(LONG, "11110", confirm="111")] * 2
-    assert asked(plan(recording(*cases, **settings))) == ("sample a5 b5" if sampled else "")
-
-
-@pytest.mark.parametrize("mode, costly", [("check", 16), ("record", 20)])
-def test_a_pull_request_takes_only_some_cases_to_proof_at_once(mode, costly):
-    # Follow-ups alone, so that no round shows a drop.
-    cases = [case(GOOD, "1", confirm="00000")] * 20 + [LOST]
-    assert sorted(request.trials for request in plan(run(*cases, mode=mode))) == [1] + [3] * costly
+@table(
+    "given, purposes",
+    {
+        "a blocked recording goes on": (recording(broken(), LOST, *passing(9)), {"duel"}),
+        "cases come before rounds": (run(LOST, *passing(9), gate={"min_pass_rate": 0.95}), {"search"}),
+        "rules and the search share a wave": (run(LOST, case(None, "0"), *passing(9)), {"search", "confirm"}),
+    },
+)
+def test_what_shares_a_wave(given, purposes):
+    assert {request.purpose for request in plan(given)} == purposes
 
 
 CANCELLED = (Obstacle("cancelled"),)
@@ -208,7 +202,7 @@ def test_a_cases_status_and_change(first, settings, result):
         "its commonest reason": (case(GOOD, "x0", confirm="0e"), (0, 3, Tally(0, 2), "wrong_output")),
         "flaky": (case(GOOD, "0", confirm="1"), (1, 2, Tally(0, 1), None)),
         "a lone follow up is no round": (case(GOOD, confirm="1"), (1, 1, Tally(), None)),
-        "samples count overall": (case(GOOD, "1", sample="11", extend="1"), (4, 4, Tally(1, 1), None)),
+        "samples count overall": (case(GOOD, "1", sample="11", duel="1"), (4, 4, Tally(1, 1), None)),
         "skipped": (case(GOOD, skip="later"), (0, 0, Tally(), None)),
     },
 )
