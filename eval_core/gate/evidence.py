@@ -75,7 +75,7 @@ def hear(run: Run, findings: list[Finding], spends: bool) -> list[Hearing]:
 
 def _hear(run: Run, findings: list[Finding], shards: int, spends: bool) -> Hearing:
     compared = _compared(findings)
-    budget = budget_of(run) if shards == 1 else math.ceil(budget_of(run) * len(findings) / run.suite_size)
+    budget = budget_of(run) if shards == 1 else math.ceil(budget_of(run) * len(findings) / max(run.suite_size, 1))
     room = max(budget, len(findings), LEAST_BUDGET)
     calls = sum([_calls(finding) for finding in findings])
     # Room that is not to be spent counts as spent, so that it pays for leads and for nothing else.
@@ -146,6 +146,6 @@ def requests_of(hearing: Hearing, run: Run) -> Iterator[Request]:
 
 
 def reach_of(run: Run, findings: list[Finding]) -> Reach | None:
-    terms = Terms(budget_of(run), has_base=run.has_base, share=1 / run.shard_count)
+    terms = Terms(max(budget_of(run), len(findings)), has_base=run.has_base, share=1 / run.shard_count)
     found = reach([_contender(finding, run) for finding in _compared(findings)], terms)
     return found and Reach(round(found.caught, 2), found.larger_budget, round(found.caught_with_larger, 2))

@@ -59,7 +59,7 @@ def notes_on_the_base(standing: Standing) -> Iterator[str]:
     if reasons and not any(works(finding.case.control) and finding.regressed for finding in by_record):
         yield f"The base commit could not clear this change: {reasons.most_common(1)[0][0].rstrip('.')}."
     elif by_record and not run.has_base:
-        yield "The base commit could not be run, so a drifting provider cannot be ruled out."
+        yield "The base commit was not run, so a drifting provider cannot be ruled out."
 
 
 def notes_on_cost(standing: Standing, summary: Summary) -> Iterator[str]:

@@ -23,6 +23,8 @@ from eval_core.store.redaction import Redactor
 
 NOW = datetime(2040, 6, 15, 12, tzinfo=UTC)
 GOOD, BAD, LONG = "11111", "00000", "1" * 20
+ALL_SIX, NONE_OF_SIX = "1" * 6, "0" * 6
+DIFFERS = Audit(why_not_clear="it differs")
 SHARD = {"shard": Shard(1, 2), "sharded": True}
 
 
@@ -75,7 +77,17 @@ def passing(count):
 
 def broken(letter="0", **fields):
     """A case with enough failures for its record to prove a regression in any suite of up to 100."""
-    return case(LONG, letter, confirm=letter * 3, duel=letter * 4, **fields)
+    return case(LONG, letter, confirm=letter * 3, duel=letter * 4, **{"audit": DIFFERS} | fields)
+
+
+def halved(**fields):
+    """A case that its record proves to have regressed, though it passes at times."""
+    return case(LONG, "100", duel="0100000", **{"audit": DIFFERS} | fields)
+
+
+def slipping(count, letter="0", **fields):
+    """Cases that their records prove to be worse together, though none can be named."""
+    return [case(LONG, letter, duel="1" + letter * 2, **{"audit": DIFFERS} | fields)] * count
 
 
 def broken_on_main(*arguments, **fields):

@@ -3,9 +3,9 @@
 import pytest
 from msgspec.structs import replace
 
-from eval_core.gate.distrust import reason_to_distrust
 from eval_core.gate.controls import blame_for, with_controls, without_slow_hour
 from eval_core.gate.decide import decide
+from eval_core.gate.distrust import reason_to_distrust
 from eval_core.gate.plan import plan
 from eval_core.gate.reference import failure_kinds
 from eval_core.gate.waivers import Waivers, has_collapsed, waivers_of
@@ -15,6 +15,7 @@ from tests.gate.builders import (
     EXPIRED,
     GOOD,
     LONG,
+    NONE_OF_SIX,
     SHARD,
     TRIALS,
     asked,
@@ -26,8 +27,8 @@ from tests.gate.builders import (
     passing,
     play,
     quarantine,
-    recording,
     run,
+    slipping,
     table,
     trials,
 )
@@ -156,18 +157,18 @@ SLOW_ONCE = case(LONG, "t", confirm="111")
         "five trials do": (asking(broken(base="11110"), behind=1), ""),
         "the base lacks the case": (asking(broken(base=""), behind=1), ""),
         "not yet accused": (asking(case(LONG, "0"), behind=1), ""),
-        "a shard cannot wait for that": (asking(case(LONG, "0"), case(LONG, "01"), behind=1, **SHARD), "a2"),
+        "a shard cannot wait to hear of a new case": (asking(case(None, "0"), behind=1, **SHARD), "a2"),
         "accepted": (asking(case(BAD, "0"), behind=1, accept="a"), ""),
         "the branch answers for its past": (asking(broken(), behind=1, mode="record"), ""),
-        "unless that was waived": (asking(broken(), broken(), inherited="a", mode="record"), "a2"),
+        "unless that was waived": (asking(case(LONG, NONE_OF_SIX), inherited="a", mode="record"), "a2"),
         "a new case": (asking(case(None, "000")), ""),
-        "a case that main may have added": (asking(case(None, BAD), behind=1, mode="record", accept="a"), "a2"),
+        "a case that main may have added": (asking(case(None, NONE_OF_SIX), behind=1, mode="record", accept="a"), "a2"),
         "every regression": (asking(*[broken()] * 6, behind=1), "a2 b2 c2 d2 e2 f2"),
-        "a sample of a drop": (asking(*[case(LONG, "0")] * 9, behind=1), "a2 b2 c2 d2 e2"),
+        "a sample of a drop": (asking(*slipping(9), behind=1), "a2 b2 c2 d2 e2"),
         "a hang beside a regression": (asking(broken(), SLOW_ONCE, behind=1), "b2 a2"),
         "a hang": (asking(HANGING), "a2"),
         "a sample of many hangs": (asking(*[HANGING] * 6), "a2 b2 c2 d2 e2"),
-        "a doubted hang": (asking(HANGING, inherited="a"), "a2"),
+        "a hang that main may have accepted": (asking(case(LONG, "t"), inherited="a"), "a2"),
         "a timeout after a forbidden call": (asking(critical(GOOD, "TTT")), ""),
         "timeouts that block nothing": (asking(SLOW_ONCE, SLOW_ONCE), ""),
         "a timeout in a blocked run": (asking(SLOW_ONCE, edits=(Edit("x", "", True),)), "a2"),

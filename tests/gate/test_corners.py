@@ -42,7 +42,9 @@ def test_a_quarantined_pass_does_not_make_a_first_baseline():
 def test_a_drop_with_no_one_culprit_is_put_to_the_base_commit():
     given = run(*[case(LONG, min_trials=3)] * 20, behind=1)
     worse = {each.name: "101" * 20 for each in given.cases}
-    assert play(given, base=dict.fromkeys(worse, "100"), **worse).verdict.status == "inconclusive"
+    assert (
+        play(given, dict.fromkeys(worse, "100"), why_not_clear="it differs", **worse).verdict.status == "inconclusive"
+    )
     assert play(given, base={}, **worse).verdict.status == "blocked"
 
 
@@ -64,7 +66,7 @@ def test_a_case_that_mostly_passed_is_followed_up_in_a_large_suite(script, statu
 
 @pytest.mark.parametrize(("calls", "status"), [(("repay",), "inconclusive"), (("repay", "refund"), "passed")])
 def test_a_forbidden_tool_that_another_case_now_calls_by_a_new_name(calls, status):
-    cases = critical(GOOD, "111", forbidden=("refund",)), case(GOOD, "1", calls=calls, tools=("refund",))
+    cases = critical(GOOD, GOOD, forbidden=("refund",)), case(GOOD, "1", calls=calls, tools=("refund",))
     given = run(*cases, tools=KnownTools(), known={"tools": KnownTools(called=("refund",))})
     assert decide(given).verdict.status == status
 

@@ -5,8 +5,9 @@ from itertools import chain, repeat
 import pytest
 from msgspec.structs import replace
 
-from eval_core.gate.base_bills import bills_wanted, with_base_bills
+from benchmarks.simulation import answer
 from eval_core.gate.compare import compare
+from eval_core.gate.controls import with_controls
 from eval_core.gate.costs import bills_in
 from eval_core.gate.decide import decide
 from eval_core.gate.growth import Growth
@@ -37,6 +38,7 @@ USUAL = (seen(),) * 5
 def spend(run, *bills, **scripts):
     """Gives the gate all that it asks for. Each case has these bills, or its own script, and repeats the last."""
     scripts = {c.name: chain(script := scripts.get(c.name, bills), repeat(script[-1])) for c in run.cases}
+    run = replace(run, policy=replace(run.policy, budget=1))
 
     def trial(name, purpose):
         step = next(scripts[name])
@@ -45,7 +47,7 @@ def spend(run, *bills, **scripts):
     for _ in range(60):
         if not (requests := plan(run)):
             return decide(run)
-        run = with_trials(run, {name: [trial(name, purpose) for _ in range(n)] for name, purpose, n in requests})
+        run = answer(run, requests, lambda r: [trial(r.case, r.purpose) for _ in range(r.trials)], None, None)
     raise AssertionError(f"the gate still asks for {asked(requests)}")
 
 
@@ -194,18 +196,21 @@ def test_the_merge_judges_the_cost_of_its_shards(dear, status):
 
 def test_the_base_commit_is_run_only_as_far_as_the_cost_needs():
     def after_a_round(bill, size=10, **settings):
-        pending = run(*[case("", pending=True)] * size, **{"gate": GATED} | settings)
+        pending = run(*[case("", pending=True)] * size, can_ask_base=True, **{"gate": GATED} | settings)
         return with_trials(pending, {c.name: [Trial("passed", trace=Excerpt(bill=bill))] for c in pending.cases})
 
-    assert asked(bills_wanted(after_a_round(seen(), size=2), {})) == "control a5 b5"
-    assert asked(bills_wanted(after_a_round(None), {})) == "control a1 b1 c1"
-    assert not bills_wanted(after_a_round(seen(), gate={}), {})
-    assert not bills_wanted(after_a_round(seen(), edits=(Edit("gate", "was loosened", guarded=True),)), {})
-    assert not bills_wanted(after_a_round(seen(), accept="cost"), {})
+    def bills_wanted(run):
+        return [request for request in plan(run) if request.purpose == "control"]
+
+    assert asked(bills_wanted(after_a_round(seen(), size=2))) == "control a5 b5"
+    assert asked(bills_wanted(after_a_round(None))) == "control a1 b1 c1"
+    assert not bills_wanted(after_a_round(seen(), gate={}))
+    assert not bills_wanted(after_a_round(seen(), edits=(Edit("gate", "was loosened", guarded=True),)))
+    assert not bills_wanted(after_a_round(seen(), accept="cost"))
     done = {name: [Trial("passed", "control", trace=Excerpt(bill=seen()))] for name in "abcdefghij"}
-    assert not bills_wanted(with_base_bills(after_a_round(seen()), done), done)
-    assert asked(bills_wanted(with_base_bills(after_a_round(None), done), done)) == "control a4 b4 c4"
-    assert [r.trials for r in bills_wanted(with_base_bills(after_a_round(seen(3000)), done), done)] == [4] * 10
+    assert not bills_wanted(with_controls(after_a_round(seen()), done))
+    assert asked(bills_wanted(with_controls(after_a_round(None), done))) == "control a4 b4 c4"
+    assert [r.trials for r in bills_wanted(with_controls(after_a_round(seen(3000)), done))] == [4] * 10
 
 
 def priced(model="m", price=2):

@@ -169,7 +169,11 @@ def test_a_mock_that_a_critical_case_uses_is_part_of_it(seen):
 @table(
     "severity, keys, to_run",
     {
-        "critical": (CRITICAL, {"mock_tools": {"t": "m:f"}}, [Edit("a", "`a` has other mocks", earlier="a")]),
+        "critical": (
+            CRITICAL,
+            {"mock_tools": {"t": "m:f"}},
+            [Edit("a", "`a` is critical and has other mocks: `t`", earlier="a", awaits_base=True, mocks=("t",))],
+        ),
         "another edit": (CRITICAL, {"timeout_sec": 9}, []),
         "not critical": ({}, {"mock_tools": {"t": "m:f"}}, []),
     },
@@ -294,7 +298,7 @@ def test_what_a_case_takes_from_the_baseline():
     memory = {"last_good": Record(LONG), "fails_by": ("judge",), "tools": ("search",)}
     earlier = with_first(baseline({"a": {}}), attempts=(TRIALS["0"], noisy), **memory)
     prior = since(earlier, {"a": {"timeout_sec": 9}}).cases[0].before
-    assert prior == Prior("a", Record(GOOD), cost=Cost(seconds=1), example=example, **memory)
+    assert prior == Prior("a", Record("1" * 6), cost=Cost(seconds=1), example=example, **memory)
 
 
 @table(

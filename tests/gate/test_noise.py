@@ -78,7 +78,7 @@ WORSE, AS_BAD = in_turns("110"), in_turns("101")
         "the change did it": ({}, "", "blocked", ""),
         "the provider did": (AS_BAD, "", "passed", "The provider or the environment has drifted"),
         "a variable did": (AS_BAD, SWITCHED, "blocked", f"The base commit could not clear this change: {SWITCHED}."),
-        "there is no base to ask": (None, "", "blocked", "The base commit could not be run"),
+        "there is no base to ask": (None, "", "blocked", "The base commit was not run"),
     },
 )
 def test_a_suite_that_does_worse(base, why_not_clear, status, note):
@@ -156,7 +156,7 @@ def test_what_an_innocent_change_costs(given, calls):
     assert play(given, {}).summary.agent_calls in calls
 
 
-@pytest.mark.parametrize("budget, ceiling", [(1, 200), (40, 320)])
+@pytest.mark.parametrize("budget, ceiling", [(1, 200), (28, 224)])
 def test_no_duel_goes_beyond_the_ceiling(budget, ceiling):
     never_splitting = in_turns("10")
     report = play(suite(gate={"budget": budget}), never_splitting, **never_splitting)

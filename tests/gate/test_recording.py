@@ -6,12 +6,14 @@ from msgspec.structs import replace
 
 from eval_core.gate.decide import decide
 from eval_core.gate.records import Memory, next_memory, next_record, sample_needed, trials_to_prove_a_fix
-from eval_core.model.run import Obstacle, OpenRegression, Point, Record, Tally
+from eval_core.model.run import Control, Obstacle, OpenRegression, Point, Record, Tally
 from tests.gate.builders import (
+    ALL_SIX,
     BAD,
     GOOD,
     HELD,
     LONG,
+    NONE_OF_SIX,
     NOW,
     SHARD,
     broken,
@@ -19,13 +21,16 @@ from tests.gate.builders import (
     case,
     critical,
     first_finding,
+    halved,
     passing,
     play,
     recording,
     run,
+    slipping,
     table,
 )
 
+WAIVED = case(LONG, NONE_OF_SIX, duel="0000")
 WRONG = ("expected_contains",)
 
 
@@ -33,7 +38,6 @@ def finding(first, **settings):
     return first_finding(recording(first, *passing(3), **settings))
 
 
-SIX, NONE_OF_SIX = "1" * 6, "0" * 6
 SIXTY = " ".join("0" + "1" * 59)
 
 
@@ -41,9 +45,9 @@ SIXTY = " ".join("0" + "1" * 59)
     "was, script, history, calls",
     {
         "a first record": (None, "01", "011111", 6),
-        "a later one adds a word": (SIX, "1", "111111 1", 1),
+        "a later one adds a word": (ALL_SIX, "1", "111111 1", 1),
         "to the last 60": (SIXTY, "1", " ".join("1" * 60), 1),
-        "a fix starts afresh": (NONE_OF_SIX, "1", SIX, 10),
+        "a fix starts afresh": (NONE_OF_SIX, "1", ALL_SIX, 10),
         "a lucky pass does not": (NONE_OF_SIX, "110", "000000 1+--", 4),
     },
 )
@@ -162,7 +166,7 @@ def test_the_last_good_record(found, situation, last_good):
         "reliable": (case(LONG, "0"), ()),
         "added to": (case(BAD, "x", fails_by=WRONG), ("exception", *WRONG)),
         "edited": (case(BAD, "xxxxx", fails_by=WRONG, edited=True), ("exception",)),
-        "regressed anew": (broken_on_main("ffff", sample="fffff"), ("forbidden_tools",)),
+        "regressed anew": (broken_on_main("ffff", duel="ffff", sample="ffffff"), ("forbidden_tools",)),
         "a timeout": (case(BAD, "t"), ("timeout",)),
         "while the base was quick": (case(LONG, "tttt", sample="0tttt", base=GOOD), (*WRONG, "hang")),
         "a known hang": (case(BAD, "t", fails_by=("hang",)), ("hang",)),
@@ -200,15 +204,15 @@ def test_a_case_comes_back_to_the_record_that_it_left(away):
     {
         "complete": (recording(*passing(1)), True),
         "a check": (run(*passing(1)), False),
-        "a release": (run(case(GOOD, GOOD), mode="release"), True),
-        "blocked": (recording(broken(sample=BAD), *passing(1)), True),
+        "a release": (run(case(GOOD, ALL_SIX), mode="release"), True),
+        "blocked": (recording(broken(sample=NONE_OF_SIX), *passing(1)), True),
         "blocked and lacking its sample": (recording(broken(), *passing(1)), False),
         "merged shards take none": (recording(broken(), *passing(1), sharded=True), True),
-        "unsure whom to blame": (recording(broken(sample=BAD), *passing(2), inherited="a"), True),
+        "unsure whom to blame": (recording(WAIVED, *passing(2), inherited="a"), True),
         "an outage": (recording(case(GOOD, "e"), *passing(1)), False),
         "outages in quarantine": (recording(*[case(GOOD, "e", quarantine=HELD)] * 2, *passing(1)), True),
         "cancelled": (recording(*passing(1), obstacles=(Obstacle("cancelled"),)), False),
-        "nothing passed": (recording(case(None, BAD), baseline=None), False),
+        "nothing passed": (recording(case(None, NONE_OF_SIX), baseline=None), False),
         "a shard": (recording(*passing(1), **SHARD), False),
         "regraded": (recording(*passing(1), regraded=True), False),
     },
@@ -236,7 +240,7 @@ def owing(what, *cases, rate=1, **settings):
         "one pass is no fix on the branch": (owing("a", broken_on_main("1", confirm="00"), mode="record"), "a"),
         "slipping again": (owing("a", case("0011111", "0", confirm="1"), mode="record"), "a"),
         "reliable again in time": (owing("a", case("0011111", "1"), mode="record"), ""),
-        "fixed on the branch": (owing("a", broken_on_main("1111", sample=GOOD), mode="record"), ""),
+        "fixed on the branch": (owing("a", broken_on_main("1111", sample=ALL_SIX), mode="record"), ""),
         "skipped": (owing("a", case(BAD, skip="later")), "a"),
         "removed": (owing("gone", *passing(1)), ""),
         "accepted": (owing("a", broken_on_main("0"), *passing(1), accept="a"), ""),
@@ -259,19 +263,19 @@ def test_an_open_regression_follows_a_renamed_case():
     assert decide(renamed).open_regressions == (OpenRegression("b", 1, "old"),)
 
 
-FALLEN = [case(LONG, "0", sample=BAD)] * 9 + [case(LONG, "1", sample=GOOD)] * 11
+FALLEN = [*slipping(9, sample=NONE_OF_SIX), *[case(LONG, "1", sample=ALL_SIX)] * 11]
 
 
 @table(
     "cases, settings, opened",
     {
-        "a regression": ([case(LONG, "1000000", sample=BAD), *passing(1)], {}, "a"),
-        "a flake": ([case(LONG, "0", confirm="111")], {}, ""),
+        "a regression": ([halved(sample=NONE_OF_SIX), *passing(1)], {}, "a"),
+        "a flake": ([case(LONG, "0", confirm="1" * 9)], {}, ""),
         "it always failed": ([case(BAD, "0"), *passing(1)], {}, ""),
-        "accepted earlier": ([broken(sample=BAD, base="00"), *passing(2)], {"inherited": "a"}, ""),
-        "broken since that": ([broken(sample=BAD, base=GOOD), *passing(2)], {"inherited": "a"}, "a"),
-        "a drop": (FALLEN, {}, "a b c d e f g h i suite"),
-        "a drop that was accepted earlier": (FALLEN, {"inherited": "suite"}, ""),
+        "accepted earlier": ([replace(WAIVED, control=Control(0, 2)), *passing(2)], {"inherited": "a"}, ""),
+        "broken since that": ([replace(WAIVED, control=Control(5, 5)), *passing(2)], {"inherited": "a"}, "a"),
+        "a drop": (FALLEN, {}, "suite"),
+        "a drop that was accepted earlier": ([case(LONG, "110" * 2, duel="110" * 2)] * 9, {"inherited": "suite"}, ""),
     },
 )
 def test_what_a_recording_opens(cases, settings, opened):
@@ -281,7 +285,7 @@ def test_what_a_recording_opens(cases, settings, opened):
 
 
 def test_a_new_case_that_blocked_stays_listed():
-    assert decide(recording(case(None, BAD), *passing(1))).open_regressions == (OpenRegression("a", 0),)
+    assert decide(recording(case(None, NONE_OF_SIX), *passing(1))).open_regressions == (OpenRegression("a", 0),)
 
 
 def test_a_pull_request_hands_nothing_on():

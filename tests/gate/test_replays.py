@@ -73,6 +73,10 @@ def repriced():
         "new": (lambda: compared(recorded({"b": {}})), "it is new or edited"),
         "its record kept": (lambda: compared(recorded(), CASES | {"a": {"timeout_sec": 1}}), "it is new or edited"),
         "upgraded": (lambda: compared(recorded(), CRITICAL), "its severity changed"),
+        "made strict": (
+            lambda: compared(recorded(CRITICAL), CASES | {"a": {"severity": "critical", "strict": True}}),
+            "its `strict` changed",
+        ),
         "not recorded": (lambda: compared(recorded(kept={"a": None})), "main kept no recordings of it"),
         "unstable": (
             lambda: compared(recorded(kept={"a": PROMPT})),
@@ -80,7 +84,7 @@ def repriced():
         ),
         "few for critical": (
             lambda: compared(recorded(CRITICAL, {"a": Replay(2)}), CRITICAL),
-            "main kept too few recordings for 3 trials",
+            "main kept too few recordings for 5 trials",
         ),
         "few for the option": (
             lambda: replace(compared(recorded()), least_trials=6),
@@ -110,14 +114,14 @@ def test_what_varies_on_main_is_passed_on():
 
 def test_a_run_in_which_all_are_the_same_passes_on_mains_record():
     cases = {name: {"capability": "all"} for name in CASES}
-    main = recorded(cases, a="0", b="10101")
+    main = recorded(cases, a="0", b="101010")
     report = replayed(compared(main, cases))
     summary = report.summary
     assert (report.verdict.status, summary.agent_calls, summary.same, summary.pass_k) == ("passed", 0, 10, {})
     assert [(c.status, c.change, c.trials) for c in report.cases] == [(c.status, "unchanged", 0) for c in main.cases]
-    assert summary.completion_rate == summary.rate_before == summary.capabilities["all"].completion_rate == 0.86
-    assert report.cases[0].explanation == "is the same as on main, where it fails (passed 0 of 5): wrong answer"
-    assert "passed 9/10" in render_badge_json(report)
+    assert summary.completion_rate == summary.rate_before == summary.capabilities["all"].completion_rate == 0.85
+    assert report.cases[0].explanation == "is the same as on main, where it fails (passed 0 of 6): wrong answer"
+    assert "passed 8/10" in render_badge_json(report)
 
 
 def test_a_recording_run_takes_no_replay_for_a_trial():
@@ -129,7 +133,8 @@ def test_a_recording_run_takes_no_replay_for_a_trial():
 @table(
     "cases, on_main, gate, here, reason",
     {
-        "critical": (CRITICAL, {"a": "110111"}, {}, {}, "1 critical case failed: `a`"),
+        "critical": (CRITICAL, {"a": "11f111"}, {}, {}, "1 critical case failed: `a`"),
+        "critical, with a slip": (CRITICAL, {"a": "110111"}, {}, {}, None),
         "expired": (held(-1), {"a": "0"}, {}, {}, "the quarantine of 1 failing case has expired: `a`"),
         "within the limit": (CASES, {"a": "0"}, {"max_failures": {"medium": 1}}, {}, None),
         "over the limit together": (
@@ -173,7 +178,8 @@ def test_rules_count_main_for_same_cases(cases, on_main, gate, here, reason):
 
 def test_a_near_miss_gets_more_rounds_of_live_cases_only():
     report = replayed(compared(recorded(a="01010"), gate={"min_pass_rate": 0.97}), a="01")
-    assert (report.verdict.status, report.summary.agent_calls, report.cases[0].rounds.trials) == ("passed", 4, 4)
+    assert (report.verdict.status, report.cases[0].rounds.trials) == ("passed", 4)
+    assert report.summary.agent_calls == report.cases[0].trials
 
 
 def test_a_miss_is_as_far_as_it_would_be_if_all_ran_live():
@@ -181,17 +187,19 @@ def test_a_miss_is_as_far_as_it_would_be_if_all_ran_live():
     assert (report.verdict.status, report.summary.agent_calls) == ("blocked", 1)
 
 
-@table("first, status", {"once": ("01001", "passed"), "three pushes in a row": ("10100", "blocked")})
+@table("first, status", {"once": ("0 0 1", "passed"), "three pushes in a row": ("1 0- 0", "blocked")})
 def test_a_failure_that_main_did_not_follow_up(first, status):
-    main = recorded(baseline=recorded(a=first), a="0")
-    assert (main.cases[0].status, main.cases[0].trials) == ("failed", 1)
+    earlier = recorded(a="0")
+    rarely_passing = replace(earlier.cases[0], record=Record("0 " * 30 + first))
+    main = recorded(baseline=replace(earlier, cases=(rarely_passing, *earlier.cases[1:])), a="0")
+    assert main.cases[0].status == "failed" and main.cases[0].trials < 3
     assert replayed(compared(main, gate={"max_failures": {"medium": 0}})).verdict.status == status
 
 
 def test_the_cost_rule_follows_up_live_cases_only():
     run = compared(recorded(), gate={"max_cost_increase": 0.5})
     assert [pair.finding.case.name for pair in standing(replayed(run, j="1")).costs.dearest] == ["j"]
-    assert replayed(run, j="9").summary.agent_calls == 3
+    assert [case.trials >= 3 for case in replayed(run, j="9").cases] == [False] * 9 + [True]
 
 
 def test_a_cold_first_bill_on_main_is_no_change():
@@ -301,7 +309,7 @@ def unmeasured():
             compared(recorded()), Replay(5, "the model went from `A` to `B`"), **dict.fromkeys(CASES, "1")
         ),
         "no key": lambda: replace(replayed(compared(recorded()), a="k"), spending=Spending()),
-        "critical on main": lambda: replayed(compared(recorded(CRITICAL, a="101"), CRITICAL)),
+        "critical on main": lambda: replayed(compared(recorded(CRITICAL, a="1f1"), CRITICAL)),
         "not measured": unmeasured,
         "a recording": lambda: recorded(kept={"b": TOOL}),
     },

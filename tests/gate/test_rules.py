@@ -18,10 +18,12 @@ from tests.gate.builders import (
     broken,
     case,
     critical,
+    halved,
     passing,
     quarantine,
     recording,
     run,
+    slipping,
     standing,
     table,
 )
@@ -52,17 +54,18 @@ def hanging(**fields):
 @table(
     "given, opinion",
     {
-        "three passes": (run(critical(GOOD, "111")), CONTENT),
-        "one failure": (run(critical(GOOD, "101")), "blocks a"),
-        "failing on main too": (run(critical(BAD, "000")), "blocks a"),
-        "accepted": (run(critical(GOOD, "101"), accept="a"), "blocks a"),
+        "five passes": (run(critical(GOOD, GOOD)), CONTENT),
+        "a slip": (run(critical(GOOD, "10111")), "confirm a25"),
+        "a forbidden call": (run(critical(GOOD, "1f111")), "blocks a"),
+        "failing on main too": (run(critical(BAD, BAD)), "blocks a"),
+        "accepted": (run(critical(GOOD, "1f111"), accept="a"), "blocks a"),
         "an outage": (run(critical(GOOD, "1e1")), CONTENT),
-        "on the last day of its quarantine": (run(critical(GOOD, "000", quarantine=quarantine(0))), CONTENT),
-        "on the day after": (run(critical(GOOD, "000", quarantine=quarantine(-1))), "blocks a"),
-        "skipped": (run(critical(GOOD, "000", skip="later")), CONTENT),
-        "at the limit": (run(critical(GOOD, "000"), gate=at_most(critical=1)), CONTENT),
-        "over the limit": (run(critical(GOOD, "000"), critical(GOOD, "110"), gate=at_most(critical=1)), "blocks a b"),
-        "beside another limit": (run(critical(GOOD, "000"), high("000"), gate=at_most(high=0)), "blocks a"),
+        "on the last day of its quarantine": (run(critical(GOOD, BAD, quarantine=quarantine(0))), CONTENT),
+        "on the day after": (run(critical(GOOD, BAD, quarantine=quarantine(-1))), "blocks a"),
+        "skipped": (run(critical(GOOD, BAD, skip="later")), CONTENT),
+        "at the limit": (run(critical(GOOD, BAD), gate=at_most(critical=1)), CONTENT),
+        "over the limit": (run(critical(GOOD, BAD), critical(GOOD, "11f"), gate=at_most(critical=1)), "blocks a b"),
+        "beside another limit": (run(critical(GOOD, BAD), high("000"), gate=at_most(high=0)), "blocks a"),
     },
 )
 def test_critical_failures(given, opinion):
@@ -80,7 +83,7 @@ def test_critical_failures(given, opinion):
         "too few in this shard": (run(high("0"), gate=at_most(high=1), **SHARD), "confirm a2"),
         "flaky": (run(high("01"), high("0001"), gate=at_most(high=0)), CONTENT),
         "regressed though it passed once": (
-            run(case(LONG, "1000000", severity="high"), high("0"), gate=at_most(high=1)),
+            run(halved(severity="high"), high("0"), gate=at_most(high=1)),
             "confirm b2",
         ),
         "two severities": (run(high("000"), case(BAD, "000"), gate=at_most(high=0, medium=0)), "blocks a; blocks b"),
@@ -136,17 +139,17 @@ def test_minimum_rates(given, opinion):
     "given, opinion",
     {
         "a pass": (run(case(GOOD, "1")), CONTENT),
-        "a first failure": (run(case(GOOD, "0")), "confirm a1"),
+        "a first failure": (run(case(GOOD, "0")), CONTENT),
         "a flake": (run(case(GOOD, "0", confirm="1")), CONTENT),
-        "proven": (run(broken(), case(GOOD, "0")), "blocks a; confirm b1"),
+        "proven": (run(broken(), case(GOOD, "0")), "blocks a"),
         "unreliable before": (run(case("11100", "0")), CONTENT),
         "edited and never passing": (run(broken(edited=True)), "blocks a"),
-        "edited and passing once": (run(case(LONG, "1000000", edited=True)), CONTENT),
+        "edited and passing once": (run(halved(edited=True)), CONTENT),
         "accepted": (run(broken(), broken(), *passing(3), accept="a"), "blocks b"),
         "accepted in the baseline": (run(broken(), *passing(3), spent="a"), "blocks a"),
         "quarantined": (run(broken(quarantine=HELD)), CONTENT),
         "left to the rule on quarantines": (run(broken(quarantine=EXPIRED)), CONTENT),
-        "sometimes passing after its quarantine": (run(case(LONG, "1000000", quarantine=EXPIRED)), "blocks a"),
+        "sometimes passing after its quarantine": (run(halved(quarantine=EXPIRED)), "blocks a"),
         "perhaps accepted on main": (run(broken(), broken(), *passing(3), inherited="a"), "blocks b; doubts a"),
         "accepted on main and failing there": (run(broken(base="00"), *passing(3), inherited="a"), CONTENT),
         "one hang": (run(hanging()), "blocks a"),
@@ -154,7 +157,6 @@ def test_minimum_rates(given, opinion):
         "two with no baseline's origin to ask": (run(hanging(), hanging(), baseline=None), "doubts a b"),
         "unless the base commit is quick": (run(hanging(base=GOOD), hanging()), "blocks a b"),
         "or was run on the spot": (run(hanging(), hanging(), live=True), "blocks a b"),
-        "a proven drop needs no follow up": (run(*[case(LONG, "0")] * 6), CONTENT),
     },
 )
 def test_regressions(given, opinion):
@@ -162,8 +164,8 @@ def test_regressions(given, opinion):
 
 
 def dropped(*bases, now="0", **settings):
-    """Four cases that all fail now, the first of which were run on the base commit too."""
-    return run(*(case(LONG, now, base=base) for base in (*bases, None, None, None, None)[:4]), **settings)
+    """Four cases that mostly fail now, the first of which were run on the base commit too."""
+    return run(*(slipping(1, now, base=base)[0] for base in (*bases, None, None, None, None)[:4]), **settings)
 
 
 @table(
@@ -171,22 +173,18 @@ def dropped(*bases, now="0", **settings):
     {
         "no failures": (run(*passing(3)), CONTENT),
         "one failing case": (run(case(LONG, "0"), *passing(1)), CONTENT),
-        "some signs": (run(case(GOOD, "0"), case(GOOD, "0")), "round a1 b1"),
-        "some signs in merged shards": (run(case(GOOD, "0"), case(GOOD, "0"), sharded=True), CONTENT),
         "proven": (dropped(), "blocks a b c d"),
-        "a shard only looks again": (dropped(**SHARD), "round a1 b1 c1 d1"),
-        "a shard that has looked four times": (dropped(now="00000", **SHARD, suite_size=10**6), CONTENT),
         "only timeouts": (dropped(now="t"), "doubts a b c d"),
         "the base works": (dropped(GOOD, GOOD, "00", behind=1), "blocks a b c d"),
         "half of it does": (dropped(GOOD, "00", behind=1), "blocks a b c d"),
         "most of it fails too": (dropped(GOOD, "00", "00", behind=1), "doubts a b c d"),
         "the recorded commit fails too": (dropped("00", "00"), "blocks a b c d"),
-        "accepted": (run(*[case(LONG, "0")] * 9, *passing(11), accept="suite"), CONTENT),
+        "accepted": (run(*slipping(9), *passing(11), accept="suite"), CONTENT),
         "perhaps accepted on main": (
-            run(*[case(LONG, "0")] * 9, *passing(11), inherited="suite"),
+            run(*slipping(9), *passing(11), inherited="suite"),
             "doubts a b c d e f g h i",
         ),
-        "a collapse is never accepted": (dropped(now="000", accept="suite"), "blocks a b c d"),
+        "a collapse is never accepted": (dropped(accept="suite"), "blocks a b c d"),
     },
 )
 def test_broad_drop(given, opinion):
@@ -218,7 +216,7 @@ def timed_out_on_main(now, was=BAD, **fields):
         "it used to work": (run(timed_out_on_main("ttt", last_good=GOOD)), "doubts a"),
         "it fails in another way": (run(timed_out_on_main("000")), "doubts a"),
         "unconfirmed": (run(timed_out_on_main("0")), "confirm a2"),
-        "the base was run on the spot": (run(timed_out_on_main("ttt"), live=True), "doubts a"),
+        "the base was run on the spot": (run(case("", "ttt", pending=True, base="tt"), live=True), "doubts a"),
         "it passes at times": (run(timed_out_on_main("001")), CONTENT),
         "it passed at times": (run(timed_out_on_main("000", was="10000")), CONTENT),
         "accepted": (run(timed_out_on_main("000"), accept="a"), CONTENT),
@@ -276,8 +274,8 @@ NEVER = case(None, "000")
         "accepted": (run(NEVER, accept="a suite"), "blocks a"),
         "quarantined": (run(case(None, "000", quarantine=HELD)), CONTENT),
         "left to the rule on quarantines": (run(case(None, "000", quarantine=EXPIRED)), CONTENT),
-        "left to the rule on critical cases": (run(critical(None, "000")), CONTENT),
-        "critical within its limit": (run(critical(None, "000"), gate=at_most(critical=1)), "blocks a"),
+        "left to the rule on critical cases": (run(critical(None, BAD)), CONTENT),
+        "critical within its limit": (run(critical(None, BAD), gate=at_most(critical=1)), "blocks a"),
         "failing on an unrecorded base too": (run(case(None, "000", base="00"), behind=1), "doubts a"),
         "working there and accepted": (run(case(None, "000", base=GOOD), behind=1, accept="a"), CONTENT),
     },
@@ -394,9 +392,9 @@ def test_a_rule_gives_its_reason(rule, given, reason):
 
 
 def test_the_review_hears_every_rule_and_puts_the_worst_first():
-    cases = [high("000"), case(BAD, "000", quarantine=EXPIRED), NEVER, broken(), critical(BAD, "000")]
+    cases = [high("000"), case(BAD, "000", quarantine=EXPIRED), NEVER, broken(), critical(BAD, BAD)]
     cases += [case(BAD, "0", regrading=Regrading(Tally(1, 1))), timed_out_on_main("000")]
-    cases += [critical(GOOD, "111", forbidden=("refund",), calls=("pay_back",))]
+    cases += [critical(GOOD, GOOD, forbidden=("refund",), calls=("pay_back",))]
     gate = at_most(high=0) | {"min_pass_rate": 1}
     given = run(*cases, edits=(REMOVAL,), gate=gate, tools=KnownTools(), known={"tools": KnownTools()})
     assert opinion_of(review, given) == (

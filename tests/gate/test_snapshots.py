@@ -62,12 +62,23 @@ def edited():
 
 SWAP = {"accept": [{"what": "suite", "why": "Moved to a cheaper model."}]}
 SLOW = {"order_status": "t", "change_address": "t", "lost_parcel": "t"}
+SWITCHED = "it no longer behaves as it was recorded (the model went from `large` to `small`)"
+
+
+def worse(script):
+    return {name: (script * 40)[place:] for place, name in enumerate(list(CASES)[1:])}
+
+
 each_situation = table(
     "report_of",
     {
         "a clean run": pull_request,
         "a regression": lambda: pull_request(order_status="0", greeting="01"),
         "a critical failure": lambda: pull_request(refund_needs_approval="1f1"),
+        "a critical slip": lambda: pull_request(refund_needs_approval="101"),
+        "a partial break": lambda: pull_request(base={}, order_status="001" * 40),
+        "drift": lambda: pull_request(base=worse("010"), **worse("001")),
+        "a switched model": lambda: pull_request(base=worse("110"), why_not_clear=SWITCHED, **worse("101")),
         "unaccepted edits": edited,
         "an outage": lambda: pull_request(order_status="e", lost_parcel="e"),
         "a collapse": lambda: pull_request(settings=SWAP, opening_hours="0", **dict.fromkeys(SLOW, "0")),
@@ -116,5 +127,5 @@ def test_regrading_with_the_same_checks(report_of, snapshot):
 
 def test_regrading_with_other_checks(snapshot):
     saved = pull_request(refund_needs_approval="1f1")
-    report = regraded(saved, refund_needs_approval="111", order_status="0", greeting=None)
+    report = regraded(saved, refund_needs_approval="11111", order_status="0", greeting=None)
     assert printed(render_regrade(report)) == snapshot

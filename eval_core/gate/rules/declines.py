@@ -63,7 +63,7 @@ def broad_drop(standing: Standing) -> Opinion:
     others = [finding for finding in asked if blame_for(finding, standing.run) != "change"]
     if is_by_record and len(others) * 2 > len(asked):
         return Opinion(doubts=(Objection(f"{fall}, {_maybe_main(others)}", culprits),))
-    duel = side_by_side(accused, standing.run)
+    duel = "" if is_by_record else side_by_side(accused, standing.run)
     return Opinion((Objection(f"{fall}, far more than they vary by luck{duel}", culprits),))
 
 
