@@ -77,7 +77,7 @@ each_situation = table(
         "a critical failure": lambda: pull_request(refund_needs_approval="1f1"),
         "a critical slip": lambda: pull_request(refund_needs_approval="101"),
         "a partial break": lambda: pull_request(base={}, order_status="001" * 40),
-        "drift": lambda: pull_request(base=worse("010"), **worse("001")),
+        "drift": lambda: pull_request(base=worse("0110"), **worse("0011")),
         "a switched model": lambda: pull_request(base=worse("110"), why_not_clear=SWITCHED, **worse("101")),
         "unaccepted edits": edited,
         "an outage": lambda: pull_request(order_status="e", lost_parcel="e"),
