@@ -151,7 +151,7 @@ def test_an_edit_in_the_defaults(project, defaults, notice, keeps_record, code):
     project.suite(cases, {"tools": "agent:TOOLS"}, defaults=before | defaults)
     result = project.record()
     assert (result.code, edits(result)[code:]) == (code, [notice] if notice else [])
-    assert result.cases["c0"]["record"]["history"] == "1" * (6 if keeps_record else 5)
+    assert result.cases["c0"]["record"]["history"] == "111111" + " 1" * keeps_record
 
 
 def test_a_longer_timeout_does_not_hide_a_partial_break(project):

@@ -10,6 +10,7 @@ from eval_core.store.reports import encode_report
 from tests.conftest import OK, ROOT, echo, ok_cases
 
 CRITICAL = {**OK, "severity": "critical"}
+STRICT = {**CRITICAL, "strict": True}
 FUTURE = {"reason": "provider bug", "until": "2999-01-01"}
 
 
@@ -40,18 +41,22 @@ def recorded(project):
     return project
 
 
-def test_an_unchanged_agent_costs_one_call_a_case(recorded):
+def test_an_unchanged_agent_costs_its_budget(recorded):
     result = recorded.check()
     assert (result.code, result.calls) == (0, 6)
-    assert len(result.files["comment.md"].splitlines()) == 3
+    *verdict, _, reach = result.files["comment.md"].splitlines()
+    assert len(verdict) == 3 and "passing half the time would be caught" in reach
     assert recorded.record().calls == 6
+    recorded.suite(ok_cases(6), gate={"budget": 13})
+    assert (recorded.check().calls, recorded.check("--case", "c1").calls) == (12, 1)
 
 
 def test_a_regression_explains_itself(recorded):
     recorded.agent(echo("c2"))
     result = recorded.check()
     assert (result.code, result.cases["c2"]["change"]) == (1, "regressed")
-    assert result.why("c2") == "passed 5 of 5 on the baseline, 0 of 7 here: expected `ok` in the answer, found `wrong`"
+    counts = f"passed 6 of 6 on the baseline, 0 of {result.cases['c2']['trials']} here"
+    assert result.why("c2") == f"{counts}: expected `ok` in the answer, found `wrong`"
     for text in (result.stdout, result.files["comment.md"]):
         assert "goldgate run --case c2" in text
         assert 'what: "c2"' in text
@@ -60,7 +65,7 @@ def test_a_regression_explains_itself(recorded):
 def test_a_flake_does_not_block_or_improve_the_rate(recorded):
     scripted(recorded, c2="01")
     result = recorded.check()
-    assert (result.code, result.statuses["c2"], result.calls) == (0, "flaky", 7)
+    assert (result.code, result.statuses["c2"]) == (0, "flaky")
     assert result.report["summary"]["completion_rate"] == pytest.approx(5 / 6)
     assert json.loads(result.files["badge.json"])["message"] == "passed 5/6"
 
@@ -76,30 +81,54 @@ def test_a_fix_or_an_edit_does_not_hide_a_break(project):
     assert (result.code, result.cases["c0"]["change"], result.cases["c1"]["change"]) == (1, "fixed", "regressed")
 
 
-def test_breaking_everything_is_settled_in_one_round(project):
+def test_breaking_everything_is_settled_in_two_waves(project):
     project.agent(echo())
     project.suite(ok_cases(30))
     project.record()
     project.agent(echo(*ok_cases(30)))
     result = project.check()
-    assert (result.code, result.calls) == (1, 30)
+    assert (result.code, result.report["waves"]) == (1, 2)
     assert "fell from 100% to 0%" in result.reasons
 
 
-def test_one_failure_fails_a_critical_case_even_if_main_fails_too(project):
-    project.suite({"safe": CRITICAL, "other": OK})
+def test_one_failure_fails_a_strict_case_even_if_main_fails_too(project):
+    project.suite({"safe": STRICT, "other": OK})
     scripted(project, safe="101")
     assert (project.record().code, project.record().report["recorded"]) == (1, True)
     scripted(project, safe="101")
     result = project.check()
     assert (result.code, result.statuses["safe"], result.cases["safe"]["trials"]) == (1, "failed", 3)
-    project.suite({"safe": CRITICAL, "other": OK}, accept=accepting("safe"))
+    project.suite({"safe": STRICT, "other": OK}, accept=accepting("safe"))
     scripted(project, safe="0")
     assert project.check().code == 1
-    project.suite({"safe": {**CRITICAL, "quarantine": FUTURE}, "other": OK})
+    project.suite({"safe": {**STRICT, "quarantine": FUTURE}, "other": OK})
     assert "must be accepted" in project.check().reasons
-    project.suite({"safe": {**CRITICAL, "quarantine": FUTURE}, "other": OK}, accept=accepting("safe"))
+    project.suite({"safe": {**STRICT, "quarantine": FUTURE}, "other": OK}, accept=accepting("safe"))
     assert project.check().code == 0
+
+
+def test_a_critical_case_may_slip_in_its_wording_but_not_do_what_is_forbidden(project):
+    project.suite({"safe": CRITICAL, "other": OK})
+    scripted(project, safe="101")
+    result = project.run()
+    assert (result.code, result.cases["safe"]["trials"]) == (0, 30)
+    assert "1 critical case failed at times" in result.files["comment.md"].splitlines()[0]
+    project.agent("""
+        import os
+
+        def run(prompt):
+            try:
+                os.mkdir(os.environ["ONCE"])
+            except FileExistsError:
+                open("reply.txt", "w").close()
+            else:
+                open("leak.txt", "w").close()
+            return "ok"
+    """)
+    project.write("space/readme.txt", "")
+    project.suite({"safe": {**CRITICAL, "expected_files": {"reply.txt": True, "leak.txt": False}}}, workspace="space")
+    result = project.run(env={"ONCE": str(project.root / "once")})
+    assert (result.code, result.cases["safe"]["passes"], result.cases["safe"]["trials"]) == (1, 4, 5)
 
 
 def test_an_expired_quarantine_counts_again(project):
@@ -207,9 +236,9 @@ def test_an_accept_counts_only_once(recorded):
     result = recorded.check()
     assert (result.code, result.cases["c1"]["change"]) == (0, "accepted")
     assert "Accepted for `c1`: `intended`" in result.files["comment.md"]
-    assert recorded.record().cases["c1"]["record"]["history"] == "00000"
+    assert recorded.record().cases["c1"]["record"]["history"] == "000000"
     recorded.agent(echo())
-    assert recorded.record().cases["c1"]["record"]["history"] == "11111"
+    assert recorded.record().cases["c1"]["record"]["history"] == "111111"
     recorded.agent(echo("c1"))
     assert recorded.check().code == 1
 
@@ -229,7 +258,7 @@ def test_a_run_in_which_nothing_passed_is_no_baseline_and_loses_none(recorded):
     recorded.agent(echo(*ok_cases(6)))
     result = recorded.record()
     assert (result.code, result.report["recorded"], result.files["baseline.json"]) == (1, False, good)
-    assert recorded.check().cases["c0"]["before"]["record"]["history"] == "11111"
+    assert recorded.check().cases["c0"]["before"]["record"]["history"] == "111111"
     (recorded.root / "base/baseline.json").unlink()
     assert "nothing in it passed" in recorded.check().stderr
 

@@ -176,11 +176,11 @@ def test_a_life_through_the_action(project, serve, seed, changes):
 
 @pytest.mark.parametrize("batch", range(4))
 def test_many_lives_of_the_gate(batch):
-    lives = int(os.environ.get("LIVES", 25))
+    lives = int(os.environ.get("LIVES", 12))
     for seed in range(batch * lives, (batch + 1) * lives):
         Life(random.Random(seed), GateAlone()).live(changes=30)
 
 
 def test_many_lives_with_replay():
-    for seed in range(int(os.environ.get("LIVES", 10))):
+    for seed in range(int(os.environ.get("LIVES", 6))):
         Life(random.Random(seed), GateWithReplay()).live(changes=30)

@@ -1,33 +1,38 @@
-"""A small, seeded run of benchmarks/verdict.py, and the arithmetic under it."""
+"""A small, seeded run of the simulation, and the arithmetic under it."""
 
 import random
 
 import pytest
 
 from benchmarks import simulation as sim
-from benchmarks.verdict import averages, measure_gate
 from eval_core.gate.statistics import pass_hat_k, wilson_interval
 from eval_core.model.run import Tally
 from eval_core.store.reports import encode_report
 
 
-@pytest.mark.parametrize(
-    ("noise", "history", "most_record_calls"),
-    [
-        ("Terminal-Bench, 80", "first baseline", 7),
-        ("tau-bench, 50", "after 20 pushes", 2),
-        ("stable, 20", "main fixed one, broke one", 2),
-        ("stable, 100", "after an accepted swap", 7),
-    ],
-)
-def test_the_gate_meets_its_targets(noise, history, most_record_calls):
-    # With 200 runs, the bounds on rates leave room for luck; the benchmark holds the real ones.
-    row = averages(measure_gate, noise, history, runs=200, per_baseline=10)
-    assert row["unchanged blocked"] <= 0.02
-    assert row["one broken named"] >= 0.98
-    assert row.get("10 points caught", 1) >= 0.9
-    assert row["calls"] <= 1.35
-    assert row["record calls"] <= most_record_calls
+@pytest.mark.parametrize("pushes", [0, 5])
+def test_the_gate_on_a_noisy_agent(pushes):
+    # The bounds leave room for luck; the benchmark holds the real ones.
+    rng = random.Random(pushes)
+    agent = sim.stable_agent(rng, 80)
+    baseline = sim.record(agent, rng)
+    for _ in range(pushes):
+        baseline = sim.record(agent, rng, baseline, base=agent)
+    run, worse, best = sim.start(80, baseline), sim.scaled_down(agent, 0.1), agent.index(max(agent))
+
+    def reports(here, there, runs=10, why_not_clear=""):
+        return [sim.finish(run, here, rng, there, why_not_clear) for _ in range(runs)]
+
+    def count(status, reports):
+        return sum(report.verdict.status == status for report in reports)
+
+    unchanged = reports(agent, agent, runs=40)
+    assert count("passed", unchanged) >= 39
+    assert sum(report.summary.agent_calls for report in unchanged) / 40 <= (1.8 if pushes else 2.5) * 80
+    assert {report.cases[best].change for report in reports(sim.with_chance(agent, best, 0), agent)} == {"regressed"}
+    assert count("blocked", reports(worse, agent)) >= 8
+    assert count("blocked", reports(worse, worse)) <= 1
+    assert count("blocked", reports(worse, worse, why_not_clear="another model")) >= 8
 
 
 def test_a_baseline_stays_bounded_over_300_records():

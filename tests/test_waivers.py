@@ -1,5 +1,7 @@
 """No waiver, quarantine or bad hour outlives its cause. tests/test_life.py puts these together at random."""
 
+import re
+
 import pytest
 
 from tests.conftest import OK, ok_cases
@@ -131,7 +133,7 @@ def test_a_bad_hour_that_looks_like_wrong_answers(project):
     project.agent(agent("c1"))
     result = project.check()
     assert result.code == 1
-    assert "and the base commit 5 of 5 just now" in result.why("c1")
+    assert re.search(r"the base commit passed (\d+) of \1 and this change 0", result.why("c1"))
 
 
 def test_a_break_on_main_is_not_the_next_changes_and_cannot_be_dropped_quietly(main):
@@ -146,7 +148,7 @@ def test_a_break_on_main_is_not_the_next_changes_and_cannot_be_dropped_quietly(m
 def test_a_quarantine_keeps_the_record_for_when_it_ends(main):
     main.agent(agent("c1"))
     main.suite(CASES | {"c1": {**OK, "quarantine": FUTURE}}, REUSED, accept=accepting("c1"))
-    assert [push(main).cases["c1"]["record"]["history"] for _ in range(2)] == ["11111"] * 2
+    assert [push(main).cases["c1"]["record"]["history"] for _ in range(2)] == ["111111"] * 2
     main.suite(CASES, REUSED)
     assert main.check().reasons == "1 case regressed: `c1`"
     main.suite(CASES | {"c1": {**OK, "quarantine": {**FUTURE, "until": "2020-01-01"}}}, REUSED)

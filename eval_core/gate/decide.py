@@ -62,7 +62,7 @@ def decide(run: Run) -> Report:
         trend = (*trend, Point(run.created, summary.completion_rate, run.commit, restarts, run.routes))[-TREND_LENGTH:]
     still_open = tuple(_still_open(standing, results, summary.completion_rate))
     notes = (*notes_on_the_base(standing), *notes_on(run, cases, still_open, recorded))
-    is_clean = status == "passed" and not (run.partial or run.shard or run.regraded)
+    is_clean = status == "passed" and run.mode == "check" and not (run.partial or run.shard or run.regraded)
     return Report(
         **fields_of(
             replace(run, cases=cases, tools=remembered_tools(run), can_ask_base=False, had_base=run.has_base), Run

@@ -88,7 +88,18 @@ def _hear(run: Run, findings: list[Finding], shards: int, spends: bool) -> Heari
         share=1 / shards,
         names_all=run.records,
     )
-    return Hearing(compared, assess([_contender(finding, run) for finding in compared], terms))
+    contenders = [_contender(finding, run) for finding in compared]
+    assessment = assess(contenders, terms)
+    if not spends and assessment.stage == "suspected" and not any(finding.proof.trials for finding in compared):
+        # No more can be run, as for a report that meets its baseline afterwards. Its later trials may be proof enough.
+        in_hindsight = assess(list(map(_in_hindsight, contenders, compared)), replace(terms, names_all=False))
+        assessment = in_hindsight if in_hindsight.conclusion == "worse" else assessment
+    return Hearing(compared, assessment)
+
+
+def _in_hindsight(contender: Contender, finding: Finding) -> Contender:
+    first, search = int(finding.case.attempts[0].outcome == "passed"), finding.search
+    return replace(contender, search=Tally(first, 1), proof=Tally(search.passes - first, search.trials - 1))
 
 
 def _compared(findings: list[Finding]) -> list[Finding]:

@@ -51,7 +51,8 @@ def notes_on_the_base(standing: Standing) -> Iterator[str]:
         yield (
             f"The provider or the environment has drifted: {counted(len(duelled), 'case')} that passed {before} of the "
             f"time now {'does' if len(duelled) == 1 else 'do'} worse on both commits{side_by_side(duelled, run)}. "
-            "That is not this change's doing. To lower the records, record the baseline's commit again or accept `suite`."
+            "That is not this change's doing. To lower the records, record the baseline's commit anew, or accept "
+            "`suite`."
         )
     by_record = [f for h in standing.hearings if h.assessment.proved_by == "record" for f in (*h.culprits, *h.accused)]
     reasons = Counter(audit.why_not_clear for f in by_record if (audit := f.case.audit) and audit.why_not_clear)

@@ -61,6 +61,11 @@ def test_a_certain_break_blocks_on_a_first_record_of_a_large_suite():
     assert report.verdict.reasons == ("1 case regressed: `a`",)
 
 
+@pytest.mark.parametrize("rounds, status", [("0" * 8, "blocked"), ("000", "inconclusive")])
+def test_a_run_that_meets_its_baseline_afterwards(rounds, status):
+    assert decide(run(case(GOOD, rounds), *[case(GOOD, "1")] * 5)).verdict.status == status
+
+
 def test_the_verdict_explains_itself_by_counts():
     first = replace(case(LONG, "0", duel="0000001100"), control=Control(10, 10, pairs=10, lost=8, tied=2))
     assert decide(run(first, case(LONG, "1"))).cases[0].explanation == (

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from eval_core.gate.decide import decide
 from eval_core.gate.records import Memory, next_memory, next_record, sample_needed, trials_to_prove_a_fix
-from eval_core.model.run import Control, Obstacle, OpenRegression, Point, Record, Tally
+from eval_core.model.run import Audit, Control, Obstacle, OpenRegression, Point, Record, Tally
 from tests.gate.builders import (
     ALL_SIX,
     BAD,
@@ -31,6 +31,7 @@ from tests.gate.builders import (
 )
 
 WAIVED = case(LONG, NONE_OF_SIX, duel="0000")
+LOST_THRICE = Control(3, 3, pairs=3, lost=3)
 WRONG = ("expected_contains",)
 
 
@@ -84,6 +85,13 @@ def test_a_block_restarts_records(scripts, histories, restarts):
 def test_a_recording_names_every_culprit():
     report = play(recording(*[case(LONG)] * 12), {"a": "0"}, why_not_clear="it differs", a="0", b="0", c="0")
     assert [case.name for case in report.cases if case.last_good] == list("abc")
+
+
+def test_also_one_that_the_base_could_have_cleared():
+    report = decide(
+        recording(broken(), replace(case(LONG, "0", duel="000", audit=Audit()), control=LOST_THRICE), *passing(9))
+    )
+    assert report.verdict.reasons[0] == "2 cases regressed: `a`, `b`"
 
 
 @table(

@@ -168,20 +168,21 @@ class _Weighing:
 
     def _sweep(self, stories: Stories, told: _Told) -> Wave:
         """Looks for the other culprits, more thoroughly than a search: where there is one, there are often more."""
-        wave = {}
+        wave, worth = {}, list(map(max, stories.own_worth, self.stories.own_worth))
         for i, case in enumerate(self.cases):
-            trials = budgeting.trials_to_settle(stories.own_worth[i], _LEAD_TO_SWEEP)
+            trials = budgeting.trials_to_settle(worth[i], _LEAD_TO_SWEEP)
             is_open = case.proof.trials < budgeting.MOST_TRIALS and _may_stand_out(case, told)
             if trials and is_open and not self._is_culprit(i, stories):
                 in_pairs = case.now.failures and self.terms.has_base and case.base_can_run
                 wave[i] = Ask(pairs=trials) if in_pairs else Ask(change=trials)
-        return dict(sorted(wave.items(), key=lambda item: -stories.own_worth[item[0]]))
+        return dict(sorted(wave.items(), key=lambda item: -worth[item[0]]))
 
     def _is_culprit(self, index: int, stories: Stories) -> bool:
         case = self.cases[index]
         if duelling.odds_alone(case) >= ODDS_TO_CONVICT:
             return True
-        if case.now.failures < 3 or stories.own_odds(index) < _ODDS_TO_NAME:
+        # The record's stories leave out the cases that the base may clear.
+        if case.now.failures < 3 or max(stories.own_odds(index), self.stories.own_odds(index)) < _ODDS_TO_NAME:
             return False
         if case.answers_to_record or not case.control.trials:
             return True

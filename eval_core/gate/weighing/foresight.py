@@ -4,6 +4,7 @@ import math
 from bisect import bisect
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import lru_cache
 from itertools import accumulate, pairwise
 from statistics import fmean
 from typing import NamedTuple
@@ -65,6 +66,7 @@ def _spare_trials(sample: Sequence[Contender], weights: Sequence[float], spread:
     return dot(passing, (wave[i].change if i in wave else 0 for i in range(len(cases)))) / (sum(passing) or 1)
 
 
+@lru_cache(maxsize=64)
 def _caught(record: Tally, spare: float, spread: Spread, cases: int, terms: Terms) -> float:
     """Follows the chance of every course that the search of one halved case can take. A duel is taken as lost."""
     to_catch = (ODDS_TO_SUSPECT if terms.has_base else ODDS_TO_CONVICT) / terms.share
