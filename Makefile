@@ -31,7 +31,7 @@ test-editable: .venv/installed-dev
 	$(RIG) -n auto tests/test_editable.py
 
 test-stress: .venv/installed-dev
-	$(RIG) tests/test_running.py tests/test_life.py
+	$(RIG) tests/test_running.py tests/test_life.py tests/test_duels.py
 
 # WORKER_PYTHONS names interpreters or versions, apart by spaces. uv finds or fetches each version.
 test-pythons: .venv/installed-dev

@@ -3,15 +3,21 @@
 import random
 from collections import Counter
 from contextlib import ExitStack
+from datetime import UTC, datetime
 
 import pytest
 
+from eval_core.model.model_call import ModelCall
+from eval_core.model.run import Baseline, CaseRun, Origin, Point, Prior, Record, Run
+from eval_core.model.trace import Trace, TurnTrace
+from eval_core.pipeline.audit import oldest_of
+from eval_core.pipeline.routes import routes_in
 from tests.captured import AGENT
 from tests.conftest import Project, listening
 from tests.fake_runner import Runner
 from tests.providers import Trouble, providing
 
-ITEMS = ("figs", "kale", "peas", "rice", "salt", "yams")
+ITEMS = ("figs", "kale", "peas", "rice", "salt")
 SHOP = AGENT.replace('"gpt-4o"', 'os.environ.get("MODEL", "gpt-4o")').replace(
     "len(item)", 'urllib.request.urlopen(os.environ["SHOP_URL"]).read().decode()'
 )
@@ -34,13 +40,16 @@ class World:
         self.stock, self.served_by, self.asked = "plenty", "gpt-4o", Counter()
         self.chance = lambda served, system: 1.0
         if self.baseline is None:
-            cases = {item: {"prompt": f"stock {item}", "expected_contains": ["plenty"]} for item in ITEMS}
-            self.project.suite(cases, {"isolation": "reuse"}, gate={"budget": 25}, limits={"concurrency": 2})
+            self.write_suite()
             assert self.push("You keep a shop.").code == 0
             self.baseline = self.runner.pushed, list(self.runner.github.artifacts)
         self.runner.pushed, self.runner.github.artifacts[:] = self.baseline
         self.project.git("checkout", "-q", "-f", "-B", "main", self.runner.pushed)
         return self
+
+    def write_suite(self, **keys):
+        cases = {item: {"prompt": f"stock {item}", "expected_contains": ["plenty"]} for item in ITEMS}
+        self.project.suite(cases, {"isolation": "reuse"}, gate={"budget": 25}, limits={"concurrency": 2}, **keys)
 
     def reply(self, served):
         system = served.request["messages"][0]["content"]
@@ -92,6 +101,7 @@ def blocking(result):
     return [name for name, case in result.cases.items() if case.get("blocks")]
 
 
+@pytest.mark.rig
 def test_a_change_that_looks_no_worse_never_fetches_the_base(world):
     result = world.pull_request("You run a shop.")
     assert (result.code, world.downloads) == (0, []), result
@@ -141,6 +151,7 @@ def test_a_gateway_that_leads_to_another_model_is_no_excuse(world):
     assert "now name `tiny`" in why_not_cleared(result)
 
 
+@pytest.mark.rig
 def test_errors_of_the_base_count_neither_for_the_change_nor_against_it(world):
     outage = Trouble(503, {"Retry-After": 0})
     world.chance = lambda served, system: 0.5 if "run" in system else outage
@@ -155,6 +166,7 @@ def test_a_scheduled_run_turns_red_on_drift(world):
     assert (result.code, world.downloads) == (1, []), result
 
 
+@pytest.mark.rig
 def test_a_push_duels_the_commit_at_which_the_records_begin(world):
     oldest = world.runner.pushed
     assert world.push("You run a shop.").code == 0
@@ -165,6 +177,7 @@ def test_a_push_duels_the_commit_at_which_the_records_begin(world):
     assert (result.code, world.downloads) == (1, [parent, oldest]), result
 
 
+@pytest.mark.rig
 def test_the_oldest_commit_clears_a_push_only_with_the_model_that_it_had(world):
     mini = {"MODEL": "gpt-4o-mini"}
     assert world.push("You keep a shop.", env=mini).code == 0
@@ -172,3 +185,55 @@ def test_the_oldest_commit_clears_a_push_only_with_the_model_that_it_had(world):
     result = world.push("You own a shop.", env=mini)
     assert result.code == 1, result
     assert "another endpoint, model or settings" in why_not_cleared(result)
+
+
+@pytest.mark.rig
+def test_a_push_is_cleared_of_drift_by_the_oldest_commit(world):
+    oldest = world.runner.pushed
+    assert world.push("You run a shop.").code == 0
+    world.drift()
+    result = world.push("You own a shop.")
+    assert (result.code, result.report["drifted"], world.downloads[-1]) == (0, True, oldest), result
+
+
+@pytest.mark.rig
+@pytest.mark.parametrize(
+    ("keys", "why"), [({"replay": False}, "`replay: false`"), ({"capture": False}, "no recordings")]
+)
+def test_with_nothing_to_replay_the_record_decides(world, keys, why):
+    world.write_suite(**keys)
+    assert world.push("You keep a shop.").code == 0
+    world.drift()
+    result = world.pull_request("You run a shop.")
+    assert (result.code, why in why_not_cleared(result)) == (1, True), result
+
+
+@pytest.mark.parametrize(
+    ("trend", "pushes", "oldest"),
+    [("abcd", 4, "a"), ("abcd", 3, "b"), ("aBcd", 4, "b"), ("abcD", 4, None), ("a?cd", 4, "c"), ("abcd", 1, None)],
+)
+def test_the_oldest_commit_is_no_older_than_the_records_a_restart_or_what_is_known(trend, pushes, oldest):
+    """A capital restarted the records, and `?` has no stored routes."""
+    now = datetime.now(UTC)
+    points = tuple(Point(now, 1, mark.lower(), mark.isupper(), ("route",) * (mark != "?")) for mark in trend)
+    case = CaseRun(name="a", severity="medium", fingerprint="", before=Prior("a", Record(" ".join("1" * pushes))))
+    baseline = Baseline(origin=Origin(), created=now, trend=points)
+    found = oldest_of(Run(suite="", created=now, mode="record", suite_size=1, baseline=baseline, cases=(case,)))
+    assert (found and found.point.commit) == oldest
+
+
+@pytest.mark.parametrize(
+    ("host", "change", "is_same"),
+    [
+        ("api.openai.com", {"served_by": "newer"}, True),
+        ("api.openai.com", {"settings": {"user": "another"}}, True),
+        ("api.openai.com", {"settings": {"temperature": 2}}, False),
+        ("api.openai.com", {"model": "other"}, False),
+        ("api.openai.com", {"host": "api.x.ai"}, False),
+        ("gateway.example", {"served_by": "newer"}, False),
+    ],
+)
+def test_what_makes_another_route(host, change, is_same):
+    usual = {"api": "chat", "host": host, "model": "m", "served_by": "m"}
+    one, other = (Trace((TurnTrace("", model_calls=(ModelCall(**keys),)),)) for keys in (usual, usual | change))
+    assert (routes_in(one) == routes_in(other)) == is_same
