@@ -143,8 +143,8 @@ def main():
             print(f"\nA matcher that overlooks the system prompt passes {caught} that a live run blocks.")
             if not caught:
                 sys.exit("The study did not catch it.")
-    if missed := misses(everything) - misses(results.get("deadlines", ())):
-        sys.exit(f"Deadlines aside, replay passed {missed} that a live run blocks.")
+    if missed := misses(everything):
+        sys.exit(f"Replay passed {missed} that a live run blocks.")
 
 
 if __name__ == "__main__":

@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import time
 
 import pytest
 
@@ -214,6 +215,14 @@ def test_time_limits_are_not_met_just_because_no_model_is_waited_for(project):
         assert shop.check(env={"GEMINI_API_KEY": ""}).calls == 1
         result = shop.check(env=dict.fromkeys(KEYS, ""))
     assert (result.code, result.cases["orders"]["replay"]["unmeasured"]) == (0, ["max_seconds"])
+
+
+def test_a_deadline_of_the_agents_own_meets_the_slowest_recording(project):
+    with providing(lambda served: time.sleep(0.5) if served.calls and "figs" in served.prompt else None) as provider:
+        shop = Shop(project, provider)
+        shop.record()
+        result = shop.check(AGENT.replace("timeout=20", "timeout=0.1"), "--max-calls", "1")
+    assert why_live(result)["orders"] == "the agent now fails"
 
 
 @pytest.mark.parametrize("isolation", ["fresh", "reuse"])

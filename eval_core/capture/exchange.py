@@ -32,7 +32,7 @@ class Sent(NamedTuple):
 class Received(NamedTuple):
     """`body` is as it was sent, so maybe compressed. Unless it `is_whole`, one side hung up before its end.
 
-    It `is_split` if some piece of it ended within a line.
+    It `is_split` if some piece of it ended within a line. A replayed one is to take so many `seconds`.
     """
 
     status: int
@@ -40,6 +40,7 @@ class Received(NamedTuple):
     body: bytes
     is_whole: bool = True
     is_split: bool = False
+    seconds: float = 0.0
 
 
 class Landed(NamedTuple):

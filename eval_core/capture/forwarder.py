@@ -162,11 +162,13 @@ class Forwarder:
         length = [] if is_stream or received.status == 204 else [("content-length", str(len(received.body)))]
         head = h11.Response(status_code=received.status, headers=[*received.headers.items(), *length])
         chunks = chunks_of(received) if is_stream else [received.body]
-        apart = chunks[:_CHUNKS_APART] if is_stream and received.is_split else []
+        # A stream begins at once, and its chunks share the time. Anything else comes at the end of that.
+        await asyncio.sleep(0 if is_stream else received.seconds)
         await self._client.send(head)
+        apart = chunks[:_CHUNKS_APART] if is_stream and (received.is_split or received.seconds) else []
         for chunk in apart:  # Node joins those that come together
+            await asyncio.sleep(max(received.seconds / len(apart), _SECONDS_APART))
             await self._client.send(None, [chunk])
-            await asyncio.sleep(_SECONDS_APART)
         await self._client.send(None, chunks[len(apart) :], is_last=True)
 
     async def _ask_provider(self, request: h11.Request, sent: Sent, flight: Flight) -> None:

@@ -106,7 +106,7 @@ class Archivist:
                 recording = self._redacted(recording)
                 is_secret = any(map(self._holds_a_secret, recording.entries))
                 difference = (
-                    Replay(why_live=HOLDS_A_SECRET) if is_secret else await replayer.replay(slot, case, recording)
+                    Replay(why_live=HOLDS_A_SECRET) if is_secret else (await replayer.replay(slot, case, recording))[0]
                 )
                 if difference and age < len(new):
                     return difference

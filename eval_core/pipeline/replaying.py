@@ -8,11 +8,12 @@ from eval_core.capture.replay.ending import UNMEASURED
 from eval_core.capture.replay.player import Player
 from eval_core.capture.replay.telling import Divergence
 from eval_core.gate.findings import trials_for
+from eval_core.gate.replays import why_live
 from eval_core.grading.grade import grade
 from eval_core.log import log
 from eval_core.model.case import Case
 from eval_core.model.recording import Entry, Recording
-from eval_core.model.run import Replay, Run
+from eval_core.model.run import CaseRun, Replay, Run
 from eval_core.model.text import as_json, printable
 from eval_core.model.trace import Trace
 from eval_core.render.excerpts import brief
@@ -24,6 +25,8 @@ from eval_core.suite.fingerprints import judge_question
 
 # The proxy may have to learn how the agent's client comes to trust it.
 _MOST_ATTEMPTS = 3
+# The agent may have a deadline of its own, which instant replies would always meet.
+MOST_PACED_SECONDS = 30
 
 
 class Replayer:
@@ -34,19 +37,22 @@ class Replayer:
         self._loading = loading
         self._redact = redact
 
-    async def replay(self, slot: Slot, case: Case, recording: Recording) -> Replay | None:
+    async def replay(
+        self, slot: Slot, case: Case, recording: Recording, paced_seconds: float = 0
+    ) -> tuple[Replay | None, Trace]:
         """How it differs, if it does."""
         for _ in range(_MOST_ATTEMPTS):
             player = Player(self._loading, recording, as_json([case.prompts, case.mock_tools]), self._redact)
+            player.paced_seconds = paced_seconds
             trace = await self._tracer.trace(slot, case, player=player)
             if not (slot.inlet and slot.inlet.tap.interference):
                 break
         if (divergence := player.divergence or self._divergence(player, case, recording, trace)) is None:
-            return None
+            return None, trace
         await slot.retire_host()  # whatever it has cached must not answer for the model
         what, lines = brief(self._redact(divergence.what)), printable(self._redact(divergence.lines))
         log.info("%s differs from a recording: %s", case.name, what)
-        return Replay(why_live=what, lines=lines, is_late=player.has_played)
+        return Replay(why_live=what, lines=lines, is_late=player.has_played), trace
 
     def _divergence(self, player: Player, case: Case, recording: Recording, trace: Trace) -> Divergence | None:
         """The judge was asked about the same answer and calls, so its rulings stand if it is the same judge."""
@@ -59,13 +65,16 @@ class Replayer:
             return divergence
         if any(check.check == UNMEASURED and check.outcome == "failed" for check in trial.checks):
             return Divergence(f"the agent is over `{UNMEASURED}` even with no model to wait for")
-        if trace.seconds + recording.model_seconds > case.timeout_sec:
+        if trace.seconds + recording.model_seconds - player.waited > case.timeout_sec:
             return Divergence("with the model's own time, the agent would not finish within `timeout_sec`")
         return None
 
 
 class StandIn:
-    """For a pull request: `replays` has what came of each case, as far as that is known yet."""
+    """For a pull request: `replays` has what came of each case, as far as that is known yet.
+
+    The slowest recording of the slowest case is replayed at its real pace.
+    """
 
     def __init__(self, tracer: Tracer, shelf: Shelf | None, run: Run, redact: Redactor) -> None:
         self._shelf = shelf
@@ -75,6 +84,9 @@ class StandIn:
         stand_ins = tracer.pool.proxy.stand_ins if tracer.pool.proxy else {}
         used_keys = set(shelf.suite.used_keys if shelf else ())
         self._has_keys = not used_keys or not used_keys <= stand_ins.keys()
+        reasons, cases = why_live(run), {case.name: case for case in tracer.suite.cases}
+        replayable = [c for c in run.cases if reasons.get(c.name) == "" and not self.why_live(cases[c.name])]
+        self._slowest = max(replayable, key=_seconds_on_main).name if replayable else None
         self.replays: dict[str, Replay] = {}
 
     def why_live(self, case: Case) -> str:
@@ -94,10 +106,16 @@ class StandIn:
             return Replay(why_live="the recordings are of another version of the case")
         # The agent's own code may fail by chance, so it runs no less often than it would live.
         times = max(len(kept.recordings), self._trials[case.name])
-        for number, recording in enumerate(islice(cycle(kept.recordings), times)):
-            if difference := await self._replayer.replay(slot, case, recording):
+        slowest_first = sorted(kept.recordings, key=lambda recording: -recording.model_seconds)
+        for number, recording in enumerate(islice(cycle(slowest_first), times)):
+            paced_seconds = MOST_PACED_SECONDS if case.name == self._slowest and not number else 0
+            if difference := (await self._replayer.replay(slot, case, recording, paced_seconds))[0]:
                 return replace(difference, trials=len(kept.paths), is_late=difference.is_late or number > 0)
         return Replay(len(kept.paths), unmeasured=(UNMEASURED,) if _is_timed(case) else ())
+
+
+def _seconds_on_main(case: CaseRun) -> float:
+    return case.before.cost.seconds if case.before and case.before.cost else 0
 
 
 def _is_timed(case: Case) -> bool:

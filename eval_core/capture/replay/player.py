@@ -25,7 +25,8 @@ class Player:
 
     With no `recording`, other requests go to the provider.
 
-    `given` is what the case tells the agent. `stop` is called at the first difference.
+    `given` is what the case tells the agent. `stop` is called at the first difference. For the first `paced_seconds`,
+    replies take as long as they did.
     """
 
     def __init__(
@@ -36,6 +37,7 @@ class Player:
         self.is_loading: Callable[[], bool] = lambda: True
         self.divergence: Divergence | None = None
         self.has_played = False
+        self.paced_seconds = self.waited = 0.0
         self._loading = loading
         self._recording = recording
         self._unused = list(recording.entries if recording else ())
@@ -59,8 +61,10 @@ class Player:
             places = self._recording.places.items()
             swaps = {old: new for name, old in places if (new := self.scene.places.get(name, old)) != old}
             body = restated(entry.body, entry.headers.get("content-type", ""), swaps)
-            await self._let_pass(entry)
-            return Received(entry.status, entry.headers, body, is_split=entry.is_split)
+            if not (seconds := min(entry.ended - entry.began, max(self.paced_seconds - entry.began, 0))):
+                await self._let_pass(entry)
+            self.waited += seconds
+            return Received(entry.status, entry.headers, body, is_split=entry.is_split, seconds=seconds)
         if entry := next((each for each in loading if matches(each.request)), None):
             return Received(entry.status, entry.headers, entry.body)
         if self._recording:
