@@ -154,9 +154,11 @@ def test_a_gateway_that_leads_to_another_model_is_no_excuse(world):
 @pytest.mark.rig
 def test_errors_of_the_base_count_neither_for_the_change_nor_against_it(world):
     outage = Trouble(503, {"Retry-After": 0})
-    world.chance = lambda served, system: 0.5 if "run" in system else outage
+    world.chance = lambda served, system: 1.0 if "peas" not in served.prompt else 0.0 if "run" in system else outage
     result = world.pull_request("You run a shop.")
     assert (result.code, blocking(result)) == (3, []), result
+    assert "the base commit had to be asked" in result.reasons
+    assert "control" not in result.cases["peas"]
 
 
 def test_a_scheduled_run_turns_red_on_drift(world):

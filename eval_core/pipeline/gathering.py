@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
+from eval_core.errors import CannotJudge
 from eval_core.gate.plan import plan
 from eval_core.gate.replays import why_live, with_replays
 from eval_core.gate.requests import Request
@@ -68,6 +69,9 @@ class Gathering:
     async def _run(self, wave: Wave) -> None:
         try:
             await wave.run()
+        except CannotJudge:
+            self._base.require_judged(wave)  # it may be the base commit's errors that stopped the run
+            raise
         finally:
             self.run = self._base.after(wave, self.run)
         self._base.require_judged(wave)
