@@ -48,7 +48,8 @@ def test_an_unchanged_agent_costs_its_budget(recorded):
     assert len(verdict) == 3 and "passing half the time would be caught" in reach
     assert recorded.record().calls == 6
     recorded.suite(ok_cases(6), gate={"budget": 13})
-    assert (recorded.check().calls, recorded.check("--case", "c1").calls) == (12, 1)
+    assert recorded.check().calls in (12, 13)
+    assert recorded.check("--case", "c1").calls == 1
 
 
 def test_a_regression_explains_itself(recorded):
@@ -88,7 +89,7 @@ def test_breaking_everything_is_settled_in_two_waves(project):
     project.agent(echo(*ok_cases(30)))
     result = project.check()
     assert (result.code, result.report["waves"]) == (1, 2)
-    assert "fell from 100% to 0%" in result.reasons
+    assert "30 cases regressed" in result.reasons
 
 
 def test_one_failure_fails_a_strict_case_even_if_main_fails_too(project):

@@ -8,8 +8,8 @@ from msgspec.structs import replace
 from eval_core.gate.controls import blame_for
 from eval_core.gate.costs import has_new_level, next_bills, round_cost, saved_cost, unchanged_bills
 from eval_core.gate.counts import counts_of, side_by_side
-from eval_core.gate.evidence import reach_of
 from eval_core.gate.findings import Finding, examine
+from eval_core.gate.hearings import reach_of
 from eval_core.gate.notes import notes_on, notes_on_cost, notes_on_the_base
 from eval_core.gate.plan import requests_to_judge, requests_to_record
 from eval_core.gate.records import Memory, is_fixed, next_memory, unchanged_memory

@@ -6,8 +6,8 @@ from msgspec.structs import replace
 
 from eval_core.gate.base_bills import bills_wanted
 from eval_core.gate.controls import controls_wanted
-from eval_core.gate.evidence import requests_of
 from eval_core.gate.findings import examine
+from eval_core.gate.hearings import requests_of
 from eval_core.gate.records import sample_needed, trials_to_prove_a_fix
 from eval_core.gate.requests import Request, ask
 from eval_core.gate.rules import review

@@ -7,13 +7,11 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from eval_core.gate.costs import Costs, measure_costs
-from eval_core.gate.evidence import Hearing, hear
 from eval_core.gate.findings import Finding
+from eval_core.gate.hearings import Hearing, hear
 from eval_core.gate.requests import Request, ask
 from eval_core.model.run import Run
 from eval_core.model.text import listed
-
-__all__ = ["Objection", "Opinion", "Request", "Standing", "ask", "names_of", "naming", "standing_of"]
 
 MOST_EXTRA_ROUNDS = 4
 

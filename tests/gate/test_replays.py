@@ -182,6 +182,13 @@ def test_a_near_miss_gets_more_rounds_of_live_cases_only():
     assert report.summary.agent_calls == report.cases[0].trials
 
 
+def test_same_cases_leave_the_budget_to_the_others():
+    run = compared(recorded(settings={"gate": {"budget": 10}}), gate={"budget": 10})
+    all_live, two_live = replayed(run, **dict.fromkeys(CASES, "1")), replayed(run, a="1", b="1")
+    assert (all_live.cases[0].trials, two_live.cases[0].trials > 3) == (1, True)
+    assert two_live.summary.agent_calls <= 10
+
+
 def test_a_miss_is_as_far_as_it_would_be_if_all_ran_live():
     report = replayed(compared(recorded(**dict.fromkeys("bcdef", "0")), gate={"min_pass_rate": 0.99}), a="1")
     assert (report.verdict.status, report.summary.agent_calls) == ("blocked", 1)

@@ -2,8 +2,8 @@
 
 from eval_core.gate.controls import blame_for
 from eval_core.gate.counts import side_by_side
-from eval_core.gate.evidence import Hearing
 from eval_core.gate.findings import Finding
+from eval_core.gate.hearings import Hearing
 from eval_core.gate.reference import TIMEOUT, failure_kinds, works
 from eval_core.gate.rules.thresholds import confirming
 from eval_core.gate.standing import Objection, Opinion, Standing, names_of, naming

@@ -2,8 +2,9 @@
 
 from eval_core.gate.costs import LEAST_TRIALS, Costs, bills_of, has_new_level, is_accepted, starts_anew, waiver_for_cost
 from eval_core.gate.growth import Growth
+from eval_core.gate.requests import Request, ask
 from eval_core.gate.rules.declines import RECORD_MAIN
-from eval_core.gate.standing import Objection, Opinion, Request, Standing, ask
+from eval_core.gate.standing import Objection, Opinion, Standing
 from eval_core.model.run import Run
 from eval_core.model.text import counted, dollars, listed, percent
 

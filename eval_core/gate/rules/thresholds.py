@@ -4,7 +4,8 @@ import math
 
 from eval_core.gate.critical import trials_to_clear
 from eval_core.gate.findings import CONFIRMED_FAILURE_TRIALS, Finding
-from eval_core.gate.standing import Objection, Opinion, Request, Standing, ask, names_of, naming
+from eval_core.gate.requests import Request, ask
+from eval_core.gate.standing import Objection, Opinion, Standing, names_of, naming
 from eval_core.gate.statistics import mean_rate
 from eval_core.model.case import SEVERITIES, Severity
 from eval_core.model.policy import WHOLE_SUITE
