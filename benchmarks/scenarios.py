@@ -12,7 +12,7 @@ from benchmarks import noise
 from benchmarks import simulation as sim
 from benchmarks.naive_rules import NAIVE_RULES
 from eval_core.gate.decide import decide
-from eval_core.gate.evidence import budget_of
+from eval_core.gate.hearings import budget_of
 from eval_core.gate.plan import plan
 from eval_core.model.policy import Accept
 from eval_core.model.run import Audit
@@ -153,7 +153,7 @@ def _judge(scenario, baseline, agent, base, culprit, rng):
     else:
         report, waves = play(scenario.team, run, agent, base, rng, "another model" * (scenario.base == CANNOT_CLEAR))
     blocked, case = report.verdict.status == "blocked", None if culprit is None else report.cases[culprit]
-    calls = sum(len(case.attempts) for case in report.cases) + report.base_calls
+    calls = report.summary.agent_calls
     return Outcome(
         red=report.verdict.status != "passed",
         blocked=blocked,
