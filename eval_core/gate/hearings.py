@@ -11,7 +11,7 @@ from eval_core.gate.findings import Finding
 from eval_core.gate.reference import is_reliable
 from eval_core.gate.requests import Request
 from eval_core.gate.shards import shard_of
-from eval_core.gate.weighing import Assessment, Contender, Terms, assess, default_budget, reach
+from eval_core.gate.weighing import Assessment, Contender, Terms, assess, ceiling, default_budget, reach
 from eval_core.model.report import Reach
 from eval_core.model.run import Control, Run, Tally
 
@@ -77,7 +77,8 @@ def _hear(run: Run, findings: list[Finding], shards: int, spends: bool) -> Heari
     compared = _compared(findings)
     budget = budget_of(run) if shards == 1 else math.ceil(budget_of(run) * len(findings) / max(run.suite_size, 1))
     room = max(budget, len(findings), LEAST_BUDGET)
-    calls = sum([_calls(finding) for finding in findings])
+    is_pooled = shards < run.shard_count  # and so out of calls, whatever is left
+    calls = ceiling(room) if is_pooled else sum([_calls(finding) for finding in findings])
     # Room that is not to be spent counts as spent, so that it pays for leads and for nothing else.
     withheld = room - budget if spends and not run.partial else room
     terms = Terms(
@@ -90,7 +91,8 @@ def _hear(run: Run, findings: list[Finding], shards: int, spends: bool) -> Heari
     )
     contenders = [_contender(finding, run) for finding in compared]
     assessment = assess(contenders, terms)
-    if not spends and assessment.stage == "suspected" and not any(finding.proof.trials for finding in compared):
+    is_open = assessment.stage == "suspected" or (is_pooled and assessment.conclusion == "undecided")
+    if is_open and not (spends or run.has_base or any(finding.proof.trials for finding in compared)):
         # No more can be run, as for a report that meets its baseline afterwards. Its later trials may be proof enough.
         in_hindsight = assess(list(map(_in_hindsight, contenders, compared)), replace(terms, names_all=False))
         assessment = in_hindsight if in_hindsight.conclusion == "worse" else assessment

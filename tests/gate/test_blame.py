@@ -79,6 +79,7 @@ LOST = case(GOOD, "0")
         "main has collapsed already": (run(broken_on_main("0")), True),
         "no good record to go by": (run(LOST, case(GOOD, "0", last_good=""), *passing(1)), True),
         "the base was not asked about a pass": (run(LOST, case("", "1", pending=True)), False),
+        "the base passes what fails here": (run(case("", "0", pending=True, base="11")), True),
         "four picked cases": (run(*[LOST] * 4, partial=True), False),
         "five": (run(*[LOST] * 5, partial=True), True),
         "a shard": (run(*[LOST] * 5, **SHARD), False),
@@ -191,6 +192,13 @@ def test_controls_wanted(given, wanted):
     assert asked(controls).removeprefix("control ") == wanted
 
 
+@pytest.mark.parametrize("there, status", [("0", "passed"), ("1", "blocked")])
+def test_after_an_unrecorded_waiver_the_base_is_the_reference(there, status):
+    given = run(*[case(LONG)] * 12, inherited="a")
+    assert play(given, {"a": there}, why_not_clear="it differs", a="0").verdict.status == status
+    assert play(given, {"a": there}, why_not_clear="it differs", a="0", b="0").verdict.status == "blocked"
+
+
 def test_controls_add_up():
     given = run(broken(base="1t"), broken(), broken(), base_calls=2)
     after = with_controls(given, {"a": trials("11tT0"), "b": ()})
@@ -207,6 +215,7 @@ def test_a_base_that_can_say_no_more_takes_back_what_it_said():
     {
         "the base times out twice": (case(GOOD, "t", base="tt"), {}, "e peffp"),
         "once": (case(GOOD, "t", base="t0"), {}, "f pfffp"),
+        "twice in a long duel": (case(GOOD, "t", base="tt" + "1" * 10), {}, "f pfffp"),
         "it timed out on the baseline too": (case(BAD, "t", base="tt", fails_by=("timeout",)), {}, "f pfffp"),
         "the hang was accepted": (case(GOOD, "t", base="tt"), {"inherited": "a"}, "f pfffp"),
         "it is new": (case(None, "t", base="tt"), {}, "f pfffp"),

@@ -198,6 +198,17 @@ def test_shards_come_to_the_same_verdict(base, scripts, status):
     assert in_shards(suite(), base, **scripts).verdict.status == status
 
 
+def test_a_shard_needs_more_proof_than_a_whole_run():
+    lost = replace(case(LONG, "0", duel="0" * 9, audit=Audit()), control=Control(9, 9, pairs=9, lost=9))
+    whole = run(lost, case(LONG, "1"), can_ask_base=True)
+    assert not plan(whole) and plan(replace(whole, shard=Shard(1, 8), sharded=True))
+
+
+def test_an_unreliable_base_that_wins_the_duel_is_not_to_blame():
+    lost = replace(case("10" * 15, "0", duel="0" * 20), control=Control(10, 20, pairs=20, lost=10))
+    assert decide(run(lost, case(LONG, "1"), behind=1, had_base=True)).verdict.status == "blocked"
+
+
 def test_a_merge_proves_what_no_shard_could():
     def lost_twice(name):
         return replace(case(LONG, "0", duel="100", name=name), control=Control(3, 3, pairs=3, lost=2, tied=1))
