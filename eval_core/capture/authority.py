@@ -5,18 +5,49 @@ import os
 import ssl
 from collections.abc import Iterator
 
-import trustme
+_made_ahead: list[tuple[int, int]] = []
+
+
+def make_ahead() -> None:
+    """In a child, since importing the library takes a fifth of a small run. Only before any thread has started."""
+    reading, writing = os.pipe()
+    if child := os.fork():
+        os.close(writing)
+        _made_ahead.append((child, reading))
+        return
+    try:
+        os.write(writing, _new_authority())
+    finally:
+        os._exit(0)
+
+
+def _new_authority() -> bytes:
+    """Its certificate and its key."""
+    import trustme
+
+    ca = trustme.CA(path_length=0, organization_name="goldgate, for one run")
+    return b"\0".join([ca.cert_pem.bytes(), ca.private_key_pem.bytes()])
+
+
+def _from_child(child: int, reading: int) -> bytes:
+    with open(reading, "rb") as pipe:
+        made = pipe.read()
+    os.waitpid(child, 0)
+    return made
 
 
 class Authority:
     def __init__(self) -> None:
-        self._ca = trustme.CA(path_length=0, organization_name="goldgate, for one run")
+        made = (_made_ahead and _from_child(*_made_ahead.pop())) or _new_authority()
+        self._certificate, _, self._key = made.partition(b"\0")
         self._contexts: dict[str, ssl.SSLContext] = {}
-        self.certificate = self._ca.cert_pem.bytes().decode()
+        self.certificate = self._certificate.decode()
 
     def context_for(self, host: str) -> ssl.SSLContext:
         if host not in self._contexts:
-            leaf = self._ca.issue_cert(host)
+            import trustme
+
+            leaf = trustme.CA.from_pem(self._certificate, self._key).issue_cert(host)
             context = self._contexts[host] = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
             context.set_alpn_protocols(["http/1.1"])
             context.num_tickets = 0

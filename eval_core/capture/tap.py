@@ -132,12 +132,16 @@ class Tap:
 
     def take_missed(self) -> str:
         """The first reason why traffic went unseen, since the last time that this was asked."""
+        if not self._missed:
+            return ""
         why = next(iter(self._missed), "")
         self._missed.clear()
         return why
 
     def take(self, origin: float, until: float = float("inf")) -> list[ModelCall]:
         """The calls that were begun by then, timed from `origin`. Any still under way are taken as they are."""
+        if not self.flights:
+            return []
         taken = [flight for flight in self.flights if flight.began < until]
         for flight in taken:
             flight.land()

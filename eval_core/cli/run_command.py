@@ -6,6 +6,7 @@ from contextlib import nullcontext
 from typing import TYPE_CHECKING
 
 from eval_core import console
+from eval_core.capture import authority
 from eval_core.render.terminal import render_listing
 from eval_core.runner.server_process import ServerProcess, head_start
 
@@ -18,6 +19,7 @@ def execute(options: Namespace) -> int:
     if options.list:
         console.show(render_listing(_job(options).cases))
         return 0
+    authority.make_ahead()
     # The worker starts while we import the rest and read the suite, but never with a workflow's token.
     with nullcontext() if _is_workflow_step(options) else head_start(options.suite, options.python) as server:
         return _run(options, server)

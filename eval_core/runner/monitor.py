@@ -88,8 +88,9 @@ class Monitor:
         """The calls outside the turns, and an outage if our being in the way spoiled the trial."""
         if (inlet := self._inlet) is None:
             return (), None
-        inlet.settle()
+        if inlet.tap.silent:
+            inlet.settle()
         inlet.proxy.note_failure(complaint, inlet)
         self._others += inlet.tap.take(self._origin)
         why = inlet.tap.interference
-        return compacted(self._others), Failure("outage", why, retry_after=0) if why else None
+        return compacted(self._others) if self._others else (), Failure("outage", why, retry_after=0) if why else None
