@@ -270,7 +270,7 @@ def test_a_run_in_which_nothing_passed_is_no_baseline_and_loses_none(recorded):
         (lambda text: text[:200], "damaged"),
         (lambda text: "", "damaged"),
         (lambda text: "[]", "not a goldgate report"),
-        (lambda text: text.replace('"format":1', '"format":2'), "format 2.*Upgrade"),
+        (lambda text: text.replace('"format":2', '"format":3'), "format 3.*Upgrade"),
         (
             lambda text: text.replace('"recorded":true', '"recorded":false').replace('"record",', '"check",'),
             "without --record",
@@ -337,8 +337,9 @@ def test_report_decides_again_and_compares(recorded):
     assert recorded.goldgate("report", "too-few", "--baseline", "base").code == 3
 
 
-def test_a_format_1_report_opens_whole():
-    path = ROOT / "tests/fixtures/format-1.json"
+@pytest.mark.parametrize("number", [1, 2])
+def test_a_report_of_each_format_opens_whole(number):
+    path = ROOT / f"tests/fixtures/format-{number}.json"
     assert json.loads(encode_report(load_report(path))) == json.loads(path.read_bytes())
 
 

@@ -8,7 +8,8 @@ from eval_core.model.run import CaseRun, CaseStatus, Cost, OpenRegression, Point
 from eval_core.model.trial import FailureReason, Trial
 from eval_core.model.value import Value
 
-FORMAT = 1
+# 2 added kinds of trial and of change, which a reader of 1 would take for damage. Any report of 1 is also one of 2.
+FORMAT = 2
 
 Status = Literal["passed", "blocked", "inconclusive"]
 Change = Literal["regressed", "suspect", "drifted", "accepted", "fixed", "new", "edited", "unchanged"]

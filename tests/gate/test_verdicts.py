@@ -416,7 +416,7 @@ def test_other_reports_that_do_not_merge(reports, message):
 
 def test_a_report_is_of_format_1_and_can_ask_no_base_commit():
     report = decide(run(*passing(1), can_ask_base=True))
-    assert (report.format, report.can_ask_base) == (1, False)
+    assert (report.format, report.can_ask_base) == (2, False)
 
 
 def test_a_case_that_was_never_judged_has_not_failed():
