@@ -18,7 +18,8 @@ from tests.fake_runner import Runner
 from tests.providers import Trouble, providing
 
 ITEMS = ("figs", "kale", "peas", "rice", "salt")
-SHOP = AGENT.replace('"gpt-4o"', 'os.environ.get("MODEL", "gpt-4o")').replace(
+# A variable of the runner's is not compared, so only the calls themselves show that it changed.
+SHOP = AGENT.replace('"gpt-4o"', 'os.environ.get("RUNNER_MODEL", "gpt-4o")').replace(
     "len(item)", 'urllib.request.urlopen(os.environ["SHOP_URL"]).read().decode()'
 )
 
@@ -130,10 +131,33 @@ def test_a_partial_break_is_blocked(world):
 
 def test_a_model_that_is_switched_by_a_variable_is_blocked(world):
     world.chance = lambda served, system: 0.3 if served.model == "gpt-4o-mini" else 1.0
-    result = world.pull_request(env={"MODEL": "gpt-4o-mini"})
+    result = world.pull_request(env={"RUNNER_MODEL": "gpt-4o-mini"})
     assert result.code == 1, result
     assert "could not clear" in world.runner.comment
     assert "the model went from `gpt-4o` to `gpt-4o-mini`" in why_not_cleared(result)
+
+
+def test_a_variable_that_no_recording_shows_is_no_excuse(world):
+    world.chance = lambda served, system: 0.0 if "peas" in served.prompt else 1.0
+    result = world.pull_request("You run a shop.", env={"ATTEMPTS": "1"})
+    assert (result.code, why_not_cleared(result)) == (1, "the variable `ATTEMPTS` changed"), result
+
+
+@pytest.mark.rig
+def test_a_local_gateways_configuration_is_neither_replayed_nor_an_excuse(world):
+    world.chance = lambda served, system: 0.0 if "peas" in served.prompt else 1.0
+    world.project.write("gateway.yaml", "max_tokens: 16")
+    result = world.pull_request()
+    why = "`gateway.yaml` changed, and the model's server is local"
+    assert (result.code, why_not_cleared(result), result.cases["figs"]["replay"]["why_live"]) == (1, why, why), result
+
+
+@pytest.mark.rig
+def test_the_oldest_commit_clears_a_push_only_with_the_variables_that_it_had(world):
+    assert world.push("You keep a shop.", env={"ATTEMPTS": "1"}).code == 0
+    world.drift()
+    result = world.push("You own a shop.", env={"ATTEMPTS": "1"})
+    assert (result.code, "other variables" in why_not_cleared(result)) == (1, True), result
 
 
 def test_a_service_that_both_commits_call_is_no_excuse(world):
@@ -181,7 +205,7 @@ def test_a_push_duels_the_commit_at_which_the_records_begin(world):
 
 @pytest.mark.rig
 def test_the_oldest_commit_clears_a_push_only_with_the_model_that_it_had(world):
-    mini = {"MODEL": "gpt-4o-mini"}
+    mini = {"RUNNER_MODEL": "gpt-4o-mini"}
     assert world.push("You keep a shop.", env=mini).code == 0
     world.drift()
     result = world.push("You own a shop.", env=mini)

@@ -222,7 +222,7 @@ def test_a_deadline_of_the_agents_own_meets_the_slowest_recording(project):
         shop = Shop(project, provider)
         shop.record()
         result = shop.check(AGENT.replace("timeout=20", "timeout=0.1"), "--max-calls", "1")
-    assert why_live(result)["orders"] == "the agent now fails"
+    assert why_live(result) == dict.fromkeys(CASES, "the agent has a new deadline, which a recorded reply misses")
 
 
 @pytest.mark.parametrize("isolation", ["fresh", "reuse"])

@@ -12,7 +12,7 @@ from eval_core.log import log
 from eval_core.model.base_url import PORTS, Base, base_of
 
 # `SHOP_BASE_URL` names a service of the project's, so the name must also speak of a model.
-_BASE_URL = re.compile(
+BASE_URL = re.compile(
     r"(\w+_)?(OPENAI|ANTHROPIC|CLAUDE|GEMINI|GOOGLE_(GENAI|VERTEX|GENERATIVE_AI)|VERTEX_?AI|BEDROCK|AZURE_(AI|INFERENCE)"
     r"|OLLAMA|VLLM|LM_?STUDIO|LITELLM(_PROXY)?|OPENROUTER|AI_GATEWAY|DEEPSEEK|GROQ|MISTRAL|TOGETHER(AI)?|FIREWORKS(_AI)?"
     r"|XAI|CEREBRAS|LLM|MODEL)(_API)?_(BASE(_URL)?|URL|ENDPOINT|HOST)"
@@ -36,7 +36,7 @@ class Destinations:
         """Whether they name any new address."""
         known = len(self._bases)
         for name, value in variables.items():
-            if not (_BASE_URL.fullmatch(name) and (base := base_of(value))):
+            if not (BASE_URL.fullmatch(name) and (base := base_of(value))):
                 continue
             if base.port is None:  # or every service on that host would be opened
                 base = base._replace(port=_OLLAMA_PORT if "OLLAMA" in name.upper() else PORTS["https"])

@@ -67,6 +67,16 @@ class CaseRecordings(Value, frozen=True):
     recordings: tuple[Recording, ...]
 
 
+class Surroundings(Value, frozen=True):
+    """Digests of the agent's `variables`, and of configuration `files` if a model's server was local.
+
+    A variable whose value holds a secret has an empty one.
+    """
+
+    variables: dict[str, str]
+    files: dict[str, str] | None = None
+
+
 class SuiteRecordings(Value, frozen=True):
     """What all cases share: the names of the variables that held model `keys`, and the calls made in `loading`.
 
@@ -76,3 +86,4 @@ class SuiteRecordings(Value, frozen=True):
     keys: tuple[str, ...] = ()
     loading: tuple[Entry, ...] = ()
     used_keys: tuple[str, ...] = ()
+    surroundings: Surroundings | None = None

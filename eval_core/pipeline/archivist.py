@@ -1,7 +1,7 @@
 """Making a baseline's recordings. Each is replayed before it is kept, so a pull request differs only by its change."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 from msgspec.structs import replace
 
@@ -10,7 +10,15 @@ from eval_core.capture.replay.restating import joined_texts
 from eval_core.capture.replay.tape import Tape, Unrecordable
 from eval_core.log import log
 from eval_core.model.case import Case
-from eval_core.model.recording import MOST_RECORDINGS, CaseRecordings, Entry, Imprint, Recording, SuiteRecordings
+from eval_core.model.recording import (
+    MOST_RECORDINGS,
+    CaseRecordings,
+    Entry,
+    Imprint,
+    Recording,
+    SuiteRecordings,
+    Surroundings,
+)
 from eval_core.model.run import Replay
 from eval_core.model.trace import Trace
 from eval_core.model.trial import Trial
@@ -40,8 +48,9 @@ class Archivist:
         self._keys: set[str] = set()
         self._loading: dict[str, Entry] = {}
         self._suite = SuiteRecordings()
-        self._has_seen_calls = False
+        self._model_hosts: set[str] = set()
         self.replays: dict[str, Replay] = {}
+        self.surroundings: Surroundings | None = None
 
     def tape_for(self, slot: Slot) -> Tape:
         self._tapes[slot] = Tape(self._redact)
@@ -50,7 +59,7 @@ class Archivist:
     def add(self, slot: Slot, case: Case, trial: Trial, trace: Trace) -> None:
         """Whatever its outcome, if it was not itself chosen by an outcome."""
         tape = self._tapes.pop(slot)
-        self._has_seen_calls |= bool(tape.landings)
+        self._model_hosts |= {landed.sent.address.host for landed in tape.landings}
         if trial.purpose not in ("round", "sample") or trial.outcome == "error" or trial.failure_reason == "timeout":
             return
         if tape.landings:
@@ -70,13 +79,16 @@ class Archivist:
         for entry in tape.loading() if room > 0 else ():
             self._loading.setdefault(entry.request.shown, entry)
 
-    async def check(self, cases: list[Case], fingerprints: Mapping[str, str]) -> None:
+    async def check(
+        self, cases: list[Case], fingerprints: Mapping[str, str], survey: Callable[[set[str]], Surroundings]
+    ) -> None:
         """Once the live trials are over, and so every secret is known."""
-        if not self._has_seen_calls:
+        if not self._model_hosts:
             return
         loading = [self._redacted_entry(entry) for entry in self._loading.values() if not self._holds_a_secret(entry)]
         keys = self._keys | providers_keys(self._tracer.pool.proxy.secrets if self._tracer.pool.proxy else ())
-        self._suite = SuiteRecordings(tuple(sorted(keys)), tuple(loading), tuple(sorted(self._keys)))
+        self.surroundings = survey(self._model_hosts)
+        self._suite = SuiteRecordings(tuple(sorted(keys)), tuple(loading), tuple(sorted(self._keys)), self.surroundings)
         packer = self._packer = Packer()
         replayer, queue = Replayer(self._tracer, self._suite.loading, self._redact), iter(cases)
         log.info("Checking that the recordings replay")

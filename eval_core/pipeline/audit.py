@@ -5,19 +5,21 @@ it is shown to behave as when it was recorded.
 """
 
 from collections.abc import Callable, Sequence
+from functools import cached_property
 from itertools import takewhile
 from typing import NamedTuple
 
 from eval_core.log import log
 from eval_core.model.case import Case
+from eval_core.model.recording import Surroundings
 from eval_core.model.run import Audit, CaseRun, Point, Run
 from eval_core.model.text import quote
 from eval_core.model.trace import Trace
 from eval_core.pipeline.rival import Rival
-from eval_core.pipeline.routes import answered_calls, models_behind_gateways, routes_in
+from eval_core.pipeline.routes import answered_calls, models_behind_gateways, route_through, routes_in
+from eval_core.pipeline.sides import Shared
 from eval_core.runner.pool import Slot
 from eval_core.store.recordings import Shelf
-from eval_core.store.redaction import Redactor
 
 
 class Oldest(NamedTuple):
@@ -40,9 +42,10 @@ def oldest_of(run: Run) -> Oldest | None:
 class Auditor:
     """`audits` has what is known of each case so far. A live trial may still take back what a replay showed."""
 
-    def __init__(self, shelf: Callable[[], Shelf | None], redact: Redactor) -> None:
+    def __init__(self, shelf: Callable[[], Shelf | None], shared: Shared) -> None:
         self._shelf = shelf
-        self._redact = redact
+        self._shared = shared
+        self._redact = shared.redact
         self._recorded_models: dict[str, set[tuple[str | None, str | None]]] = {}
         self.audits: dict[str, Audit] = {}
 
@@ -51,7 +54,7 @@ class Auditor:
 
     async def audit(self, cases: Sequence[CaseRun], base: Rival) -> None:
         """By replay, which shows that the endpoint, the model, every request and every tool's result are unchanged."""
-        from eval_core.pipeline.replaying import Replayer
+        from eval_core.pipeline.replaying import MOST_PACED_SECONDS, Replayer
 
         shelf, queue = self._shelf(), iter(cases)
         replayer = Replayer(base.side.tracer, shelf.suite.loading if shelf else (), self._redact)
@@ -63,6 +66,8 @@ class Auditor:
             kept = shelf and case.before and base.side.tracer.pool.proxy and shelf.of(case.before.name)
             if not kept or not kept.recordings or kept.fingerprint != fingerprints[there.name]:
                 return "there are no recordings to show that it behaves as it did"
+            if self._change_around:
+                return self._change_around
             models: set[tuple[str | None, str | None]] = set()
             for recording in kept.recordings:
                 difference, trace = await replayer.replay(slot, there, recording)
@@ -74,6 +79,9 @@ class Auditor:
                 models |= models_behind_gateways(trace)
             if not all(served_by for _, served_by in models):
                 return "the gateway's replies do not name their model"
+            slowest = max(kept.recordings, key=lambda recording: recording.model_seconds)
+            if difference := (await replayer.replay(slot, there, slowest, MOST_PACED_SECONDS))[0]:
+                return f"at the model's real pace, it no longer behaves as it was recorded ({difference.why_live})"
             self._recorded_models[case.name] = models
             return ""
 
@@ -87,6 +95,21 @@ class Auditor:
                     self._note(case.name, Audit(why_not_clear=why))
 
         await base.side.tracer.pool.in_each_slot(work, most=len(cases))
+
+    def had_these_surroundings(self, point: Point) -> bool:
+        """Once a case is cleared, the baseline's are known to be today's."""
+        return self._surroundings is not None and route_through(self._surroundings) in point.routes
+
+    @property
+    def _surroundings(self) -> Surroundings | None:
+        return shelf.suite.surroundings if (shelf := self._shelf()) else None
+
+    @cached_property
+    def _change_around(self) -> str:
+        """A replay misses one that matters only on a path which no recording took, or inside the model's server."""
+        if (recorded := self._surroundings) is None:
+            return "the recordings do not say what its variables were"
+        return self._shared.surveyor.changed_files(recorded) or self._shared.surveyor.changed_variables(recorded)
 
     def refuse(self, name: str, why: str) -> None:
         self._note(name, Audit(can_run=False, why_not_clear=why))

@@ -28,7 +28,9 @@ class Gathering:
         """The first round, in which a case that is the same as on main is spared its trial."""
         from eval_core.pipeline.replaying import StandIn
 
-        stand_in = StandIn(self._head.tracer, shelf, self.run, self._shared.redact)
+        recorded = shelf.suite.surroundings if shelf else None
+        why_all_live = self._shared.surveyor.changed_files(recorded) if recorded else ""
+        stand_in = StandIn(self._head.tracer, shelf, self.run, self._shared.redact, why_all_live)
         for name, why in why_live(self.run).items():
             if why := why or stand_in.why_live(self._head.cases[name]):
                 stand_in.replays[name] = Replay(why_live=why)

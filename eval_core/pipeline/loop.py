@@ -21,6 +21,7 @@ from eval_core.pipeline.examiner import redacted_again
 from eval_core.pipeline.gathering import Gathering
 from eval_core.pipeline.job import Job
 from eval_core.pipeline.results import Results, results_of
+from eval_core.pipeline.routes import route_through
 from eval_core.pipeline.second_opinion import second_opinion_for
 from eval_core.pipeline.sides import Shared, Side
 from eval_core.pipeline.supervision import Cancelled, obstacle_of, redactor_for, supervise
@@ -104,6 +105,8 @@ class _Pipeline:
         archivist = head.archivist if head else None
         run = with_replays(run, archivist.replays) if archivist else run
         spending, routes = self._shared.budget.meter.spending(self.redact), tuple(sorted(head.routes if head else ()))
+        if archivist and archivist.surroundings:
+            routes = (route_through(archivist.surroundings), *routes)
         run = replace(redacted_again(run, self.redact), spending=spending, routes=routes)
         obstacles: tuple[Obstacle, ...] = (obstacle_of(stopped, self.redact),) if stopped else ()
         report = decide(replace(run, obstacles=obstacles, seconds=round(time.monotonic() - self._began, 3)))
@@ -145,7 +148,8 @@ class _Pipeline:
         self._has_its_trials = True
         if head.archivist:
             tried = [case for case in gathering.run.cases if case.attempts]
-            await head.archivist.check([head.cases[c.name] for c in tried], {c.name: c.fingerprint for c in tried})
+            cases, fingerprints = [head.cases[c.name] for c in tried], {c.name: c.fingerprint for c in tried}
+            await head.archivist.check(cases, fingerprints, shared.surveyor.survey)
 
     def _narrowed(self, whole: Run) -> Run:
         job = self._job

@@ -27,6 +27,7 @@ from eval_core.suite.fingerprints import judge_question
 _MOST_ATTEMPTS = 3
 # The agent may have a deadline of its own, which instant replies would always meet.
 MOST_PACED_SECONDS = 30
+NEW_DEADLINE = "the agent has a new deadline, which a recorded reply misses"
 
 
 class Replayer:
@@ -73,11 +74,13 @@ class Replayer:
 class StandIn:
     """For a pull request: `replays` has what came of each case, as far as that is known yet.
 
-    The slowest recording of the slowest case is replayed at its real pace.
+    The slowest recording of the slowest case is replayed at its real pace. `why_all_live` may be known from the
+    start, or be found that way.
     """
 
-    def __init__(self, tracer: Tracer, shelf: Shelf | None, run: Run, redact: Redactor) -> None:
+    def __init__(self, tracer: Tracer, shelf: Shelf | None, run: Run, redact: Redactor, why_all_live: str) -> None:
         self._shelf = shelf
+        self._why_all_live = why_all_live
         self._fingerprints = {case.name: case.fingerprint for case in run.cases}
         self._trials = {case.name: trials_for(case, run) for case in run.cases}
         self._replayer = Replayer(tracer, shelf.suite.loading if shelf else (), redact)
@@ -93,13 +96,20 @@ class StandIn:
         """Whatever its recordings may show."""
         if not case.replay:
             return "the suite says `replay: false`"
-        return f"`{UNMEASURED}` needs the model's real time" if self._has_keys and _is_timed(case) else ""
+        if self._has_keys and _is_timed(case):
+            return f"`{UNMEASURED}` needs the model's real time"
+        return self._why_all_live
 
     async def is_same(self, slot: Slot, case: Case) -> bool:
-        self.replays[case.name] = replay = await self._tried(slot, case)
-        return not replay.why_live
+        self.replays[case.name] = await self._tried(slot, case)
+        if self._why_all_live:
+            same_so_far = [name for name, replay in self.replays.items() if not replay.why_live]
+            self.replays |= dict.fromkeys(same_so_far, Replay(why_live=self._why_all_live))
+        return not self.replays[case.name].why_live
 
     async def _tried(self, slot: Slot, case: Case) -> Replay:
+        if self._why_all_live:
+            return Replay(why_live=self._why_all_live)
         if not (kept := self._shelf and self._shelf.of(case.name)) or not kept.recordings:
             return Replay(why_live="the recordings are missing or damaged")
         if kept.fingerprint != self._fingerprints[case.name]:
@@ -110,6 +120,9 @@ class StandIn:
         for number, recording in enumerate(islice(cycle(slowest_first), times)):
             paced_seconds = MOST_PACED_SECONDS if case.name == self._slowest and not number else 0
             if difference := (await self._replayer.replay(slot, case, recording, paced_seconds))[0]:
+                if paced_seconds and difference.is_late and not (await self._replayer.replay(slot, case, recording))[0]:
+                    self._why_all_live = NEW_DEADLINE
+                    difference = replace(difference, why_live=NEW_DEADLINE)
                 return replace(difference, trials=len(kept.paths), is_late=difference.is_late or number > 0)
         return Replay(len(kept.paths), unmeasured=(UNMEASURED,) if _is_timed(case) else ())
 

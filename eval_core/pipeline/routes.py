@@ -3,6 +3,7 @@
 from eval_core.capture.providers import is_provider
 from eval_core.model.bill import billable
 from eval_core.model.model_call import ModelCall
+from eval_core.model.recording import Surroundings
 from eval_core.model.trace import Trace
 from eval_core.suite.fingerprints import digest
 
@@ -18,6 +19,11 @@ def answered_calls(trace: Trace) -> list[ModelCall]:
 def routes_in(trace: Trace) -> set[str]:
     """A digest of each call's endpoint, model and settings, and at a gateway of the model that answered."""
     return set(map(_route_of, answered_calls(trace)))
+
+
+def route_through(surroundings: Surroundings) -> str:
+    """Stored among a commit's routes, which outlast its recordings."""
+    return digest([sorted(surroundings.variables.items()), sorted((surroundings.files or {}).items())])
 
 
 def models_behind_gateways(trace: Trace) -> set[tuple[str | None, str | None]]:

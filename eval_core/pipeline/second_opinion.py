@@ -77,7 +77,7 @@ class BesideBaseline(SecondOpinion):
     def __init__(self, shared: Shared, whole: Run, stored: StoredBaseline, shelf: Callable[[], Shelf | None]) -> None:
         super().__init__(shared, whole)
         self._stored = stored
-        self._auditor = Auditor(shelf, shared.redact)
+        self._auditor = Auditor(shelf, shared)
         self._base: Rival | None = None
         self._oldest: Oldest | None = None
 
@@ -140,6 +140,8 @@ class BesideBaseline(SecondOpinion):
         commit = f"commit {quote((self._oldest.point.commit or '')[:7])}, at which the records begin,"
         if not case.before or case.before.record.pushes < self._oldest.pushes:
             return f"{commit} is older than this case's record"
+        if not self._auditor.had_these_surroundings(self._oldest.point):
+            return f"{commit} was recorded with other variables or configuration"
         if (oldest := await self._started_oldest()) is None:
             return f"{commit} cannot be run"
         if oldest.lacks:

@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import Awaitable, Callable
+from functools import cached_property
 from typing import TYPE_CHECKING, Self
 
 from msgspec.structs import replace
@@ -28,6 +29,7 @@ from eval_core.store.redaction import Redactor
 
 if TYPE_CHECKING:
     from eval_core.pipeline.archivist import Archivist
+    from eval_core.pipeline.surroundings import Surveyor
 
 
 class Shared:
@@ -45,6 +47,12 @@ class Shared:
         self.scheduler = Scheduler(job.suite.limits.concurrency, self.budget)
         self._progress = progress
         self._done = self._planned = 0
+
+    @cached_property
+    def surveyor(self) -> "Surveyor":
+        from eval_core.pipeline.surroundings import Surveyor
+
+        return Surveyor(self.job.suite, self.job.environment.variables, self.redact)
 
     def count(self, done: int = 0, planned: int = 0) -> None:
         self._done += done

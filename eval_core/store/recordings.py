@@ -130,7 +130,9 @@ def joined(files: Iterable[SealedFile | None]) -> SealedFile | None:
     keys = sorted({key for shelf in shelves for key in shelf.suite.keys})
     used_keys = sorted({key for shelf in shelves for key in shelf.suite.used_keys})
     fullest = max((shelf.suite for shelf in shelves), key=lambda suite: len(suite.loading))
-    return packer.seal(replace(fullest, keys=tuple(keys), used_keys=tuple(used_keys)))
+    surveys = filter(None, (shelf.suite.surroundings for shelf in shelves))
+    widest = max(surveys, key=lambda survey: survey.files is not None, default=None)
+    return packer.seal(replace(fullest, keys=tuple(keys), used_keys=tuple(used_keys), surroundings=widest))
 
 
 class Pending:

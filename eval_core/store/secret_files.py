@@ -3,7 +3,7 @@
 import io
 import os
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import islice
 from pathlib import Path
 
@@ -44,22 +44,26 @@ def variables_in(file: Path) -> dict[str, str]:
     return {name: value for name, value in resolve_variables(written, override=True).items() if value}
 
 
-def _below(top: Path) -> Iterator[Path]:
-    pending = deque([(os.fspath(top), 0)])
+def listings_below(top: Path, may_enter: Callable[[Path], bool]) -> Iterator[tuple[Path, list[str], bool]]:
+    """The nearest folders, each with the names of its files, and whether it has too many to list them all."""
+    pending = deque([(top, 0)])
     for _ in range(_MOST_FOLDERS):
         if not pending:
             return
         folder, level = pending.popleft()
         try:
             with os.scandir(folder) as listing:
-                entries = {entry.name: entry for entry in islice(listing, _MOST_ENTRIES)}
+                entries = sorted((e.name, e.is_dir(follow_symlinks=False)) for e in islice(listing, _MOST_ENTRIES))
         except OSError:
             continue
-        if len(entries) == _MOST_ENTRIES:
-            yield Path(folder, ".env")  # it may be among those that were not listed
-        for name, entry in sorted(entries.items()):
-            if not entry.is_dir(follow_symlinks=False):
-                if name.startswith(".env") or name.endswith(".env"):
-                    yield Path(entry.path)
-            elif level < _LEVELS_BELOW and name[0] != "." and name not in _NOT_THE_PROJECTS:
-                pending.append((entry.path, level + 1))
+        yield folder, [name for name, is_folder in entries if not is_folder], len(entries) == _MOST_ENTRIES
+        if level < _LEVELS_BELOW:
+            inner = [folder / name for name, is_folder in entries if is_folder and name not in _NOT_THE_PROJECTS]
+            pending += [(each, level + 1) for each in inner if may_enter(each)]
+
+
+def _below(top: Path) -> Iterator[Path]:
+    for folder, names, is_cut in listings_below(top, lambda folder: folder.name[0] != "."):
+        if is_cut:
+            yield folder / ".env"  # it may be among those that were not listed
+        yield from (folder / name for name in names if name.startswith(".env") or name.endswith(".env"))
