@@ -1,6 +1,7 @@
 """Whose fault a worse run is, through the action: the provider's, or the change's by whatever road."""
 
 import random
+import time
 from collections import Counter
 from contextlib import ExitStack
 from datetime import UTC, datetime
@@ -158,6 +159,23 @@ def test_the_oldest_commit_clears_a_push_only_with_the_variables_that_it_had(wor
     world.drift()
     result = world.push("You own a shop.", env={"ATTEMPTS": "1"})
     assert (result.code, "other variables" in why_not_cleared(result)) == (1, True), result
+
+
+@pytest.mark.rig
+def test_a_deadline_that_both_commits_get_is_no_excuse(world):
+    world.chance = lambda served, system: time.sleep(0.6 * ("peas" in served.prompt)) or 1.0
+    hurried = """
+import time
+def run(prompt):
+    began, answer = time.monotonic(), converse(prompt)
+    return "Sorry." if time.monotonic() - began > float(os.environ.get("RUNNER_DEADLINE", 60)) else answer
+"""
+    world.project.agent(SHOP + hurried)
+    world.runner.push()
+    assert world.action().code == 0
+    world.runner.pull_request()
+    result = world.action({"RUNNER_DEADLINE": "0.5"}, live="true")
+    assert (result.code, "real pace" in why_not_cleared(result)) == (1, True), result
 
 
 def test_a_service_that_both_commits_call_is_no_excuse(world):

@@ -221,7 +221,7 @@ def test_a_deadline_of_the_agents_own_meets_the_slowest_recording(project):
     with providing(lambda served: time.sleep(0.5) if served.calls and "figs" in served.prompt else None) as provider:
         shop = Shop(project, provider)
         shop.record()
-        result = shop.check(AGENT.replace("timeout=20", "timeout=0.1"), "--max-calls", "1")
+        result = shop.check(AGENT.replace("timeout=20", "timeout=0.45"), "--max-calls", "1")
     assert why_live(result) == dict.fromkeys(CASES, "the agent has a new deadline, which a recorded reply misses")
 
 
