@@ -77,7 +77,7 @@ class World:
         return self.action(**options)
 
     def drift(self):
-        self.chance = lambda served, system: 0.5
+        self.chance = lambda served, system: 0.65
 
     @property
     def downloads(self):

@@ -13,6 +13,7 @@ from eval_core.gate.findings import Finding
 from eval_core.gate.reference import HANG, TIMEOUT, is_reliable, only_timed_out, works
 from eval_core.gate.requests import Request
 from eval_core.gate.standing import Opinion, Standing
+from eval_core.gate.statistics import luck_of_lead
 from eval_core.model.run import Audit, CaseRun, Control, Edit, Prior, Run
 from eval_core.model.trial import Trial
 
@@ -23,13 +24,18 @@ FAILURES_TO_SETTLE = 2
 MOST_SAMPLED = 5
 # Where nothing has passed on the base commit, this many cases that pass here show whether anything can.
 MOST_WITNESSES = 3
+# Stricter than a duel, since the case was picked for failing here.
+LUCK_OF_A_PROOF = 0.001
 
 Blame = Literal["change", "main", "unknown"]
 
 
 def blame_for(finding: Finding, run: Run) -> Blame:
     """For a case that does worse than the baseline allows."""
-    control = finding.case.control
+    control, prior = finding.case.control, finding.case.before
+    is_edited_here = prior is not None and prior.edited and not control
+    if finding.fell_by_record and run.record_may_blame_others and not (finding.waived_on_main or is_edited_here):
+        return "change" if control and luck_of_lead(control, finding.overall) <= LUCK_OF_A_PROOF else "unknown"
     if works(control) or (control and control.lost > 2 * control.won + FAILURES_TO_SETTLE):
         # A case that is new to the baseline, but not to the base commit, has a regression that can be accepted.
         return "main" if finding.excused else "change"

@@ -77,7 +77,7 @@ def decide(run: Run) -> Report:
         recorded=recorded,
         broad_drop=bool(standing.dropped),
         drifted=bool(drifted),
-        reach=reach_of(run, standing.findings) if is_clean else None,
+        reach=reach_of(run, standing.findings) if is_clean and not drifted else None,
         collapsed=collapsed,
         strange_tools=tuple(strange_tools(run, [finding.case for finding in standing.counted])),
         waivers_wanted=tuple(waivers),
@@ -129,7 +129,12 @@ def _doubts(standing: Standing, opinion: Opinion, unjudged: list[Finding]) -> It
 def _undecided(standing: Standing) -> Iterator[str]:
     """Such a run is not recorded, or the suspect trials would weaken the records."""
     for hearing in standing.hearings:
-        if hearing.assessment.conclusion == "undecided":
+        if hearing.assessment.is_collapse:
+            yield (
+                "over half of the pass rate is lost on both commits, which is too much to judge this change"
+                f"{side_by_side(hearing.findings, standing.run)}; check the provider, and run it again"
+            )
+        elif hearing.assessment.conclusion == "undecided":
             suspects = listed([finding.case.name for finding in hearing.culprits]) or "the suite"
             duel = side_by_side(hearing.accused, standing.run)
             yield f"the trials ran out before {suspects} could be cleared{duel}; run it again, or raise `gate.budget`"

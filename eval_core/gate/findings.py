@@ -27,6 +27,7 @@ class Finding(Struct, frozen=True, kw_only=True, gc=False):
     starts_afresh: bool  # known before any trial: its record will not be carried on
     same: Showing | None  # how main did, if its recordings stood in for every trial
     regressed: bool = False  # the weighing names it
+    fell_by_record: bool = False  # it is among the cases that only their records prove worse
 
     @property
     def rated(self) -> Tally:

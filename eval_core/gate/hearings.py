@@ -36,6 +36,10 @@ class Hearing(NamedTuple):
         return self.assessment.conclusion == "worse"
 
     @property
+    def is_by_record(self) -> bool:
+        return self.assessment.proved_by == "record"
+
+    @property
     def is_broad(self) -> bool:
         """The cases that it names, if any, are not the whole of it."""
         if not self.is_worse or (self.assessment.story == "cases" and self.culprits):
@@ -156,6 +160,13 @@ def requests_of(hearing: Hearing, run: Run) -> Iterator[Request]:
             yield Request(finding.case.name, "control", wanted.base)
         if wanted.pairs:
             yield Request(finding.case.name, "duel", wanted.pairs, is_paired=True)
+
+
+def rematch_of(hearing: Hearing, run: Run) -> Iterator[Request]:
+    """An outdated record shows that the agent is worse, but it takes the duel to show who made it so."""
+    if hearing.is_by_record and run.record_may_blame_others:
+        going_on = replace(hearing.assessment, wave=hearing.assessment.rematch)
+        yield from requests_of(Hearing(hearing.findings, going_on), run)
 
 
 def reach_of(run: Run, findings: list[Finding]) -> Reach | None:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from eval_core.gate.costs import is_accepted
 from eval_core.gate.counts import side_by_side
+from eval_core.gate.findings import Finding
 from eval_core.gate.reference import works
 from eval_core.gate.standing import Standing
 from eval_core.gate.statistics import mean_rate
@@ -47,6 +48,7 @@ def notes_on_the_base(standing: Standing) -> Iterator[str]:
     run = standing.run
     if drifted := standing.drifted:
         duelled = [finding for finding in drifted if finding.case.control and finding.case.control.pairs]
+        duelled = [finding for finding in duelled if _is_worse_on_both(finding)] or duelled
         before = percent(mean_rate(finding.record.unbiased for finding in duelled) or 0)
         yield (
             f"The provider or the environment has drifted: {counted(len(duelled), 'case')} that passed {before} of the "
@@ -60,6 +62,11 @@ def notes_on_the_base(standing: Standing) -> Iterator[str]:
         yield f"The base commit could not clear this change: {reasons.most_common(1)[0][0].rstrip('.')}."
     elif by_record and not run.has_base:
         yield "The base commit was not run, so a drifting provider cannot be ruled out."
+
+
+def _is_worse_on_both(finding: Finding) -> bool:
+    control = finding.case.control
+    return control is not None and max(control.rate, finding.overall.rate) < finding.record.unbiased.rate
 
 
 def notes_on_cost(standing: Standing, summary: Summary) -> Iterator[str]:

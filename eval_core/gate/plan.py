@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from eval_core.gate.base_bills import bills_wanted
 from eval_core.gate.controls import controls_wanted
 from eval_core.gate.findings import examine
-from eval_core.gate.hearings import requests_of
+from eval_core.gate.hearings import rematch_of, requests_of
 from eval_core.gate.records import sample_needed, trials_to_prove_a_fix
 from eval_core.gate.requests import Request, ask
 from eval_core.gate.rules import review
@@ -29,6 +29,8 @@ def plan(run: Run) -> Sequence[Request]:
         return controls
     if opinion.objections and not run.records:
         return ()
+    if run.can_ask_base and opinion.doubts and (pairs := [r for h in standing.hearings for r in rematch_of(h, run)]):
+        return pairs
     return requests_to_judge(standing, opinion) or requests_to_record(standing)
 
 

@@ -69,6 +69,8 @@ def standing_of(run: Run, findings: list[Finding], spends: bool = False) -> Stan
     hearings = hear(run, findings, spends)
     if named := {finding.case.name for hearing in hearings if hearing.is_worse for finding in hearing.culprits}:
         findings = [replace(f, regressed=True) if f.case.name in named else f for f in findings]
+    if fallen := {f.case.name for h in hearings if h.is_by_record for f in (*h.culprits, *h.accused)}:
+        findings = [replace(f, fell_by_record=True) if f.case.name in fallen else f for f in findings]
     counted = [finding for finding in findings if not finding.quarantined]
     failing = [finding for finding in counted if finding.overall.passes < finding.overall.trials]
     has_its_rounds = all(f.rounds.trials >= f.least_rounds or f.has_error for f in counted)

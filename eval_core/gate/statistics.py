@@ -30,3 +30,11 @@ def pass_hat_k(tallies: list[Tally], most: int = 8) -> dict[int, float]:
         k: round(sum(math.comb(t.passes, k) / math.comb(t.trials, k) * n for t, n in kinds.items()) / kinds.total(), 6)
         for k in range(1, min(largest, most) + 1)
     }
+
+
+def luck_of_lead(leader: Tally, other: Tally) -> float:
+    """The chance that so many of the passes fall to the leader, if the two are alike: Fisher's exact test."""
+    passes = leader.passes + other.passes
+    shares = range(leader.passes, min(passes, leader.trials) + 1)
+    ways = sum(math.comb(leader.trials, share) * math.comb(other.trials, passes - share) for share in shares)
+    return ways / math.comb(leader.trials + other.trials, passes)

@@ -3,11 +3,10 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from eval_core.gate.weighing.contest import LEAST_SHARE_KEPT
 from eval_core.model.policy import RELEASE, WHOLE_SUITE, Accept
 from eval_core.model.run import CaseRun, Run
 
-# A suite has collapsed once it keeps less than this share of its pass rate.
-LEAST_SHARE_KEPT = 0.5
 # Fewer cases than this, picked by name or tag, may well be just the accepted ones.
 LEAST_PART_OF_A_SUITE = 5
 

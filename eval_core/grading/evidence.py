@@ -191,5 +191,11 @@ def evidence_at(place: int, case: Case, trace: Trace) -> Evidence:
     )
 
 
+def has_finished(place: int, case: Case, trace: Trace) -> bool:
+    """Whether the agent answered every turn that the checks at that place are about."""
+    needed = len(case.prompts) if case.all_checks[place] is case else place + 1
+    return len(trace.turns) >= needed and trace.turns[needed - 1].finished
+
+
 def in_turn(case: Case, place: int, message: str) -> str:
     return f"turn {place + 1}: {message}" if place < len(case.turns) else message

@@ -31,6 +31,16 @@ def excuse_for(trial: Trial, trace: Trace, was_excused: bool) -> Failure | None:
     return replace(failure, detail=own.detail, traceback=own.traceback) if own and own.detail else failure
 
 
+def may_be_apology(turn: TurnTrace, failure: Failure | None) -> bool:
+    """Whether its own model call failed. The proxy's interference names no turn, so then a model must be quoted."""
+    is_interference = (
+        failure is not None and (failure.kind, failure.retry_after) == ("outage", 0) and not failure.status
+    )
+    if is_interference and not any(_gave(call, as_text(turn.answer).strip()) for call in turn.model_calls):
+        return True
+    return bool(_hindrances(turn, is_lenient=False))
+
+
 def _hindrances(turn: TurnTrace, is_lenient: bool) -> list[ModelCall]:
     """The failed calls that may have changed how the turn went. An apology for one would pass any ban."""
     calls = turn.model_calls

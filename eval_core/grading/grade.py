@@ -3,7 +3,7 @@
 from functools import cache
 from typing import NamedTuple
 
-from eval_core.grading import call_checks, judge
+from eval_core.grading import judge, prohibitions
 from eval_core.grading.answer_checks import structured
 from eval_core.grading.causes import cause_of
 from eval_core.grading.evidence import BrokenCheck, answer_doubt, evidence_at, in_turn
@@ -65,14 +65,13 @@ def _trial(results: list[CheckResult], reason: FailureReason | None) -> Trial:
 
 
 def _broken_off(case: Case, trace: Trace, failure: Failure) -> Trial:
-    """One failure is certain though the agent gave no answer: a forbidden call."""
-    results = []
-    for place, checks in enumerate(case.all_checks):
-        if miss := call_checks.forbidden_among(evidence_at(place, case, trace).calls_for_bans, checks.forbidden_tools):
-            results.append(CheckResult("forbidden_tools", "failed", in_turn(case, place, miss.message)))
-    cause = cause_of(failure, trace.log)
+    """What was prohibited stays a failure, whatever came after. Nor may a crash hide it in a critical case."""
+    results, cause = list(prohibitions.breaches(case, trace)), cause_of(failure, trace.log)
     if failure.kind == "timeout" or failure.kind == "exception":
-        return _trial([*results, CheckResult(AGENT_CHECK, "failed", cause)], failure.kind)
+        may_hide = (
+            failure.kind == "exception" and case.severity == "critical" and prohibitions.has_unchecked(case, trace)
+        )
+        return _trial([*results, CheckResult(AGENT_CHECK, "failed", cause, may_hide)], failure.kind)
     return _trial([*results, CheckResult(AGENT_CHECK, "error", cause)], "wrong_output" if results else None)
 
 

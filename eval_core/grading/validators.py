@@ -7,7 +7,7 @@ import msgspec
 from msgspec.structs import replace
 
 from eval_core.grading.causes import cause_of
-from eval_core.grading.evidence import BrokenCheck, Evidence, Miss, evidence_at
+from eval_core.grading.evidence import BrokenCheck, Evidence, Miss, evidence_at, has_finished
 from eval_core.model.case import Case
 from eval_core.model.text import quote, show, show_answer
 from eval_core.model.trace import Trace
@@ -16,9 +16,9 @@ from eval_core.portable.wire import Validate
 
 
 def validations(case: Case, trace: Trace) -> Iterator[tuple[int, Validate]]:
-    """Each with its place in `case.all_checks`."""
+    """Each with its place in `case.all_checks`. None is asked about a turn that was cut off."""
     for place, checks in enumerate(case.all_checks):
-        if checks.validator:
+        if checks.validator and has_finished(place, case, trace):
             evidence = evidence_at(place, case, trace)
             expected = None if checks.expected_output is msgspec.UNSET else checks.expected_output
             last_turn = len(evidence.earlier) + len(evidence.turns) - 1

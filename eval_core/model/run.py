@@ -367,6 +367,11 @@ class Run(Value, frozen=True, kw_only=True):
         return self.baseline is not None and bool(self.baseline.origin.commits_behind or self.baseline.accepted_since)
 
     @property
+    def record_may_blame_others(self) -> bool:
+        """The branch answers for its unrecorded commits, but a pull request does not."""
+        return self.mode == "check" and self.is_ahead_of_baseline
+
+    @property
     def is_repriced(self) -> bool:
         before = self.baseline and self.baseline.pricing
         return bool(before and self.pricing and before.prices != self.pricing.prices)

@@ -44,7 +44,10 @@ class Excerpt(Value, frozen=True):
 
 
 class CheckResult(Value, frozen=True):
-    """A check that both demands and forbids says whether what it found `is_prohibited`."""
+    """A check that both demands and forbids says whether what it found `is_prohibited`.
+
+    So does a crash that left a critical case's prohibitions unchecked.
+    """
 
     check: str
     outcome: Outcome

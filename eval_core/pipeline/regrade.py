@@ -15,7 +15,7 @@ from eval_core.log import log, redacting
 from eval_core.model.case import Case
 from eval_core.model.policy import WHOLE_SUITE
 from eval_core.model.report import CaseResult, Report
-from eval_core.model.run import CaseRun, Obstacle, Regrading, Run, Tally
+from eval_core.model.run import Audit, CaseRun, Obstacle, Regrading, Run, Tally
 from eval_core.model.text import listed, quote
 from eval_core.model.trace import Ruling, Trace
 from eval_core.model.trial import Trial
@@ -46,6 +46,8 @@ from eval_core.runner.tracer import Tracer
 from eval_core.store.sealed import SealedFile
 from eval_core.store.traces import TRACES, SavedTrace, read_traces
 from eval_core.suite.fingerprints import judge_question, validator_question
+
+_GRADED_OTHERWISE = Audit(can_run=False, why_not_clear="its traces were not saved for today's checks to grade")
 
 
 def require_traces(saved: Report, traces: SealedFile | None, source: str) -> SealedFile:
@@ -101,6 +103,8 @@ class _Regrader:
         self._tools = list(saved.tools.tracked) if saved.tools else []
         self.examiner = Examiner(job.suite, workspace, self._fixtures.digests, self.redact)
         self._newly_accepted = {entry.what for entry in job.suite.accept if entry not in saved.accept}
+        # A base that was never asked cannot be asked now, and the records must do.
+        self._had_base = saved.had_base and any(case.audit or case.control for case in saved.cases)
         self._meter = Meter()
         self._is_finished = False
         self._done: dict[str, tuple[list[Trial], Regrading]] = {}
@@ -138,6 +142,9 @@ class _Regrader:
             commit=saved.commit,
             partial=saved.partial,
             sharded=saved.sharded,
+            shard_count=saved.shard_count,
+            waves=saved.waves,
+            had_base=self._had_base,
             introduces_suite=saved.introduces_suite,
             baseline=saved.baseline,
             edits=saved.edits,
@@ -167,8 +174,10 @@ class _Regrader:
         trials, regrading = self._done.get(case.name) or ([], Regrading(needs_run=self._why_not_done(earlier)))
         if self._newly_accepted & {case.name, WHOLE_SUITE}:
             regrading = replace(regrading, accepted=True)
-        control = earlier and earlier.control
-        return replace(case, before=before, control=control, replay=replay, attempts=tuple(trials), regrading=regrading)
+        if earlier:
+            audit = _GRADED_OTHERWISE if regrading.changed_trials and self._had_base else earlier.audit
+            case = replace(case, control=earlier.control, audit=audit)
+        return replace(case, before=before, replay=replay, attempts=tuple(trials), regrading=regrading)
 
     def _why_not_done(self, earlier: CaseResult | None) -> str:
         if not (earlier and earlier.attempts):
@@ -218,8 +227,6 @@ class _Regrader:
 
     async def _rulings(self, slot: Slot, case: Case, trace: Trace, edited_file: str | None) -> tuple[Ruling, ...]:
         """Validators are asked again where they can be. The judge costs money, so its earlier rulings stand."""
-        if trace.failure:
-            return ()
         earlier = {(ruling.place, ruling.question): ruling for ruling in trace.rulings if not ruling.failure}
         judge, rulings, to_ask = self._job.suite.judge, [], []
         for place, checks in enumerate(case.all_checks):
@@ -227,6 +234,8 @@ class _Regrader:
                 log.info("%s: the judge's saved ruling stands", case.name)
                 rulings.append(ruling)
         for place, request in validations(case, trace):
+            if trace.failure and not any(ruled == place for ruled, _ in earlier):
+                continue  # the trial broke off before it could be asked
             facts = self._tracer.validators[request.reference]
             ruling = earlier.get((place, validator_question(request.reference, facts.digest, request.expected)))
             stands = ruling is not None and not edited_file

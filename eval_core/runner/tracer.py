@@ -94,7 +94,7 @@ class Tracer:
             await self.pool.forget_after_setup()
             return await self.trace(slot, case, tape, player)
         rulings: tuple[Ruling, ...] = ()
-        if self._digests and not (failure or monitor.has_diverged):
+        if self._digests and not monitor.has_diverged and (host.is_usable or not failure):
             rulings = await self._validate(host, case, validations(case, Trace(taken)))
         if notes_imports and monitor.has_diverged:  # it was stopped early, so the next trial shows more
             notes_imports, self._awaits_imports = False, True

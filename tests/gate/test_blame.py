@@ -121,7 +121,9 @@ def test_a_trial_fails_by_its_first_failed_check_or_by_how_it_broke_off():
     "base, settings, blame",
     {
         "not asked": (None, {}, "change"),
-        "not asked and behind": (None, {"behind": 1}, "change"),
+        "not asked and behind": (None, {"behind": 1}, "unknown"),
+        "behind and a little better there": ("11110", {"behind": 1}, "unknown"),
+        "behind and better beyond doubt": (GOOD, {"behind": 1}, "change"),
         "the base works": ("11110", {"behind": 1, "inherited": "a"}, "change"),
         "it works and this change accepts": (GOOD, {"accept": "a"}, "main"),
         "the recorded commit fails too": ("00", {}, "change"),

@@ -100,12 +100,44 @@ def test_a_suite_that_does_worse(base, why_not_clear, status, note):
 def test_a_capability_that_does_worse_is_named():
     given = run(*[case(LONG, capability="pay")] * 6, *[case(LONG, capability="find")] * 24)
     (reason,) = play(given, {}, **in_turns("110", "abcdef")).verdict.reasons
-    assert reason.startswith("the pass rate of `pay` fell from 100% to 66.7% across 6 cases")
+    assert reason.startswith(
+        "the pass rate of `pay` fell across 6 cases; side by side just now, the base commit passed"
+    )
 
 
 def test_a_break_cannot_hide_in_drift():
     report = play(suite(), AS_BAD | {"a": "1"}, **WORSE | {"a": "0"})
     assert report.verdict.reasons == ("1 case regressed: `a`",)
+
+
+@table("mode", {"a pull request": "check", "a push": "record"})
+def test_a_collapse_on_both_commits_clears_nobody_and_stops_early(mode):
+    dead = dict.fromkeys("abcdefghijkl", "0")
+    report = play(run(*[case(LONG)] * 12, mode=mode), dead, **dead)
+    assert (report.verdict.status, report.recorded, report.drifted) == ("inconclusive", False, False)
+    assert report.verdict.reasons[0].startswith("over half of the pass rate is lost on both commits")
+    assert report.base_calls <= 70
+
+
+@table(
+    "here, there, status",
+    {
+        "main regressed": (WORSE, AS_BAD, "inconclusive"),
+        "the change did": (WORSE, {}, "blocked"),
+        "main halved a case and starts with luck": ({"a": "001" * 40}, {"a": "1111" + "001" * 40}, "inconclusive"),
+        "the change halved it": ({"a": "001" * 40}, {}, "blocked"),
+        "the change broke it": ({"a": "0"}, {}, "blocked"),
+    },
+)
+def test_an_outdated_record_blames_only_a_change_that_does_worse_than_its_base(here, there, status):
+    assert play(suite(behind=1), there, why_not_clear=SWITCHED, **here).verdict.status == status
+
+
+def test_drift_counts_only_the_cases_that_do_worse_and_promises_nothing():
+    dead = {"a": "0", "b": "0"}
+    report = play(run(*[case(LONG)] * 12), dead, **dead)
+    assert report.verdict.notes[0].startswith("The provider or the environment has drifted: 2 cases")
+    assert report.reach is None
 
 
 def test_drift_excuses_no_threshold():

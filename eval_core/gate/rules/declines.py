@@ -1,5 +1,7 @@
 """Rules on doing worse than the baseline."""
 
+from msgspec.structs import replace
+
 from eval_core.gate.controls import blame_for
 from eval_core.gate.counts import side_by_side
 from eval_core.gate.findings import Finding
@@ -8,6 +10,7 @@ from eval_core.gate.reference import TIMEOUT, failure_kinds, works
 from eval_core.gate.rules.thresholds import confirming
 from eval_core.gate.standing import Objection, Opinion, Standing, names_of, naming
 from eval_core.gate.statistics import mean_rate
+from eval_core.gate.weighing.assessing import DUEL_ODDS_TO_LEAN
 from eval_core.model.text import counted, listed, percent, quote
 
 RECORD_MAIN = "run it again once the branch has recorded a baseline"
@@ -46,7 +49,9 @@ def holding_to_account(standing: Standing, failing: list[Finding], noun: str, ve
 def _maybe_main(findings: list[Finding]) -> str:
     if any(finding.waived_on_main for finding in findings):
         return f"which an earlier change may have accepted; {RECORD_MAIN}"
-    return f"but the base commit, which was never recorded, fails too; {RECORD_MAIN}"
+    controls = [finding.case.control for finding in findings if finding.case.control]
+    how = "fails too" if controls and not any(map(works, controls)) else "is not shown to do better"
+    return f"but the base commit, which was never recorded, {how}; {RECORD_MAIN}"
 
 
 def broad_drop(standing: Standing) -> Opinion:
@@ -56,21 +61,27 @@ def broad_drop(standing: Standing) -> Opinion:
     worse = [finding for hearing in hearings for finding in hearing.slipping]
     if slowness := _slowness(_deciding(worse), standing):
         return slowness
-    fall = _fall(hearings, accused, standing)
+    run = standing.run
     culprits = names_of(finding for finding in worse if not finding.rounds.passes)
-    is_by_record = any(hearing.assessment.proved_by == "record" for hearing in hearings)
-    asked = [finding for finding in worse if finding.case.control or finding.waived_on_main]
-    others = [finding for finding in asked if blame_for(finding, standing.run) != "change"]
-    if is_by_record and len(others) * 2 > len(asked):
-        return Opinion(doubts=(Objection(f"{fall}, {_maybe_main(others)}", culprits),))
-    duel = "" if is_by_record else side_by_side(accused, standing.run)
-    return Opinion((Objection(f"{fall}, far more than they vary by luck{duel}", culprits),))
+    subject, scope = _subject_and_scope(hearings, accused, standing)
+    fall = _fall(subject, scope, accused)
+    if any(hearing.is_by_record for hearing in hearings):
+        asked = [replace(f, fell_by_record=True) for f in worse if f.case.control or f.waived_on_main]
+        others = [finding for finding in asked if blame_for(finding, run) != "change"]
+        if len(others) * 2 > len(asked) or (run.record_may_blame_others and not asked):
+            return Opinion(doubts=(Objection(f"{fall}, {_maybe_main(others)}", culprits),))
+    if all(hearing.assessment.duel_odds >= DUEL_ODDS_TO_LEAN for hearing in hearings):
+        return Opinion((Objection(f"{subject} fell {scope}{side_by_side(accused, run)}", culprits),))
+    return Opinion((Objection(f"{fall}, far more than they vary by luck", culprits),))
 
 
-def _fall(hearings: list[Hearing], accused: list[Finding], standing: Standing) -> str:
+def _subject_and_scope(hearings: list[Hearing], accused: list[Finding], standing: Standing) -> tuple[str, str]:
     capability, *others = {hearing.assessment.capability for hearing in hearings}
     subject = f"the pass rate of {quote(capability)}" if capability and not others else "the pass rate"
-    scope = f"across {counted(len(accused), 'case')}" + " that ran live" * any(f.same for f in standing.counted)
+    return subject, f"across {counted(len(accused), 'case')}" + " that ran live" * any(f.same for f in standing.counted)
+
+
+def _fall(subject: str, scope: str, accused: list[Finding]) -> str:
     before, now = mean_rate(f.record.unbiased for f in accused), mean_rate(f.rounds for f in accused)
     # The base commit runs only some cases, and one round may have been lucky.
     if before is None or now is None or now >= before or any(f.is_stand_in for f in accused):

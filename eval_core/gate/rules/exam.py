@@ -5,7 +5,7 @@ from eval_core.gate.rules.declines import RECORD_MAIN, holding_to_account
 from eval_core.gate.rules.thresholds import confirming, over_limit
 from eval_core.gate.standing import Objection, Opinion, Standing, names_of, naming
 from eval_core.gate.tool_names import strange_tools
-from eval_core.gate.waivers import LEAST_SHARE_KEPT
+from eval_core.gate.weighing.contest import LEAST_SHARE_KEPT
 from eval_core.model.run import Edit
 from eval_core.model.text import counted, listed
 

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from eval_core.gate.weighing import budgeting, duelling
 from eval_core.gate.weighing.chances import IGNORED, Spread, read, spread_of
-from eval_core.gate.weighing.contest import Ask, Assessment, Conclusion, Contender, Story, Terms, Wave
+from eval_core.gate.weighing.contest import LEAST_SHARE_KEPT, Ask, Assessment, Conclusion, Contender, Story, Terms, Wave
 from eval_core.gate.weighing.stories import Stories
 from eval_core.model.run import Tally
 
@@ -20,7 +20,7 @@ _ODDS_TO_FORGET = 1 / 2  # a suspicion that has fallen this far was luck
 _FALL_TO_FORGET = 1000  # and so was one bad wave, however bad, once fresh trials have cut its odds by this much
 _ODDS_TO_NAME = 10  # a case's own, once the change is known to be worse
 _DUEL_ODDS_TO_NAME = 5  # and where the base ran it too: three pairs lost
-_DUEL_ODDS_TO_LEAN = 4  # less would take two points of drift for the change's doing once in a hundred runs
+DUEL_ODDS_TO_LEAN = 4  # less would take two points of drift for the change's doing once in a hundred runs
 _DUEL_ODDS_TO_DOUBT = 20  # a duel that is cut off this close to a proof clears nobody
 _LEAD_TO_SWEEP = 0.15  # about four trials of each reliable case
 
@@ -52,6 +52,11 @@ def _weigh(
         for case in cases
     ]
     return Stories(readings, [case.capability for case in cases])
+
+
+def _has_collapsed(cases: Sequence[Contender], trials: Callable[[Contender], Tally]) -> bool:
+    rates = [(trials(case).rate, case.record.rate) for case in cases if case.record.trials and trials(case).trials]
+    return sum(now for now, _ in rates) < LEAST_SHARE_KEPT * sum(before for _, before in rates)
 
 
 def _is_unasked(case: Contender) -> bool:
@@ -100,13 +105,15 @@ class _Weighing:
             by_record = None
         trials = budgeting.leads(self.cases, by_record, budgeting.LEAD, budgeting.LEAD) if by_record else {}
         unasked = self._unasked()
+        is_leaning = duel_odds * self.terms.share >= DUEL_ODDS_TO_LEAN
+        if not (by_record or unasked or is_leaning) and self._have_both_collapsed():
+            return self._collapse()
         pairs = unasked | self._pairs()
         wave = {i: Ask(max(trials.get(i, 0) - pairs.get(i, 0), 0), 0, pairs.get(i, 0)) for i in pairs | trials}
         if going_on := self._go_on("duelling" if pairs else "suspected", wave):
             return going_on
 
         # The duel ran out leaning against the change, and the base passes as it used to: the record stands.
-        is_leaning = duel_odds * self.terms.share >= _DUEL_ODDS_TO_LEAN
         if is_leaning and self.stories.odds >= self.to_convict and self._odds_base_fell <= _ODDS_TO_FORGET:
             return self._convict("record", self.stories)
         duelled = [case for case in self.cases if case.proof.trials and case.control.trials]
@@ -117,7 +124,19 @@ class _Weighing:
         if all(case.answers_to_record for case in duelled):
             return self._settle("nothing found")
         is_worse = _weigh(self.cases, self.spread, lambda case: case.now, lambda _: True).odds >= ODDS_TO_CONVICT
-        return replace(self._settle("cleared"), is_drift=is_worse and self._has_base_fallen)
+        is_drift = is_worse and self._has_base_fallen
+        if is_drift and _has_collapsed(self.cases, lambda case: case.now):
+            return self._collapse()
+        return replace(self._settle("cleared"), is_drift=is_drift)
+
+    def _have_both_collapsed(self) -> bool:
+        duelled = [case for case in self.cases if case.proof.trials and not case.answers_to_record]
+        has_base_collapsed = _has_collapsed(duelled, lambda case: case.control)
+        return has_base_collapsed and _has_collapsed(self.cases, lambda case: case.now) and self._has_base_fallen
+
+    def _collapse(self) -> Assessment:
+        """Ties near zero show nothing, however many there are."""
+        return replace(self._settle("undecided"), is_collapse=True)
 
     def _pairs(self) -> dict[int, int]:
         if not self.terms.has_base:
@@ -164,7 +183,10 @@ class _Weighing:
             told = "cases", None  # the wide fall is the provider's
         wave = self._sweep(stories, told) if self.terms.names_all else {}
         stage: Literal["duelling", "suspected"] = "duelling" if any(ask.pairs for ask in wave.values()) else "suspected"
-        return self._go_on(stage, wave) or replace(self._blame("worse", stories, told), proved_by=proof)
+        if going_on := self._go_on(stage, wave):
+            return going_on
+        rematch = self._go_on("duelling", {i: Ask(pairs=pairs) for i, pairs in self._pairs().items()})
+        return replace(self._blame("worse", stories, told), proved_by=proof, rematch=rematch.wave if rematch else {})
 
     def _sweep(self, stories: Stories, told: _Told) -> Wave:
         """Looks for the other culprits, more thoroughly than a search: where there is one, there are often more."""

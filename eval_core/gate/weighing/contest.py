@@ -11,6 +11,8 @@ Conclusion = Literal["nothing found", "worse", "cleared", "undecided"]
 Story = Literal["cases", "capability", "everything"]
 
 NO_TRIALS = Tally()
+# A suite has collapsed once it keeps less than this share of its pass rate.
+LEAST_SHARE_KEPT = 0.5
 
 
 class Contender(Struct, frozen=True):
@@ -78,6 +80,8 @@ class Assessment(Struct, frozen=True):
     duel_odds: float = 1.0  # what the bet against this change has made of a stake of 1
     proved_by: Literal["duel", "record"] | None = None
     is_drift: bool = False  # cleared, and both commits are worse than the record; otherwise it was luck
+    is_collapse: bool = False  # undecided, since both commits pass too little to be told apart
+    rematch: Wave = {}  # when worse: the pairs with which the duel would have gone on
     story: Story | None = None  # when worse or undecided, as are the next two
     capability: str | None = None
     culprits: tuple[int, ...] = ()  # indices; a wider story may have some too, which are worse beyond doubt
