@@ -114,6 +114,8 @@ def test_drift_is_named_and_does_not_block_even_a_live_run(world):
     result = world.pull_request("You run a shop.", live="true")
     assert (result.code, result.report["drifted"], why_not_cleared(result)) == (0, True, ""), result
     assert "drift" in world.runner.comment
+    regraded = world.project.goldgate("regrade", str(result.out), "--out", "regraded")
+    assert (regraded.code, regraded.report["drifted"]) == (0, True), regraded
 
 
 def test_a_break_cannot_hide_in_drift(world):
