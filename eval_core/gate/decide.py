@@ -131,7 +131,7 @@ def _undecided(standing: Standing) -> Iterator[str]:
     for hearing in standing.hearings:
         if hearing.assessment.is_collapse:
             yield (
-                "over half of the pass rate is lost on both commits, which is too much to judge this change"
+                "over half of the pass rate is lost, and the base commit is too poor for a duel to clear this change"
                 f"{side_by_side(hearing.findings, standing.run)}; check the provider, and run it again"
             )
         elif hearing.assessment.conclusion == "undecided":

@@ -115,8 +115,13 @@ def test_a_collapse_on_both_commits_clears_nobody_and_stops_early(mode):
     dead = dict.fromkeys("abcdefghijkl", "0")
     report = play(run(*[case(LONG)] * 12, mode=mode), dead, **dead)
     assert (report.verdict.status, report.recorded, report.drifted) == ("inconclusive", False, False)
-    assert report.verdict.reasons[0].startswith("over half of the pass rate is lost on both commits")
+    assert report.verdict.reasons[0].startswith("over half of the pass rate is lost")
     assert report.base_calls <= 70
+
+
+def test_a_collapse_clears_nobody_though_the_base_keeps_just_over_half():
+    here, there = ({name: script * 40 for name in "abcdefghijkl"} for script in ("0" + "10" * 4, "10"))
+    assert play(suite(), there, **here).verdict.reasons[0].startswith("over half of the pass rate is lost")
 
 
 @table(
@@ -127,6 +132,7 @@ def test_a_collapse_on_both_commits_clears_nobody_and_stops_early(mode):
         "main halved a case and starts with luck": ({"a": "001" * 40}, {"a": "1111" + "001" * 40}, "inconclusive"),
         "the change halved it": ({"a": "001" * 40}, {}, "blocked"),
         "the change broke it": ({"a": "0"}, {}, "blocked"),
+        "it takes a longer duel to show": (in_turns("110", "ab"), {}, "blocked"),
     },
 )
 def test_an_outdated_record_blames_only_a_change_that_does_worse_than_its_base(here, there, status):
