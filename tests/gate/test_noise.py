@@ -120,7 +120,7 @@ def test_a_collapse_on_both_commits_clears_nobody_and_stops_early(mode):
 
 
 def test_a_collapse_clears_nobody_though_the_base_keeps_just_over_half():
-    here, there = ({name: script * 40 for name in "abcdefghijkl"} for script in ("0" + "10" * 4, "10"))
+    here, there = (dict.fromkeys("abcdefghijkl", script * 40) for script in ("0" + "10" * 4, "10"))
     assert play(suite(), there, **here).verdict.reasons[0].startswith("over half of the pass rate is lost")
 
 
