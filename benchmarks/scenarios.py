@@ -78,8 +78,8 @@ class Scenario(NamedTuple):
 
     @property
     def runs_a_baseline(self):
-        """A long history is slow to build, so several runs share one."""
-        return 4 if self.team.history in (FIRST, NO_RECORD) else 20
+        """A long history is slow to build, so many runs share one, unless its own luck decides the outcome."""
+        return 4 if self.team.history in (FIRST, NO_RECORD, MENDED) else 20
 
 
 class Outcome(NamedTuple):
