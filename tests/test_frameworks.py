@@ -28,7 +28,9 @@ def gate(request, project):
 
 def test_a_model_that_forgets_a_tool_is_blocked(gate):
     assert gate("--record", "--out", "base").report["summary"]["passed"] == 4
-    assert gate("--baseline", "base", forgets=["order"]).reasons == "1 case regressed: `orders_through_a_mock`"
+    # Only the model changes, which a replay cannot see.
+    result = gate("--baseline", "base", "--live", forgets=["order"])
+    assert result.reasons == "1 case regressed: `orders_through_a_mock`"
 
 
 def test_calls_and_tokens_are_read_from_the_result_alone(gate, project):

@@ -74,7 +74,12 @@ def hear(run: Run, findings: list[Finding], spends: bool) -> list[Hearing]:
     parts = [_hear(run, part, run.shard_count, spends=False) for part in by_shard.values()]
     # The shards' trials together may prove what none could alone. The merge can run no more, so it asks for none.
     whole = _hear(replace(run, mode="check"), findings, shards=1, spends=False)
-    return [whole, *(part for part in parts if part.is_worse and not part.is_broad)] if whole.is_worse else parts
+    if whole.is_worse:
+        return [whole, *(part for part in parts if part.is_worse and not part.is_broad)]
+    # Each shard may have run out of calls with its own duel leaning only a little. Together that clears nobody.
+    if whole.assessment.leans_against:
+        return [*parts, Hearing(whole.findings, replace(whole.assessment, conclusion="undecided", story="everything"))]
+    return parts
 
 
 def _hear(run: Run, findings: list[Finding], shards: int, spends: bool) -> Hearing:

@@ -5,6 +5,8 @@ from msgspec.structs import replace
 
 from eval_core.gate.controls import with_duels
 from eval_core.gate.decide import decide
+from eval_core.gate.findings import examine
+from eval_core.gate.hearings import hear
 from eval_core.gate.plan import plan
 from eval_core.gate.reference import is_reliable
 from eval_core.gate.shards import belongs_to, merge
@@ -284,3 +286,16 @@ def test_wilsons_interval(rate, cases, interval):
 )
 def test_pass_hat_k(rounds, chances):
     assert pass_hat_k([tally(letters) for letters in rounds]) == chances
+
+
+def test_shards_that_each_lean_a_little_against_a_change_do_not_clear_it():
+    def duelled(name, lost):
+        control = Control(6, 6, pairs=6, lost=lost, tied=6 - lost)
+        return replace(case(LONG, "0", duel="1" * (6 - lost) + "0" * lost, name=name, audit=Audit()), control=control)
+
+    def leans(lost):
+        cases = [duelled(name, int(number < lost)) for number, name in enumerate("abcdefgh")]
+        merged = run(*cases, sharded=True, shard_count=8, had_base=True)
+        return any(len(hearing.findings) == 8 for hearing in hear(merged, examine(merged), spends=False))
+
+    assert (leans(lost=1), leans(lost=5)) == (False, True)

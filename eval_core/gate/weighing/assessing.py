@@ -82,7 +82,8 @@ class _Weighing:
             return searched
         duel_odds = duelling.duel_odds(self.cases, self.spread)
         tried = self._convict("duel", self.stories) if duel_odds >= self.to_convict else self._try(duel_odds)
-        return replace(tried, duel_odds=duel_odds)
+        leans = duel_odds >= DUEL_ODDS_TO_LEAN and self.stories.odds >= ODDS_TO_CONVICT and not self._has_base_fallen
+        return replace(tried, duel_odds=duel_odds, leans_against=leans)
 
     def _search(self) -> Assessment | None:
         """None once the change is suspected."""

@@ -78,6 +78,7 @@ class Assessment(Struct, frozen=True):
     wave: Wave = {}
     conclusion: Conclusion | None = None
     duel_odds: float = 1.0  # what the bet against this change has made of a stake of 1
+    leans_against: bool = False  # the record and the duel both point at the change, and the base has not fallen
     proved_by: Literal["duel", "record"] | None = None
     is_drift: bool = False  # cleared, and both commits are worse than the record; otherwise it was luck
     is_collapse: bool = False  # undecided, since both commits pass too little to be told apart
