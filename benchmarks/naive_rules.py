@@ -3,7 +3,7 @@
 import math
 from functools import partial
 
-from eval_core.model.run import Tally
+from eval_core.model.tally import Tally
 
 
 def passes(rng, chance, trials):

@@ -15,7 +15,7 @@ from eval_core.gate.decide import decide
 from eval_core.gate.hearings import budget_of
 from eval_core.gate.plan import plan
 from eval_core.model.policy import Accept
-from eval_core.model.run import Audit
+from eval_core.model.tally import Audit
 
 PUSHES = 20
 FIRST, LONG, NO_RECORD = "first baseline", f"{PUSHES} pushes", "no record"

@@ -14,7 +14,8 @@ from eval_core.gate.plan import plan, with_trials
 from eval_core.gate.replays import why_live, with_replays
 from eval_core.gate.shards import belongs_to, merge
 from eval_core.model.policy import Policy
-from eval_core.model.run import Audit, CaseRun, Origin, Replay, Run, Shard
+from eval_core.model.run import CaseRun, Origin, Replay, Run, Shard
+from eval_core.model.tally import Audit
 from eval_core.model.trial import Purpose, Trial
 
 # Tasks by their number of passing trials, and the Beta(a, b) fitted to them. The first row is from

@@ -9,7 +9,8 @@ from datetime import UTC, datetime
 import pytest
 
 from eval_core.model.model_call import ModelCall
-from eval_core.model.run import Baseline, CaseRun, Origin, Point, Prior, Record, Run
+from eval_core.model.run import Baseline, CaseRun, Origin, Point, Prior, Run
+from eval_core.model.tally import Record
 from eval_core.model.trace import Trace, TurnTrace
 from eval_core.pipeline.audit import oldest_of
 from eval_core.pipeline.routes import routes_in

@@ -14,7 +14,8 @@ from eval_core.gate.compare import compare, with_base_edits
 from eval_core.gate.decide import decide
 from eval_core.gate.plan import plan
 from eval_core.gate.replays import why_live, with_replays
-from eval_core.model.run import Audit, Origin, Replay
+from eval_core.model.run import Origin, Replay
+from eval_core.model.tally import Audit
 from eval_core.model.trial import CheckResult, Trial
 from eval_core.pipeline.definitions import new_run
 from eval_core.store.redaction import Redactor

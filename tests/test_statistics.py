@@ -6,7 +6,7 @@ import pytest
 
 from benchmarks import simulation as sim
 from eval_core.gate.statistics import pass_hat_k, wilson_interval
-from eval_core.model.run import Tally
+from eval_core.model.tally import Tally
 from eval_core.store.reports import encode_report
 
 

@@ -5,7 +5,7 @@ import math
 from eval_core.gate.costs import KEPT_BILLS, is_accepted
 from eval_core.gate.requests import Request, ask
 from eval_core.gate.standing import Opinion, Standing
-from eval_core.model.run import Control
+from eval_core.model.tally import Control
 
 # One trial of each case is enough, unless they are fewer than this.
 LEAST_BILLS = 10

@@ -11,7 +11,8 @@ from eval_core.gate.replays import showing_of, without_replays
 from eval_core.gate.summary import cost_of
 from eval_core.model.policy import Accept
 from eval_core.model.report import CaseResult, Report
-from eval_core.model.run import Baseline, CaseRun, Edit, Origin, Prior, Record, Run
+from eval_core.model.run import Baseline, CaseRun, Edit, Origin, Prior, Run
+from eval_core.model.tally import Record
 from eval_core.model.text import quote
 
 

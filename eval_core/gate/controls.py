@@ -14,7 +14,8 @@ from eval_core.gate.reference import HANG, TIMEOUT, is_reliable, only_timed_out,
 from eval_core.gate.requests import Request
 from eval_core.gate.standing import Opinion, Standing
 from eval_core.gate.statistics import luck_of_lead
-from eval_core.model.run import Audit, CaseRun, Control, Edit, Prior, Run
+from eval_core.model.run import CaseRun, Edit, Prior, Run
+from eval_core.model.tally import Audit, Control
 from eval_core.model.trial import Trial
 
 # The base works if it passes all but one of these, so the second failure settles it.

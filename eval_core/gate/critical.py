@@ -1,6 +1,7 @@
 """When a critical case has failed: on sight if it did what is prohibited, and otherwise beyond a slip of wording."""
 
-from eval_core.model.run import CaseRun, Tally
+from eval_core.model.run import CaseRun
+from eval_core.model.tally import Tally
 from eval_core.model.trial import Trial
 
 LEAST_TRIALS = 5

@@ -23,7 +23,8 @@ from eval_core.gate.tool_names import remembered_tools, strange_tools
 from eval_core.gate.waivers import has_collapsed
 from eval_core.model.policy import WHOLE_SUITE
 from eval_core.model.report import FORMAT, CaseResult, Change, Report, Status, Verdict
-from eval_core.model.run import CaseRun, CaseStatus, OpenRegression, Point, Run, Showing, Tally
+from eval_core.model.run import CaseRun, CaseStatus, OpenRegression, Point, Run, Showing
+from eval_core.model.tally import Tally
 from eval_core.model.text import counted, listed
 from eval_core.model.value import fields_of
 

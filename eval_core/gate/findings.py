@@ -5,7 +5,8 @@ from msgspec import Struct
 from eval_core.gate import critical
 from eval_core.gate.reference import reference_record
 from eval_core.gate.waivers import waivers_of
-from eval_core.model.run import CaseRun, Record, Run, Showing, Tally
+from eval_core.model.run import CaseRun, Run, Showing
+from eval_core.model.tally import Record, Tally
 
 CONFIRMED_FAILURE_TRIALS = 3
 FIRST_RECORD_TRIALS = 6

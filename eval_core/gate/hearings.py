@@ -13,7 +13,8 @@ from eval_core.gate.requests import Request
 from eval_core.gate.shards import shard_of
 from eval_core.gate.weighing import Assessment, Contender, Terms, assess, ceiling, default_budget, reach
 from eval_core.model.report import Reach
-from eval_core.model.run import Control, Run, Tally
+from eval_core.model.run import Run
+from eval_core.model.tally import Control, Tally
 
 # However small the budget, the ceiling is reckoned from this many calls, so that a break can be proved.
 LEAST_BUDGET = 25

@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 from eval_core.gate.findings import FIRST_RECORD_TRIALS, Finding
 from eval_core.gate.reference import HANG, TIMEOUT, failure_kinds, is_reliable, works
-from eval_core.model.run import CaseRun, Record
+from eval_core.model.run import CaseRun
+from eval_core.model.tally import Record
 from eval_core.model.trial import Trial
 
 RECORD_PUSHES = 60

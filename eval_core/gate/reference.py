@@ -3,7 +3,8 @@
 from msgspec.structs import replace
 
 from eval_core.model.recording import MOST_RECORDINGS
-from eval_core.model.run import CaseRun, Control, Prior, Record, Replay, Tally
+from eval_core.model.run import CaseRun, Prior, Replay
+from eval_core.model.tally import Control, Record, Tally
 from eval_core.model.trial import AGENT_CHECK, Trial
 
 RELIABLE_RATE = 0.7

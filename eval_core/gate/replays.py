@@ -8,7 +8,8 @@ from msgspec.structs import replace
 from eval_core.gate.findings import CONFIRMED_FAILURE_TRIALS, trials_for
 from eval_core.gate.reference import HANG, TIMEOUT, is_reliable
 from eval_core.model.report import CaseResult
-from eval_core.model.run import CaseRun, Record, Replay, Run, Showing
+from eval_core.model.run import CaseRun, Replay, Run, Showing
+from eval_core.model.tally import Record
 from eval_core.model.text import counted
 
 NEW_OR_EDITED = "it is new or edited"

@@ -4,7 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Iterable
 
-from eval_core.model.run import Tally
+from eval_core.model.tally import Tally
 
 
 def mean_rate(tallies: Iterable[Tally]) -> float | None:

@@ -4,7 +4,8 @@ from typing import Literal
 
 from eval_core.errors import EXIT_BLOCKED, EXIT_INCONCLUSIVE
 from eval_core.model.bill import Bill
-from eval_core.model.run import CaseRun, CaseStatus, Cost, OpenRegression, Point, Record, Run, Tally
+from eval_core.model.run import CaseRun, CaseStatus, Cost, OpenRegression, Point, Run
+from eval_core.model.tally import Record, Tally
 from eval_core.model.trial import FailureReason, Trial
 from eval_core.model.value import Value
 

@@ -12,7 +12,8 @@ from typing import NamedTuple
 from eval_core.log import log
 from eval_core.model.case import Case
 from eval_core.model.recording import Surroundings
-from eval_core.model.run import Audit, CaseRun, Point, Run
+from eval_core.model.run import CaseRun, Point, Run
+from eval_core.model.tally import Audit
 from eval_core.model.text import quote
 from eval_core.model.trace import Trace
 from eval_core.pipeline.rival import Rival

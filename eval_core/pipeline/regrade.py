@@ -15,7 +15,8 @@ from eval_core.log import log, redacting
 from eval_core.model.case import Case
 from eval_core.model.policy import WHOLE_SUITE
 from eval_core.model.report import CaseResult, Report
-from eval_core.model.run import Audit, CaseRun, Obstacle, Regrading, Run, Tally
+from eval_core.model.run import CaseRun, Obstacle, Regrading, Run
+from eval_core.model.tally import Audit, Tally
 from eval_core.model.text import listed, quote
 from eval_core.model.trace import Ruling, Trace
 from eval_core.model.trial import Trial

@@ -10,7 +10,8 @@ from eval_core.gate.compare import compare, require_same_suite, with_base_edits
 from eval_core.gate.controls import with_audits
 from eval_core.gate.distrust import reason_to_distrust
 from eval_core.log import log
-from eval_core.model.run import Audit, CaseRun, Run
+from eval_core.model.run import CaseRun, Run
+from eval_core.model.tally import Audit
 from eval_core.model.text import quote
 from eval_core.model.trace import Trace
 from eval_core.model.trial import Trial

@@ -7,7 +7,7 @@ from datetime import timedelta
 from eval_core.model.case import SEVERITIES
 from eval_core.model.policy import REASON_TO_FILL_IN, RELEASE, WHOLE_SUITE
 from eval_core.model.report import CaseResult, Report
-from eval_core.model.run import Tally
+from eval_core.model.tally import Tally
 from eval_core.model.text import counted, percent, quote
 from eval_core.render import cost_words
 

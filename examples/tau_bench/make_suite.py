@@ -17,7 +17,7 @@ import yaml
 
 from eval_core import run_suite
 from eval_core.gate.statistics import pass_hat_k
-from eval_core.model.run import Tally
+from eval_core.model.tally import Tally
 
 READING_TOOLS = ["get_*", "search_*", "list_*", "calculate", "think", "transfer_to_human_agents"]
 WRITING_TOOLS = ("book_", "cancel_", "send_", "update_")

@@ -15,8 +15,9 @@ from eval_core.gate.plan import plan
 from eval_core.gate.standing import standing_of
 from eval_core.model.case import Quarantine
 from eval_core.model.policy import Accept, Policy
-from eval_core.model.run import Audit, Baseline, CaseRun, Control, Origin, Prior, Record, Run, Shard
+from eval_core.model.run import Baseline, CaseRun, Origin, Prior, Run, Shard
 from eval_core.model.suite import Suite
+from eval_core.model.tally import Audit, Control, Record
 from eval_core.model.trial import CheckResult, Trial
 from eval_core.pipeline.definitions import new_run
 from eval_core.store.redaction import Redactor

@@ -9,7 +9,8 @@ from eval_core.gate.distrust import reason_to_distrust
 from eval_core.gate.plan import plan
 from eval_core.gate.reference import failure_kinds
 from eval_core.gate.waivers import Waivers, has_collapsed, waivers_of
-from eval_core.model.run import Control, Edit
+from eval_core.model.run import Edit
+from eval_core.model.tally import Control
 from tests.gate.builders import (
     BAD,
     EXPIRED,

@@ -10,7 +10,8 @@ from eval_core.gate.compare import compare, require_same_suite, with_base_edits
 from eval_core.gate.decide import decide
 from eval_core.gate.differences import differences
 from eval_core.gate.tool_names import disarmed_bans, remembered_tools, strange_tools
-from eval_core.model.run import Baseline, Cost, Edit, KnownTools, OpenRegression, Origin, Point, Pricing, Prior, Record
+from eval_core.model.run import Baseline, Cost, Edit, KnownTools, OpenRegression, Origin, Point, Pricing, Prior
+from eval_core.model.tally import Record
 from eval_core.model.trial import CheckResult, Excerpt
 from tests.gate.builders import (
     BAD,

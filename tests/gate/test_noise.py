@@ -11,7 +11,8 @@ from eval_core.gate.plan import plan
 from eval_core.gate.reference import is_reliable
 from eval_core.gate.shards import belongs_to, merge
 from eval_core.gate.statistics import mean_rate, pass_hat_k, wilson_interval
-from eval_core.model.run import Audit, Control, Record, Shard, Tally
+from eval_core.model.run import Shard
+from eval_core.model.tally import Audit, Control, Record, Tally
 from tests.gate.builders import GOOD, HELD, LONG, asked, case, play, recording, run, table, trials
 
 SWITCHED = "it asks for another model"

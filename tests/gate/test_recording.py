@@ -6,7 +6,8 @@ from msgspec.structs import replace
 
 from eval_core.gate.decide import decide
 from eval_core.gate.records import Memory, next_memory, next_record, sample_needed, trials_to_prove_a_fix
-from eval_core.model.run import Audit, Control, Obstacle, OpenRegression, Point, Record, Tally
+from eval_core.model.run import Obstacle, OpenRegression, Point
+from eval_core.model.tally import Audit, Control, Record, Tally
 from tests.gate.builders import (
     ALL_SIX,
     BAD,

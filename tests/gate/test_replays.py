@@ -11,8 +11,9 @@ from eval_core.gate.plan import plan
 from eval_core.gate.replays import MOST_DIFFS, why_live, with_replays
 from eval_core.gate.shards import merge
 from eval_core.model.bill import Basis, Bill
-from eval_core.model.run import NEEDS_KEY, KnownTools, Origin, Pricing, Record, Replay, Shard
+from eval_core.model.run import NEEDS_KEY, KnownTools, Origin, Pricing, Replay, Shard
 from eval_core.model.spending import Spending
+from eval_core.model.tally import Record
 from eval_core.model.text import quote
 from eval_core.model.trial import Excerpt, Trial
 from eval_core.pipeline.results import Results

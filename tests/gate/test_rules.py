@@ -6,7 +6,8 @@ from eval_core.gate.rules import review
 from eval_core.gate.rules.declines import broad_drop, expired_quarantines, hidden_by_timeouts, regressions
 from eval_core.gate.rules.exam import guarded_edits, lost_in_regrading, new_failures, renamed_tools
 from eval_core.gate.rules.thresholds import critical_failures, minimum_rates, other_failures
-from eval_core.model.run import Edit, KnownTools, Regrading, Tally
+from eval_core.model.run import Edit, KnownTools, Regrading
+from eval_core.model.tally import Tally
 from tests.gate.builders import (
     BAD,
     EXPIRED,

@@ -6,7 +6,8 @@ from msgspec.structs import replace
 
 from eval_core.gate.compare import compare
 from eval_core.gate.decide import decide
-from eval_core.model.run import Origin, Regrading, Tally
+from eval_core.model.run import Origin, Regrading
+from eval_core.model.tally import Tally
 from eval_core.model.trial import CallExcerpt, CheckResult, Excerpt, Trial
 from eval_core.render.markdown import render_comment
 from eval_core.render.regrade_view import render_regrade

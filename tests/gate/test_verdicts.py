@@ -12,7 +12,8 @@ from eval_core.gate.shards import belongs_to, merge
 from eval_core.model.case import Triage
 from eval_core.model.policy import Policy
 from eval_core.model.report import Capability, Summary
-from eval_core.model.run import Cost, Edit, Obstacle, OpenRegression, Regrading, Shard, Tally
+from eval_core.model.run import Cost, Edit, Obstacle, OpenRegression, Regrading, Shard
+from eval_core.model.tally import Tally
 from eval_core.model.trial import Excerpt
 from tests.gate.builders import (
     BAD,

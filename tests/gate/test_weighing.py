@@ -6,7 +6,7 @@ import pytest
 from msgspec.structs import replace
 
 from eval_core.gate.weighing import Contender, Terms, assess, ceiling, default_budget, reach
-from eval_core.model.run import Tally
+from eval_core.model.tally import Tally
 
 LONG, SHORT = Tally(40, 40), Tally(6, 6)
 

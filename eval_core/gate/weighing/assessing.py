@@ -11,7 +11,7 @@ from eval_core.gate.weighing import budgeting, duelling
 from eval_core.gate.weighing.chances import IGNORED, Spread, read, spread_of
 from eval_core.gate.weighing.contest import LEAST_SHARE_KEPT, Ask, Assessment, Conclusion, Contender, Story, Terms, Wave
 from eval_core.gate.weighing.stories import Stories
-from eval_core.model.run import Tally
+from eval_core.model.tally import Tally
 
 ODDS_TO_SUSPECT = 10
 ODDS_TO_CONVICT = 100  # so at most 1% of innocent changes are, by either proof

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from eval_core.gate.weighing.contest import Ask, Contender, Terms, Wave
 from eval_core.gate.weighing.stories import Stories, odds_per_factor
-from eval_core.model.run import Tally
+from eval_core.model.tally import Tally
 
 MOST_TRIALS = 60  # of one case that stands out: beyond this, the record limits what can be shown
 LEAD = 0.4  # a trial worth this much is run whatever the budget

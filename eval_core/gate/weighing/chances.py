@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from operator import mul
 
-from eval_core.model.run import Tally
+from eval_core.model.tally import Tally
 
 Vector = Sequence[float]
 

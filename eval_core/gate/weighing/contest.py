@@ -4,7 +4,7 @@ from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
-from eval_core.model.run import Tally
+from eval_core.model.tally import Tally
 
 Stage = Literal["searching", "suspected", "duelling", "settled"]
 Conclusion = Literal["nothing found", "worse", "cleared", "undecided"]

@@ -16,7 +16,7 @@ from eval_core.gate.weighing.assessing import ODDS_TO_CONVICT, ODDS_TO_SUSPECT
 from eval_core.gate.weighing.chances import CHANCES, Spread, dot, read, spread_of
 from eval_core.gate.weighing.contest import Contender, Terms
 from eval_core.gate.weighing.stories import Stories, odds_per_factor
-from eval_core.model.run import Tally
+from eval_core.model.tally import Tally
 
 _RELIABLE = [chance >= 0.95 for chance in CHANCES]
 _SAMPLE = 100  # cases that stand for a larger suite
