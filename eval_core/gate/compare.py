@@ -37,6 +37,7 @@ def compare(run: Run, baseline: Report, origin: Origin, accepted_since: Iterable
             open_regressions=baseline.open_regressions,
             pricing=baseline.pricing,
             recordings=baseline.recordings,
+            models=baseline.models,
         ),
     )
 

@@ -207,6 +207,7 @@ class Baseline(Value, frozen=True, kw_only=True):
     open_regressions: tuple[OpenRegression, ...] = ()
     pricing: Pricing | None = None
     recordings: str | None = None
+    models: tuple[str, ...] = ()
 
 
 class Shard(Value, frozen=True):
@@ -227,7 +228,7 @@ class Run(Value, frozen=True, kw_only=True):
 
     `files` has a digest of each file that trials use, and `fixtures` are those that every critical case rests on.
     A shard's `sources` change with the suite and with uncommitted code. A recording run's `routes` are digests of the
-    endpoints, models and settings that its agent used.
+    endpoints, models and settings that its agent used. `models` answered this change's agent, the busiest first.
 
     A run stays `sharded` once its shards are merged, though it is no longer one `shard`, and has a `shard_count`.
     A report cannot ask the base commit, but says whether its run `had_base`.
@@ -246,6 +247,7 @@ class Run(Value, frozen=True, kw_only=True):
     tools: KnownTools | None = None
     sources: str = ""
     routes: tuple[str, ...] = ()
+    models: tuple[str, ...] = ()
     seconds: float = 0.0
     least_trials: int = 1
     partial: bool = False
@@ -283,6 +285,12 @@ class Run(Value, frozen=True, kw_only=True):
         if (replay := case.replay) is None or case.attempts or case.skip or self.mode != "check":
             return False
         return replay.trials > 0 and not replay.why_live and bool(case.before and case.before.showing)
+
+    @property
+    def models_that_ran(self) -> tuple[str, ...]:
+        """With those whose recorded answers were replayed."""
+        replayed = self.baseline.models if self.baseline and any(map(self.is_same, self.cases)) else ()
+        return tuple(dict.fromkeys([*self.models, *replayed]))
 
     @property
     def live_accepts(self) -> tuple[Accept, ...]:

@@ -104,10 +104,11 @@ class _Pipeline:
             run = self._narrowed(new_run(job.suite, job.mode, None, self.redact, job.folder))
         archivist = head.archivist if head else None
         run = with_replays(run, archivist.replays) if archivist else run
-        spending, routes = self._shared.budget.meter.spending(self.redact), tuple(sorted(head.routes if head else ()))
+        meter, routes = self._shared.budget.meter, tuple(sorted(head.routes if head else ()))
         if archivist and archivist.surroundings:
             routes = (route_through(archivist.surroundings), *routes)
-        run = replace(redacted_again(run, self.redact), spending=spending, routes=routes)
+        spending, models = meter.spending(self.redact), meter.models_that_answered(self.redact)
+        run = replace(redacted_again(run, self.redact), spending=spending, routes=routes, models=models)
         obstacles: tuple[Obstacle, ...] = (obstacle_of(stopped, self.redact),) if stopped else ()
         report = decide(replace(run, obstacles=obstacles, seconds=round(time.monotonic() - self._began, 3)))
         with contextlib.closing(head.examiner.spool if head else Spool(self.redact)) as spool:

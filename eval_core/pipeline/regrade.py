@@ -141,6 +141,7 @@ class _Regrader:
             self._today,
             regraded=True,
             commit=saved.commit,
+            models=saved.models,
             partial=saved.partial,
             sharded=saved.sharded,
             shard_count=saved.shard_count,

@@ -121,6 +121,7 @@ class Side:
     def keep(self, slot: Slot, case: Case, trial: Trial, trace: Trace) -> None:
         """Of a trial of this change."""
         self.examiner.keep(case, trace)
+        self._shared.budget.meter.add_answers(trace)
         if self.archivist:
             self.archivist.add(slot, case, trial, trace)
         if self._shared.job.mode == "record" and len(self.routes) < MOST_ROUTES:

@@ -22,6 +22,7 @@ class Meter:
     def __init__(self) -> None:
         self.models: dict[str, ModelUse] = defaultdict(ModelUse)
         self.unobserved = Counter[str]()
+        self._answers = Counter[str]()
         self.reported_tokens = 0
         self.trials = 0
         self.has_seen_the_agent = False
@@ -62,16 +63,31 @@ class Meter:
         self.trials += bool(trace.turns)
         self._unseen_trials += is_unseen
 
+    def add_answers(self, trace: Trace) -> None:
+        """Of a trial of this change. A reply names the model that ran, where a request may name only an alias."""
+        for turn in trace.turns:
+            for call in turn.model_calls:
+                if (name := call.served_by or call.model) and (not call.api or billable([call])):
+                    self._answers[_among(self._answers, name, OTHER_MODELS)] += 1
+
+    def models_that_answered(self, redact: Callable[[str], str]) -> tuple[str, ...]:
+        busiest_first = sorted(self._answers, key=lambda name: (-self._answers[name], name))
+        return tuple(dict.fromkeys(_shown(name, redact) for name in busiest_first))
+
     def spending(self, redact: Callable[[str], str]) -> Spending:
         """Fit for a report. Names are redacted only now, since a later trial may show what is a secret."""
         parts = [Spending(reported_tokens=self.reported_tokens, unseen_trials=self._unseen_trials)]
         for name, use in self.models.items():
-            parts.append(Spending({" ".join(printable(redact(name)).split())[:LONGEST_NAME]: use}))
+            parts.append(Spending({_shown(name, redact): use}))
         for reason, trials in self.unobserved.items():
             parts.append(
                 Spending(unobserved={shorten(shorten_spans(printable(redact(reason))), LONGEST_REASON): trials})
             )
         return total_spending(parts) or Spending()
+
+
+def _shown(name: str, redact: Callable[[str], str]) -> str:
+    return " ".join(printable(redact(name)).split())[:LONGEST_NAME]
 
 
 def _among(known: Collection[str], name: str, others: str) -> str:
