@@ -59,7 +59,7 @@ def test_a_regression_explains_itself(recorded):
     counts = f"passed 6 of 6 on the baseline, 0 of {result.cases['c2']['trials']} here"
     assert result.why("c2") == f"{counts}: expected `ok` in the answer, found `wrong`"
     for text in (result.stdout, result.files["comment.md"]):
-        assert "goldgate run --case c2" in text
+        assert "goldgate try c2" in text
         assert 'what: "c2"' in text
 
 

@@ -5,11 +5,13 @@ from typing import NamedTuple
 
 from eval_core.model.case import Case
 from eval_core.model.report import CaseResult, Report
-from eval_core.model.text import counted, percent, shorten_spans
+from eval_core.model.text import counted, percent, quote, shorten, shorten_spans
 from eval_core.render import cost_words, replay_words, words
 
 MOST_ROWS = 20
 MOST_DIFFS = 3
+MOST_PRINTED_LINES = 5
+LONGEST_LINE = 200
 
 _VERDICT_STYLES = {"passed": "bold green", "blocked": "bold red", "inconclusive": "bold yellow"}
 _DIFF_STYLES = {"-": "red", "+": "green"}
@@ -24,10 +26,10 @@ def render_terminal(report: Report) -> Iterator[Line]:
     """The verdict comes last, where the eye lands."""
     for obstacle in report.obstacles:
         yield from (Line(f"  | {line}", "dim") for line in obstacle.detail.splitlines())
-    changed = words.changed_cases(report)
-    cases = [*changed, *words.quiet_failures(report)]
+    cases = [*words.changed_cases(report), *words.quiet_failures(report)]
     for case in cases[:MOST_ROWS]:
         yield from case_lines(case, words.label(case))
+        yield from _last_words(case)
     yield from left_out(len(cases), "case")
     edits = words.edit_lines(report)
     yield from (Line(shorten_spans(line)) for line in edits[:MOST_ROWS])
@@ -39,7 +41,7 @@ def render_terminal(report: Report) -> Iterator[Line]:
     yield from (Line(note, "yellow") for note in words.notes(report))
     if reach := words.reach(report):
         yield Line(reach, "dim")
-    if failing := next((case for case in changed if case.status != "passed"), None):
+    if failing := next((case for case in cases if case.status != "passed"), None):
         yield Line(f"Rerun a case: {words.rerun_command(report, failing)}", "dim")
     if snippet := words.accept_snippet(report):
         yield Line(f"If the change is intended, add to {report.suite}:\n{snippet}", "dim")
@@ -52,6 +54,17 @@ def case_lines(case: CaseResult, label: str) -> Iterator[Line]:
     style = "red" if case.blocks else "green" if case.status == "passed" else "yellow"
     yield Line(f"{label.upper()}  {case.name}  ({case.file}:{case.line}, {case.severity})", style)
     yield Line(f"    {case.explanation}")
+
+
+def _last_words(case: CaseResult) -> Iterator[Line]:
+    """The answer of a trial that did not pass, unless the explanation has it, and the end of what was printed."""
+    if (trial := case.example) is None or trial.outcome == "passed":
+        return
+    answer, printed = trial.trace.output, trial.trace.log.strip().splitlines()[-MOST_PRINTED_LINES:]
+    if answer is not None and (shown := shorten_spans(quote(answer))) not in case.explanation:
+        yield Line(f"    answer: {shown}")
+    for number, line in enumerate(printed):
+        yield Line(f"    {'' if number else 'printed:':<8} | {shorten(line, LONGEST_LINE)}", "dim")
 
 
 def verdict_lines(report: Report) -> Iterator[Line]:

@@ -192,9 +192,13 @@ def edit_lines(report: Report) -> list[str]:
 
 
 def rerun_command(report: Report, case: CaseResult) -> str:
-    suite = [] if report.suite == "goldgate.yaml" else [report.suite]
-    option = [f"--case={case.name}"] if case.name.startswith("-") else ["--case", case.name]
-    return shlex.join(["goldgate", "run", *suite, *option, *(["--live"] if case.same else [])])
+    return try_command(case.name, report.suite)
+
+
+def try_command(name: str, suite: str) -> str:
+    names = [name] if suite == "goldgate.yaml" else [name, suite]
+    end_of_options = ["--"] if any(name.startswith("-") for name in names) else []
+    return shlex.join(["goldgate", "try", *end_of_options, *names])
 
 
 def accept_snippet(report: Report, most: int = 5) -> str:

@@ -93,8 +93,10 @@ function caseView({ item, label }) {
     (item.explanation || item.skip) && make("p", "muted", item.skip ?? prose(item.explanation)),
   ];
   const word = (text) => (/^[\w./-]+$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`);
+  const names = suite === "goldgate.yaml" ? [item.name] : [item.name, suite];
+  const rerun = ["goldgate try", ...(names.some((name) => name.startsWith("-")) ? ["--"] : []), ...names.map(word)];
   return fold(`case ${item.status}`, summary, () => [
-    make("p", "muted", `${item.file}:${item.line ?? 1} · `, make("code", "", `goldgate run ${word(suite)} --case=${word(item.name)}`)),
+    make("p", "muted", `${item.file}:${item.line ?? 1} · `, make("code", "", rerun.join(" "))),
     item.description && make("p", "", item.description),
     item.quarantine && make("p", "", `Quarantined until ${item.quarantine.until}: ${item.quarantine.reason}`),
     item.triage && make("p", "", `Triage: ${item.triage.label}. ${item.triage.note ?? ""}`),
