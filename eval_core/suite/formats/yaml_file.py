@@ -81,7 +81,7 @@ class _Reader:
             node.line = line
             if key in entries:
                 self._problems.add(line, f"`{key}` was already given on line {entries[key].line}. Keep one of them.")
-            if key != "<<":
+            if key != "<<" or event.style:
                 entries[key] = node
                 continue
             for source in node.value if isinstance(node.value, list) else [node]:
