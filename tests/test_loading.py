@@ -64,7 +64,7 @@ def test_data_is_typed_only_where_json_would_agree(project):
         ("expected_tool: a\nquarantine: {reason: x}", ":6: `until` is missing"),
         ("expected_tool: a\nquarantine: {reason: x, until: 01/02/2027}", ":6: .*such as 2027-03-31"),
         ("expected_tool: a\nmock_tools: {a: x}", ":6: mocks can stand in only for tracked tools"),
-        ("expected_tool: a\ninput: {k: 1}", "exactly one of `prompt`, `input` and `turns`"),
+        ("expected_tool: a\nturns: [{prompt: a}]", "has both `prompt` and `turns`"),
         ("forbidden_tools: refund, wipe", ":5: `refund, wipe` is one name"),
         ("expected_schema: {type: object, requried: [a]}", ":5: .*Did you mean `required`"),
         ("validator: nocolon", ":5: .*module:name"),

@@ -89,7 +89,7 @@ def test_a_looser_check_passes_what_was_blocked(project):
 @pytest.mark.parametrize(
     ("changes", "name", "why"),
     [
-        ({"c0": {"prompt": "other"}}, "c0", "its prompt, input or turns changed"),
+        ({"c0": {"prompt": "other"}}, "c0", "its prompt, input, history or turns changed"),
         ({"c0": {"mock_tools": {"look": "x"}}}, "c0", "its mocks changed"),
         ({"c0": {"expected_files": {"note.txt": False}}}, "c0", "the file `note.txt` was not kept"),
         ({"c0": {"validator": "checks:on_disk"}}, "c0", "needs the trial's directory"),

@@ -116,6 +116,6 @@ def _judge_results(case: Case, trace: Trace) -> list[CheckResult]:
     results: list[CheckResult] = []
     for place, checks in enumerate(case.all_checks):
         if checks.judge and _all_passed(results):
-            result = judge.result_of(checks.judge, evidence_at(place, case, trace))
+            result = judge.result_of(str(checks.judge), evidence_at(place, case, trace))
             results.append(CheckResult(result.check, result.outcome, in_turn(case, place, result.message)))
     return results

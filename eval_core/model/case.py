@@ -20,6 +20,7 @@ TrialCount = Annotated[int, Meta(ge=1, le=MAX_TRIALS)]
 Seconds = Annotated[float, Meta(gt=0, le=MAX_SECONDS)]
 Dollars = Annotated[float, Meta(gt=0, le=1_000_000)]
 Reference = Annotated[str, Meta(pattern=r"^[^\s:]+:[\w.]+$", description="module:name")]
+HistoryMessage = Annotated[dict[str, Any], Meta(description="Such as {role: user, content: Hello}.")]
 
 
 class Strict(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknown_fields=True, gc=False):
@@ -61,6 +62,13 @@ class Mock(Strict, frozen=True):
     when: dict[str, Any] | None = None
 
 
+class Rubric(Strict, frozen=True):
+    """What the judge must find true of the answer. The judge also gets the `reference`, an answer known to be right."""
+
+    rubric: Text
+    reference: Text | None = None
+
+
 class Quarantine(Strict, frozen=True):
     """The case is run and shown, but does not block until this date has passed."""
 
@@ -99,7 +107,10 @@ class Checks(Strict, frozen=True, kw_only=True):
     max_tokens: Count | None = None
     max_cost: Annotated[Dollars | None, Meta(description="The most dollars for the agent's model calls.")] = None
     max_seconds: Seconds | None = None
-    judge: Annotated[Text | None, Meta(description="A model finds that the answer meets this rubric.")] = None
+    expected_error: Annotated[Needle | None, Meta(description="The agent raises an error that holds this.")] = None
+    judge: Annotated[
+        Text | Rubric | tuple[Text | Rubric, ...] | None, Meta(description="A model finds that each rubric is met.")
+    ] = None
 
     # These change how the checks above compare. A turn takes them from its case unless it sets them.
     tool_match: ToolMatch | None = None
@@ -144,16 +155,29 @@ class Case(CaseSettings, frozen=True, kw_only=True):
     name: Text
     description: str = ""
     prompt: str | None = None
-    input: dict[str, Any] | None = None
+    input: Annotated[dict[str, Any] | None, Meta(description="Data for the agent, alone or beside prompts.")] = None
+    history: Annotated[tuple[HistoryMessage, ...], Meta(description="Earlier messages, which are not run.")] = ()
     turns: tuple[Turn, ...] = ()
     skip: Annotated[Text | None, Meta(description="Why the case is not run.")] = None
     quarantine: Quarantine | None = None
     triage: Triage | None = None
+    metadata: Annotated[dict[str, Any] | None, Meta(description="Your own data: shown, and never judged.")] = None
 
     @property
     def prompts(self) -> list[Any]:
         """What the agent is given in each turn."""
         return [turn.prompt for turn in self.turns] or [self.input if self.prompt is None else self.prompt]
+
+    @property
+    def input_beside(self) -> dict[str, Any] | None:
+        """The `input`, unless it stands in for the prompt."""
+        return self.input if self.prompt is not None or self.turns else None
+
+    @property
+    def handed_over(self) -> list[Any]:
+        """All that the agent is given. Saved traces hold a digest of it."""
+        has_more = self.history or self.input_beside is not None
+        return [self.prompts, self.history, self.input_beside] if has_more else self.prompts
 
     @property
     def all_checks(self) -> tuple[Checks, ...]:

@@ -1,7 +1,7 @@
 """A run: all that the gate needs to plan trials and to decide."""
 
 from datetime import datetime
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from msgspec import Meta, field
 
@@ -121,6 +121,7 @@ class CaseRun(Value, frozen=True, kw_only=True):
     skip: str | None = None
     quarantine: Quarantine | None = None
     triage: Triage | None = None
+    metadata: dict[str, Any] | None = None
     before: Prior | None = None
     control: Control | None = None
     audit: Audit | None = None

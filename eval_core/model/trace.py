@@ -60,6 +60,8 @@ class Trace(Value, frozen=True):
 
     `left_running` says that work of the agent's outlasted the wait for it. `other_calls` are the model calls outside
     the turns: made while the agent was loaded, by validators, and by the judge.
+
+    `history` and `input` are what the case handed to the agent beside its prompts.
     """
 
     turns: tuple[TurnTrace, ...] = ()
@@ -68,6 +70,8 @@ class Trace(Value, frozen=True):
     log: str = ""
     left_running: bool = False
     other_calls: tuple[ModelCall, ...] = ()
+    history: tuple[dict[str, Any], ...] = ()
+    input: dict[str, Any] | None = None
 
     @property
     def seconds(self) -> float:

@@ -64,6 +64,7 @@ def new_run(suite: Suite, mode: Mode, loaded: Loaded | None, redact: Redactor, f
             skip=case.skip and redact(case.skip),
             quarantine=case.quarantine and replace(case.quarantine, reason=redact(case.quarantine.reason)),
             triage=case.triage and replace(case.triage, note=redact(case.triage.note)),
+            metadata=case.metadata and redact.data(case.metadata),
         )
 
     cases = tuple([define(position, case) for position, case in enumerate(suite.cases)])

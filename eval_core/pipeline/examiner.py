@@ -85,7 +85,7 @@ class Examiner:
 
     def given(self, case: Case) -> Given:
         mocks = digest(case.mock_tools) if case.mock_tools else ""
-        return Given(digest(case.prompts), mocks, self._agent_digest, self._workspace_digest, case.timeout_sec)
+        return Given(digest(case.handed_over), mocks, self._agent_digest, self._workspace_digest, case.timeout_sec)
 
     def keep(self, case: Case, trace: Trace, is_redacted: bool = False) -> None:
         """In the order in which the case's trials are added to the run."""
@@ -97,7 +97,7 @@ class Examiner:
     async def _with_ruling(self, model: Judge, case: Case, trace: Trace, place: int) -> Trace:
         from eval_core.llm import chat
 
-        rubric = case.all_checks[place].judge or ""
+        rubric = str(case.all_checks[place].judge)
         question = judge_question(model, rubric)
         messages = judge.messages_for(rubric, evidence_at(place, case, trace), self._redact)
         try:

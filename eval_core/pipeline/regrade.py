@@ -232,7 +232,7 @@ class _Regrader:
         earlier = {(ruling.place, ruling.question): ruling for ruling in trace.rulings if not ruling.failure}
         judge, rulings, to_ask = self._job.suite.judge, [], []
         for place, checks in enumerate(case.all_checks):
-            if judge and checks.judge and (ruling := earlier.get((place, judge_question(judge, checks.judge)))):
+            if judge and checks.judge and (ruling := earlier.get((place, judge_question(judge, str(checks.judge))))):
                 log.info("%s: the judge's saved ruling stands", case.name)
                 rulings.append(ruling)
         for place, request in validations(case, trace):

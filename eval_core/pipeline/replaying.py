@@ -43,7 +43,7 @@ class Replayer:
     ) -> tuple[Replay | None, Trace]:
         """How it differs, if it does."""
         for _ in range(_MOST_ATTEMPTS):
-            player = Player(self._loading, recording, as_json([case.prompts, case.mock_tools]), self._redact)
+            player = Player(self._loading, recording, as_json([case.handed_over, case.mock_tools]), self._redact)
             player.paced_seconds = paced_seconds
             trace = await self._tracer.trace(slot, case, player=player)
             if not (slot.inlet and slot.inlet.tap.interference):
@@ -59,7 +59,7 @@ class Replayer:
         """The judge was asked about the same answer and calls, so its rulings stand if it is the same judge."""
         judge = self._tracer.suite.judge
         for ruling in recording.rulings:
-            if not judge or ruling.question != judge_question(judge, case.all_checks[ruling.place].judge or ""):
+            if not judge or ruling.question != judge_question(judge, str(case.all_checks[ruling.place].judge)):
                 return Divergence("the judge changed")
         trial = grade(case, replace(trace, rulings=(*trace.rulings, *recording.rulings)))
         if divergence := player.divergence_in(trace, trial):

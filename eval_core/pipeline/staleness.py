@@ -13,7 +13,7 @@ from eval_core.portable.validator_facts import ValidatorFacts
 from eval_core.store.traces import Given, SavedTrace
 
 _INPUTS = {
-    "prompts": "its prompt, input or turns changed",
+    "prompts": "its prompt, input, history or turns changed",
     "mocks": "its mocks changed",
     "agent": "the `agent` settings changed",
     "workspace": "the files in `workspace` changed",

@@ -11,7 +11,6 @@ from eval_core.portable.validator_facts import ValidatorFacts
 
 MAX_TRIAL_BYTES = 32 << 20
 LINGER_SECONDS = 2
-PLACEHOLDERS = ("prompt", "input", "history", "messages", "session")
 
 # Sent alone, with file descriptors: to the server, to preload or make a keeper; to a keeper, to start or end a host.
 LAUNCH, KILL, PRELOAD = b"L", b"K", b"P"
@@ -72,7 +71,7 @@ class Probed(NamedTuple):
 class Begin(NamedTuple):
     """Start a trial: a clean directory, the setup function, the agent loaded, and these mocks and bans.
 
-    Where that takes no time it `is_instant`, and only a failure is answered.
+    Where that takes no time it `is_instant`, and only a failure is answered. `history` and `input` are the case's.
     """
 
     case: str
@@ -80,6 +79,8 @@ class Begin(NamedTuple):
     forbidden: list[str]
     is_instant: bool
     session: str
+    history: list[dict[str, Any]]
+    input: dict[str, Any] | None
 
 
 class Begun(NamedTuple):

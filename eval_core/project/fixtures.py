@@ -37,7 +37,7 @@ class Fixtures:
     def of(self, case: Case) -> tuple[str, ...]:
         names = {name for checks in case.all_checks for name in self._named_by.get(checks.validator or "", ())}
         if self._in_workspace:
-            text = msgspec.json.encode(case).decode()
+            text = msgspec.json.encode(msgspec.structs.replace(case, metadata=None)).decode()
             names.update(
                 name
                 for name in self._in_workspace

@@ -102,7 +102,8 @@ class Tracer:
         log = host.take_log()
         other_calls, interference = monitor.finish(failure.detail + log if failure else "")
         log += await self._release(slot, host)
-        trace = Trace(taken, interference or failure, rulings, log, host.has_stragglers, other_calls)
+        failure = interference or failure
+        trace = Trace(taken, failure, rulings, log, host.has_stragglers, other_calls, case.history, case.input_beside)
         if steps:
             await self.pool.learn(steps)
         return trace

@@ -33,7 +33,8 @@ async def converse(
     host.calls.clear()  # those of threads that an earlier trial left running
     session = host.places["session id"] = os.urandom(16).hex()
     mocks = _mocks(case) if case.mock_tools else {}
-    await host.send(wire.Begin(case.name, mocks, bans, is_instant, session), requests[0])
+    begin = wire.Begin(case.name, mocks, bans, is_instant, session, list(case.history), case.input_beside)
+    await host.send(begin, requests[0])
     if not is_instant and not isinstance(begun := await host.answer(startup_sec), wire.Begun):
         failure = failure_of(host, begun)
         host.discard()  # it is half loaded

@@ -13,7 +13,7 @@ from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
 import msgspec
 
-from eval_core.model.case import Case, Mock
+from eval_core.model.case import Case, HistoryMessage, Mock
 from eval_core.model.policy import Policy
 from eval_core.suite.nodes import Node, Problems, did_you_mean
 
@@ -48,8 +48,20 @@ def data(node: Node, *_: object) -> Any:
     return value
 
 
+def _message(node: Node, key: str, problems: Problems) -> Any:
+    """Free-form, since each framework has its own spelling. But a user who says `7` has still written text."""
+    if not isinstance(node.value, dict):
+        return _mistake(node, key, "a list of mappings such as {role: user, content: TEXT}", problems)
+    message = data(node)
+    if isinstance(message.get("content"), int | float):
+        message["content"] = node.value["content"].value
+    return message
+
+
 @cache
 def decoder(kind: Any) -> Decoder:
+    if kind == HistoryMessage:
+        return _message
     base = _base(kind)
     origin = get_origin(base)
     if base is Any:

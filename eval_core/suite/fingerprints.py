@@ -15,7 +15,7 @@ Redact = Callable[[str], str]
 
 # Keys at their defaults add nothing to a digest, so new ones may be added.
 _LABELS = {"name", "description", "capability", "tags", "severity", "trials", "skip", "quarantine", "triage", "replay"}
-_LABELS |= {"strict"}
+_LABELS |= {"strict", "metadata"}
 _SHORT_BYTES = 400
 _encode = msgspec.json.Encoder(order="sorted").encode
 

@@ -17,8 +17,9 @@ from eval_core.model.case import CHECK_KEYS, Case, Checks, FileState, Match, Nee
 from eval_core.model.policy import ACCEPT_KEYWORDS, REASON_TO_FILL_IN, WHOLE_SUITE
 from eval_core.model.suite import Suite, SuiteSettings
 from eval_core.model.text import printable
-from eval_core.portable.wire import PLACEHOLDERS
+from eval_core.portable.http_body import PLACEHOLDER, PLACEHOLDERS
 from eval_core.project.paths import matching
+from eval_core.suite.conversations import conversation_mistakes
 from eval_core.suite.nodes import did_you_mean
 
 KeyAndCause = tuple[str, str]
@@ -37,7 +38,7 @@ def suite_mistakes(suite: Suite) -> Iterator[KeyAndCause]:
         if ".py:" in reference or "/" in reference:
             yield "agent", f"`{reference}` must name a module, not a file. Drop `.py`, and write `.` for `/`."
     for placeholder in re.findall(r"\{\{\s*(.*?)\s*\}\}", str(agent.http.body) if agent.http else ""):
-        if re.fullmatch(r"[\w.]+", placeholder) and placeholder not in PLACEHOLDERS:
+        if re.fullmatch(r"[\w.]+", placeholder) and not PLACEHOLDER.fullmatch("{{" + placeholder + "}}"):
             yield (
                 "agent",
                 f"`body` has the unknown placeholder `{placeholder}`. {did_you_mean(placeholder, PLACEHOLDERS)}",
@@ -84,8 +85,7 @@ def case_mistakes(case: Case, suite: SuiteSettings | None) -> Iterator[KeyAndCau
         yield "name", f"`{case.name}` has its own meaning in `accept`. Give the case another name."
     if not case.name.strip() or len(case.name) > LONGEST_NAME or "\n" in case.name or printable(case.name) != case.name:
         yield "name", f"a case's name must be one line of text, of at most {LONGEST_NAME} characters."
-    if (case.prompt is not None) + (case.input is not None) + bool(case.turns) != 1:
-        yield "prompt", f"`{case.name}` needs exactly one of `prompt`, `input` and `turns`."
+    yield from conversation_mistakes(case, suite)
     if case.skip and case.skip.lower() in ("false", "no", "null", "~", "0"):
         yield "skip", f"`skip` takes a reason, so `{case.skip}` would skip the case. Remove it."
     misplaced = [key for key in case.input or () if key in CHECK_KEYS and key.startswith(("expected_", "forbidden_"))]

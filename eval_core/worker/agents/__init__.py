@@ -5,10 +5,24 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 from eval_core.portable.shapes.returned import Reply
-from eval_core.portable.wire import Briefing
+from eval_core.portable.wire import Begin, Briefing
 
 if TYPE_CHECKING:
     from eval_core.worker.tools.toolbox import Toolbox
+
+
+class Conversation:
+    """What a trial's turns share. `answers` are the agent's own objects, for validators.
+
+    The agent must take each of the `case_keys`, or it would be judged on another question than the case asks.
+    """
+
+    def __init__(self, begin: Begin) -> None:
+        self.session = begin.session
+        self.history = list(begin.history)
+        self.input = begin.input
+        self.case_keys = ["history"] * bool(begin.history) + ["input"] * (begin.input is not None)
+        self.answers: list[Any] = []
 
 
 class Adapter:
@@ -20,7 +34,7 @@ class Adapter:
     def wait_until_ready(self, seconds: float) -> None:
         """Once in a run, before any trial."""
 
-    def ask(self, prompt: Any, history: list[dict[str, Any]], session: str) -> Reply:
+    def ask(self, prompt: Any, conversation: Conversation) -> Reply:
         raise NotImplementedError
 
 

@@ -13,7 +13,8 @@ from typing import Any
 from eval_core.portable.failure import Failing
 from eval_core.portable.shapes.returned import Reply, read_output
 from eval_core.portable.wire import MAX_TRIAL_BYTES, Briefing
-from eval_core.worker.agents import Adapter
+from eval_core.worker.agents import Adapter, Conversation
+from eval_core.worker.agents.handover import handed_over
 
 _WORD = re.compile(r"""(>\s*)?("[^"]*"|'[^']*'|[^\s"';|&<>()]+)""")
 _SCRIPTS = (".py", ".js", ".mjs", ".cjs", ".ts", ".mts", ".sh", ".rb", ".php", ".pl", ".go", ".jar", ".java", ".dll")
@@ -44,21 +45,19 @@ class CommandAgent(Adapter):
         is_written_to = bool(match[1])
         return match[0] if is_written_to or self._locate(word) == word else shlex.quote(self._locate(word))
 
-    def ask(self, prompt: Any, history: list[dict[str, Any]], session: str) -> Reply:
+    def ask(self, prompt: Any, conversation: Conversation) -> Reply:
         text = prompt if isinstance(prompt, str) else json.dumps(prompt, ensure_ascii=False)
         # Beside the trial's directory, so that the keeper removes them even if this process is killed.
-        with tempfile.TemporaryFile(dir="..") as stdin, tempfile.NamedTemporaryFile("w", dir="..") as history_file:
+        with tempfile.TemporaryFile(dir="..") as stdin, handed_over(conversation) as require_read:
             stdin.write(text.encode())
             stdin.seek(0)
-            json.dump(history, history_file.file)
-            history_file.flush()
-            os.environ.update(GOLDGATE_HISTORY=os.path.abspath(history_file.name), GOLDGATE_SESSION=session)
             process = subprocess.Popen(self._command, stdin=stdin, stdout=subprocess.PIPE)
             assert process.stdout is not None
             output = process.stdout.read(MAX_TRIAL_BYTES + 1)
             if len(output) > MAX_TRIAL_BYTES:
                 raise Failing("exception", f"wrote more than {MAX_TRIAL_BYTES >> 20} MB to standard output")
-            status = process.wait()
+            if not (status := process.wait()):
+                require_read()
         if status == os.EX_TEMPFAIL:
             raise Failing("outage", f"the command reported an outage (exit code {status})")
         if status:
@@ -66,4 +65,4 @@ class CommandAgent(Adapter):
             raise Failing(
                 "exception", f"exited with code {status}" if status > 0 else f"was killed by signal {-status}"
             )
-        return read_output(output.decode(errors="replace"), prompt if history else None)
+        return read_output(output.decode(errors="replace"), prompt if conversation.history else None)

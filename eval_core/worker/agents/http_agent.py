@@ -14,13 +14,13 @@ from urllib.parse import urlsplit
 
 from eval_core.portable.calls import Gaps
 from eval_core.portable.failure import Failing
+from eval_core.portable.http_body import body_of
 from eval_core.portable.refusals import from_status
 from eval_core.portable.shapes.returned import Reply, read_output, read_result
 from eval_core.portable.values import MISSING, parsed
-from eval_core.portable.wire import MAX_TRIAL_BYTES, PLACEHOLDERS, Briefing
-from eval_core.worker.agents import Adapter
+from eval_core.portable.wire import MAX_TRIAL_BYTES, Briefing
+from eval_core.worker.agents import Adapter, Conversation
 
-_PLACEHOLDER = re.compile(r"\{\{\s*(" + "|".join(PLACEHOLDERS) + r")\s*\}\}")
 # A service's own 500 is its own failure; these come from what stands before or behind it.
 _NOT_ITS_FAULT = (401, 403, 429, 502, 503, 504)
 
@@ -53,8 +53,9 @@ class HttpAgent(Adapter):
             return f"{ready or self._settings['url']}: {error}"
         return None
 
-    def ask(self, prompt: Any, history: list[dict[str, Any]], session: str) -> Reply:
-        body = json.dumps(self._body(prompt, history, session)).encode()
+    def ask(self, prompt: Any, conversation: Conversation) -> Reply:
+        template, history = self._settings.get("body", MISSING), conversation.history
+        body = json.dumps(body_of(template, prompt, history, conversation.session, conversation.input)).encode()
         try:
             with self._opener.open(urllib.request.Request(self._settings["url"], body, self._headers)) as response:
                 data = response.read(MAX_TRIAL_BYTES + 1)
@@ -77,13 +78,6 @@ class HttpAgent(Adapter):
             )
         return self._read(text, prompt if history else None)
 
-    def _body(self, prompt: Any, history: list[dict[str, Any]], session: str) -> Any:
-        if "body" not in self._settings:
-            return {"prompt": prompt, "history": history, "session": session} if isinstance(prompt, str) else prompt
-        messages = [*history, {"role": "user", "content": prompt}]
-        values = {"prompt": prompt, "input": prompt, "history": history, "messages": messages, "session": session}
-        return _fill(self._settings["body"], values)
-
     def _read(self, text: str, since_prompt: str | None) -> Reply:
         paths = {key: self._settings[key] for key in ("output", "tool_calls", "usage") if key in self._settings}
         if not paths:
@@ -100,18 +94,6 @@ class HttpAgent(Adapter):
         of_answer, of_calls, of_usage = (reply.gaps or Gaps() for reply in (answer, calls, tokens))
         gaps = replace(of_answer, calls=of_calls.calls, usage=of_usage.usage)
         return Reply(answer.output, calls.calls, tokens.usage, whole.model_calls, None if gaps == Gaps() else gaps)
-
-
-def _fill(template: Any, values: dict[str, Any]) -> Any:
-    if isinstance(template, dict):
-        return {key: _fill(item, values) for key, item in template.items()}
-    if isinstance(template, list):
-        return [_fill(item, values) for item in template]
-    if not isinstance(template, str):
-        return template
-    if whole := _PLACEHOLDER.fullmatch(template):
-        return values[whole[1]]
-    return _PLACEHOLDER.sub(lambda m: v if isinstance(v := values[m[1]], str) else json.dumps(v), template)
 
 
 def _follow(data: Any, path: str) -> Any:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+from copy import deepcopy
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -11,8 +12,8 @@ from eval_core.portable.failure import Failing
 from eval_core.portable.shapes.returned import ONLY_REPLY, Reply, read_result
 from eval_core.portable.shapes.runs import UNFINISHED
 from eval_core.portable.wire import Briefing
-from eval_core.worker.agents import Adapter
-from eval_core.worker.references import parameters, resolve, resolve_function, settle
+from eval_core.worker.agents import Adapter, Conversation
+from eval_core.worker.references import resolve, resolve_function, settle
 
 if TYPE_CHECKING:
     from eval_core.worker.tools.toolbox import Toolbox
@@ -23,21 +24,40 @@ class PythonAgent(Adapter):
         settings = briefing.agent
         if settings.get("tools"):
             self.toolbox = _load_with_tools(briefing)
-        self._function = resolve_function(settings["python"])
-        self._parameters = parameters(self._function)
+        self._reference = settings["python"]
+        self._function = resolve_function(self._reference)
+        self._parameters = _after_the_prompt(self._function)
         if not self.toolbox and "tools" in self._parameters:
-            if inspect.signature(self._function).parameters["tools"].default is inspect.Parameter.empty:
+            if self._is_required("tools"):
                 raise Failing(
                     "mistake", f"{settings['python']} takes `tools`. Name them with `tools: module:NAME` in `agent`."
                 )
-            self._parameters.remove("tools")
+            del self._parameters["tools"]
 
-    def ask(self, prompt: Any, history: list[dict[str, Any]], session: str) -> Reply:
-        offered = {"tools": self.toolbox and self.toolbox.tools, "history": list(history), "session": session}
+    def _is_required(self, name: str) -> bool:
+        return name in self._parameters and self._parameters[name].default is inspect.Parameter.empty
+
+    def ask(self, prompt: Any, conversation: Conversation) -> Reply:
+        for key in conversation.case_keys:
+            if key not in self._parameters:
+                cause = f"the case has `{key}`, but `{self._reference}` takes no `{key}` after its prompt"
+                raise Failing("error", f"{cause}; add a parameter of that name")
+        history, session = conversation.history, conversation.session
+        offered = {"tools": self.toolbox and self.toolbox.tools, "history": deepcopy(history), "session": session}
+        if conversation.input is not None or self._is_required("input"):
+            offered["input"] = deepcopy(conversation.input or {})
         result = settle(self._function(prompt, **{k: v for k, v in offered.items() if k in self._parameters}))
         text = prompt if isinstance(prompt, str) else None
         reply = read_result(result, since_prompt=text) if history else read_result(result, first_prompt=text)
         return _beside_tracking(reply) if self.toolbox else reply
+
+
+def _after_the_prompt(function: Any) -> dict[str, inspect.Parameter]:
+    """The first parameter gets the prompt, even if it is called `input`."""
+    try:
+        return dict(list(inspect.signature(function).parameters.items())[1:])
+    except ValueError:
+        return {}
 
 
 def _beside_tracking(reply: Reply) -> Reply:

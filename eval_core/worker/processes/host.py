@@ -13,7 +13,7 @@ from eval_core.portable import wire
 from eval_core.portable.failure import Failing
 from eval_core.portable.values import is_data, parsed, plain
 from eval_core.worker import imports, routing
-from eval_core.worker.agents import Adapter, adapter_for
+from eval_core.worker.agents import Adapter, Conversation, adapter_for
 from eval_core.worker.agents.outages import describe
 from eval_core.worker.channel import Channel
 from eval_core.worker.processes.libraries import Libraries
@@ -39,15 +39,6 @@ def main(descriptor: int) -> None:
     Host(channel, briefing, Libraries(briefing.modules), Workspace(os.getcwd(), briefing.workspace)).serve()
 
 
-class _Conversation:
-    """What a trial's turns share. `answers` are the agent's own objects, for validators."""
-
-    def __init__(self, session: str) -> None:
-        self.session = session
-        self.history: list[dict[str, Any]] = []
-        self.answers: list[Any] = []
-
-
 class Host:
     def __init__(self, channel: Channel, briefing: wire.Briefing, libraries: Libraries, workspace: Workspace) -> None:
         self._channel = channel
@@ -59,7 +50,7 @@ class Host:
         self._agent: Adapter | None = None
         self._watch: Watch | None = None
         self._lookout: Lookout | None = None
-        self._conversation: _Conversation | None = None
+        self._conversation: Conversation | None = None
         self._relies_on_capture = False  # for its bans
 
     def serve(self) -> None:
@@ -146,7 +137,7 @@ class Host:
         self._look_out_for(request.forbidden)
         is_python = "python" in self._briefing.agent
         self._relies_on_capture = bool(request.forbidden and self._briefing.proxy and is_python and not self._watch)
-        self._conversation = _Conversation(request.session)
+        self._conversation = Conversation(request)
         return None if request.is_instant else wire.Begun()
 
     def _look_out_for(self, forbidden: list[str]) -> None:
@@ -172,7 +163,7 @@ class Host:
         stragglers = self._stragglers() if self._relies_on_capture else None
         with self._watch.turn() if self._watch else contextlib.nullcontext():
             self._stopwatch.start()
-            reply = self._agent.ask(request.prompt, conversation.history, conversation.session)
+            reply = self._agent.ask(request.prompt, conversation)
             seconds = self._stopwatch.read()
         if stragglers and reply.calls is None and stragglers.remain():
             self._channel.send(wire.Lingering(for_good=False))

@@ -1,0 +1,51 @@
+"""The request body of an agent that is a service, from the template in `agent.http.body`."""
+
+from __future__ import annotations
+
+import json
+import re
+from typing import Any
+
+from eval_core.portable.values import MISSING
+
+PLACEHOLDERS = ("prompt", "input", "history", "messages", "session")
+PLACEHOLDER = re.compile(r"\{\{\s*(" + "|".join(PLACEHOLDERS) + r"|input(?:\.\w+)+)\s*\}\}")
+
+
+def placeholders_in(template: Any) -> set[str]:
+    if isinstance(template, (dict, list)):
+        items = template.values() if isinstance(template, dict) else template
+        return {name for item in items for name in placeholders_in(item)}
+    return set(PLACEHOLDER.findall(template)) if isinstance(template, str) else set()
+
+
+def body_of(template: Any, prompt: Any, history: list[dict[str, Any]], session: str, beside: Any) -> Any:
+    """With no template, that is `MISSING`. `beside` is the case's `input`, unless that is the prompt itself."""
+    if template is MISSING:
+        body = {"prompt": prompt, "history": history, "session": session} if isinstance(prompt, str) else prompt
+        return body if beside is None else {**body, "input": beside}
+    if beside is None:
+        # `{{input}}` stands for a text prompt only in a body that has no other place for it.
+        is_sent = isinstance(prompt, str) and placeholders_in(template) & {"prompt", "messages"}
+        beside = {} if is_sent else prompt
+    messages = [*history, {"role": "user", "content": prompt}]
+    values = {"prompt": prompt, "input": beside, "history": history, "messages": messages, "session": session}
+    return _fill(template, values)
+
+
+def value_of(placeholder: str, values: Any) -> Any:
+    for key in placeholder.split("."):
+        values = values.get(key, MISSING) if isinstance(values, dict) else MISSING
+    return values
+
+
+def _fill(template: Any, values: dict[str, Any]) -> Any:
+    if isinstance(template, dict):
+        return {key: _fill(item, values) for key, item in template.items()}
+    if isinstance(template, list):
+        return [_fill(item, values) for item in template]
+    if not isinstance(template, str):
+        return template
+    if whole := PLACEHOLDER.fullmatch(template):
+        return value_of(whole[1], values)
+    return PLACEHOLDER.sub(lambda m: v if isinstance(v := value_of(m[1], values), str) else json.dumps(v), template)
