@@ -3,7 +3,7 @@
 import contextlib
 import time
 from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Protocol
 
 from msgspec.structs import replace
 
@@ -22,6 +22,12 @@ UNREACHED = Failure("outage", "the provider could not be reached")
 _QUEUED = Failure("outage", "the provider is unavailable (HTTP 429)", status=429)
 _SHORTEST_TIMEOUT = 0.45
 BROKE = Failure("outage", "the connection to the provider broke")
+
+
+class CallWatcher(Protocol):
+    def model_asked(self, call: ModelCall) -> None: ...
+
+    def model_answered(self, call: ModelCall) -> None: ...
 
 
 class Flight:
@@ -74,6 +80,8 @@ class Flight:
             failure = call.failure or (None if is_answered else self.trouble or (BROKE if broke else None))
             call = replace(call, failure=failure, seconds=round(time.monotonic() - self.began, 6))
             self.call = sharing(call, [flight.call for flight in self._tap.flights if flight.call])
+            if self._tap.watcher:
+                self._tap.watcher.model_answered(self.call)
         self._sent, self._body = None, bytearray()
         if listener := self._tap.player or self._tap.tape:
             listener.note(Landed(sent, received, self.call, self._at))
@@ -91,6 +99,7 @@ class Tap:
         self.prices = prices
         self.tape = tape
         self.player = player
+        self.watcher: CallWatcher | None = None
         self.flights: list[Flight] = []
         self.interference = ""
         self.silent: set[Address] = set()
@@ -102,6 +111,10 @@ class Tap:
         """Other requests, such as to count tokens, matter only to a recording."""
         flight = Flight(self, sent)
         self.flights += [flight] if is_model_call else []
+        if self.watcher and is_model_call:
+            from eval_core.capture.formats import read_call
+
+            self.watcher.model_asked(read_call(sent, None))
         return flight
 
     def miss(self, why: str) -> None:

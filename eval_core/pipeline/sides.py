@@ -20,7 +20,7 @@ from eval_core.project.environment import Environment
 from eval_core.project.fixtures import Fixtures
 from eval_core.project.site import Site
 from eval_core.runner.budget import Budget
-from eval_core.runner.pool import Slot
+from eval_core.runner.pool import Pool, Slot
 from eval_core.runner.scheduler import Assignment, Scheduler
 from eval_core.runner.server_process import ServerProcess
 from eval_core.runner.tracer import Tracer
@@ -84,11 +84,13 @@ class Side:
         shared: Shared,
         spare: ServerProcess | None = None,
         shelf: Shelf | None = None,
+        prepare: Callable[[Pool], None] = lambda pool: None,
     ) -> Self:
-        """With a `shelf` of recordings, it can be loaded without a key."""
+        """With a `shelf` of recordings, it can be loaded without a key. `prepare` comes before any worker is used."""
         suite, keys = replace(suite, limits=shared.job.suite.limits), shelf.suite.keys if shelf else ()
         tracer = Tracer(suite, environment, shared.redact, spare=spare, keys=keys)
         shared.cleanup.callback(tracer.close)
+        prepare(tracer.pool)
         player = None
         if shelf and shelf.suite.loading:
             from eval_core.capture.replay.player import Player

@@ -36,7 +36,10 @@ class Route(NamedTuple):
 
 
 class Briefing(NamedTuple):
-    """What a worker is told of the suite, once. `moved` is a checkout, and the copy of another commit in its place."""
+    """What a worker is told of the suite, once. `moved` is a checkout, and the copy of another commit in its place.
+
+    Under `goldgate try`, a debugger can borrow the `terminal` at that address.
+    """
 
     agent: dict[str, Any]
     root: str
@@ -49,6 +52,7 @@ class Briefing(NamedTuple):
     spawns: bool
     scratch: str = ""
     proxy: tuple[Route, Trust] | None = None
+    terminal: str = ""
 
 
 # Requests to a host. Each is answered by the message after it, or by `Failed`.

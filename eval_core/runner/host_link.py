@@ -15,6 +15,7 @@ from eval_core.portable import wire
 from eval_core.portable.failure import Failure
 from eval_core.portable.launch import kill_group
 from eval_core.runner import protocol
+from eval_core.runner.onlooker import Onlooker
 
 LOG_TAIL_BYTES = 1 << 16
 KEEPER_SECONDS = 60
@@ -30,7 +31,7 @@ class HostLink:
     `dialled` are the addresses that it has ever connected to, since a connection may outlast its trial.
     """
 
-    def __init__(self, keeper: socket.socket, greeting: bytes = b"") -> None:
+    def __init__(self, keeper: socket.socket, greeting: bytes = b"", onlooker: Onlooker | None = None) -> None:
         self._loop = asyncio.get_running_loop()
         self._keeper = keeper
         self._greeting = greeting
@@ -51,6 +52,9 @@ class HostLink:
         self.has_keeper = True
         self.begun_at: float | None = None
         self.held_seconds: Callable[[], float] = lambda: 0
+        self.onlooker = onlooker
+        if onlooker:
+            onlooker.read_output = self._read_waiting_output
 
         self._channel, far_channel = socket.socketpair()
         self._output, far_output = os.pipe()
@@ -73,6 +77,9 @@ class HostLink:
 
     async def send(self, *requests: wire.HostRequest) -> None:
         """In one write, which saves a trial of one turn a round trip."""
+        if self.onlooker:
+            for request in requests:
+                self.onlooker.sent(request)
         data, self._greeting = b"".join([self._greeting, *map(protocol.encode, requests)]), b""
         with contextlib.suppress(ConnectionError):  # the keeper will say why
             await self._loop.sock_sendall(self._channel, data)
@@ -82,7 +89,8 @@ class HostLink:
         if not self._answers and self._breakdown is None:
             self._waiter = self._loop.create_future()
             self._limit, self._held = limit or seconds, self.held_seconds()
-            self._allow(seconds)
+            if not self.onlooker:
+                self._allow(seconds)
             await self._waiter
         return self._answers.popleft() if self._answers else wire.Failed(self._breakdown or GARBLED)
 
@@ -93,8 +101,7 @@ class HostLink:
     def take_log(self) -> str:
         """Ends a trial's share of the host: what it wrote, and its allowance of bytes."""
         self._received = 0
-        if self._output_poll.poll(0):
-            self._read_output()
+        self._read_waiting_output()
         if not self._log:
             return ""
         is_cut, log = len(self._log) >= LOG_TAIL_BYTES, self._log.decode(errors="replace")
@@ -120,6 +127,8 @@ class HostLink:
             self._timer.cancel()
         for descriptor in (self._channel.fileno(), self._output, self._keeper.fileno()):
             self._loop.remove_reader(descriptor)
+        if self.onlooker:
+            self.onlooker.read_output = lambda: None
         self._channel.close()
         os.close(self._output)
 
@@ -187,6 +196,8 @@ class HostLink:
         return True
 
     def _receive(self, message: wire.FromWorker) -> None:
+        if self.onlooker:
+            self.onlooker.heard(message)
         match message:
             case wire.CallBegan() | wire.CallRenamed() | wire.CallEnded() | wire.CallSpotted():
                 self.calls.append(message)
@@ -212,6 +223,10 @@ class HostLink:
                 self._answers.append(message)
                 self._wake()
 
+    def _read_waiting_output(self) -> None:
+        if self._output_poll.poll(0):
+            self._read_output()
+
     def _read_output(self) -> None:
         try:
             data = os.read(self._output, _READ_BYTES)
@@ -219,6 +234,8 @@ class HostLink:
             return
         if not data:
             self._loop.remove_reader(self._output)
+        if self.onlooker:
+            self.onlooker.printed(data)
         self._log += data
         del self._log[:-LOG_TAIL_BYTES]
 

@@ -40,9 +40,10 @@ class Monitor:
         self._why_not = why_not
         self._others: list[ModelCall] = []
         self._origin = time.monotonic()
-        self._held = 0.0
+        self._held = self._paused = 0.0
         if inlet:
             host.held_seconds = inlet.begin_trial(tape, player).held_seconds
+            inlet.tap.watcher = host.onlooker
         if inlet and (listener := tape or player):
             scene = listener.scene
             scene.began, scene.places, scene.keys = host.born_at, host.places, set(inlet.proxy.secrets.values())
@@ -57,6 +58,8 @@ class Monitor:
 
     def begin_turns(self, loaded_at: float | None) -> None:
         """Calls before that were made while the agent was loaded."""
+        if self._host.onlooker:
+            self._paused = self._host.onlooker.paused_seconds
         if self._inlet and loaded_at:
             self._others += self._inlet.tap.take(self._origin, until=loaded_at)
             self._origin, self._held = loaded_at, self._inlet.tap.held_seconds()
@@ -74,6 +77,14 @@ class Monitor:
             self._inlet.miss(f"a model call was still under way {LINGER_SECONDS} s after the agent had answered")
 
     def of_turn(self, turn: TurnTrace) -> TurnTrace:
+        turn = self._with_model_calls(turn)
+        if onlooker := self._host.onlooker:
+            paused_before, self._paused = self._paused, onlooker.paused_seconds
+            turn = replace(turn, seconds=max(turn.seconds - (self._paused - paused_before), 0))
+            onlooker.turn_ended(turn)
+        return turn
+
+    def _with_model_calls(self, turn: TurnTrace) -> TurnTrace:
         if (inlet := self._inlet) is None:
             return replace(turn, unobserved=self._why_not) if self._why_not else turn
         if self._host.has_stragglers and turn.finished and turn.tool_calls is None:

@@ -13,6 +13,7 @@ from eval_core.portable.wire import Briefing, Step
 from eval_core.project.environment import Environment, find_python
 from eval_core.runner import protocol
 from eval_core.runner.host_link import HostLink
+from eval_core.runner.onlooker import Onlooker
 from eval_core.runner.server_link import ServerLink
 from eval_core.runner.server_process import ServerProcess
 
@@ -34,6 +35,8 @@ async def together(works: Iterable[Coroutine[None, None, None]]) -> None:
 
 
 class Pool:
+    """Each new host is watched by the `onlooker`. For a single trial, `preloads` may be turned off before it starts."""
+
     def __init__(
         self,
         suite: Suite,
@@ -58,6 +61,8 @@ class Pool:
             self._concurrency,
             "reused workers" if self.reuses else "a new interpreter each" if briefing.spawns else "a fork each",
         )
+        self.onlooker: Onlooker | None = None
+        self.preloads = not briefing.spawns
         self.generation = 0
         self._servers: list[ServerLink] = []
         self._slots: list[Slot] = []
@@ -86,7 +91,7 @@ class Pool:
 
     async def learn(self, steps: tuple[Step, ...]) -> None:
         """Preload what a host imported, up to the first variable that may differ between trials."""
-        if self.briefing.spawns:
+        if not self.preloads:
             return
         usable = list(takewhile(lambda step: step[0] == "import" or step in self._steady, steps))
         if late := _packages(steps[len(usable) :]):
@@ -190,7 +195,8 @@ class Slot:
             self._keeper = await pool.keeper()
             self._generation = pool.generation
         greeting = protocol.encode(pool.briefing) if pool.briefing.spawns else b""
-        return HostLink(self._keeper, greeting + protocol.encode(self.inlet.connect_host()) if self.inlet else greeting)
+        greeting += protocol.encode(self.inlet.connect_host()) if self.inlet else b""
+        return HostLink(self._keeper, greeting, pool.onlooker)
 
     async def retire_host(self) -> None:
         host, self._host = self._host, None

@@ -62,7 +62,7 @@ class Tracer:
         self._has_preparations = bool(suite.agent.setup or self.briefing.workspace)
         self._startup_sec = suite.agent.startup_sec + (_PROBE_GRACE_SECONDS if suite.agent.http else 0)
         # Libraries also import lazily, so the first trial shows more than the probe did.
-        self._awaits_imports = bool(self.briefing.modules) and not (self.briefing.spawns or self.pool.reuses)
+        self._awaits_imports = bool(self.briefing.modules) and not self.pool.reuses
 
     async def start(self, player: "Player | None" = None) -> None:
         """Loads the project's code once, to report a problem before any trial and to learn what can be preloaded."""
@@ -73,7 +73,7 @@ class Tracer:
             request = wire.Probe(None, validators)
         probed, steps = await self._probe(request, player)
         require_sound_bans(self.suite, probed.tools)
-        if any(kind != "import" for kind, _, _ in steps) and not self.briefing.spawns:
+        if any(kind != "import" for kind, _, _ in steps) and self.pool.preloads:
             self.pool.trust(steps, (await self._probe(request, player))[1])
         await self.pool.learn(steps)
         self.validators, self.tools = probed.validators, list(probed.tools)
@@ -83,7 +83,7 @@ class Tracer:
         self.pool.close()
 
     async def trace(self, slot: Slot, case: Case, tape: "Tape | None" = None, player: "Player | None" = None) -> Trace:
-        notes_imports, self._awaits_imports = self._awaits_imports, False
+        notes_imports, self._awaits_imports = self._awaits_imports and self.pool.preloads, False
         host = await slot.host()
         if notes_imports:
             await host.send(wire.NoteImports())

@@ -59,6 +59,10 @@ class Host:
         if briefing.proxy:
             shared, trust = wire.Route(*briefing.proxy[0]), wire.Trust(*briefing.proxy[1])
             routing.take(self._channel.receive(), shared.port, trust.authority, self._channel)
+        if briefing.terminal:
+            from eval_core.worker import foreground
+
+            foreground.enter(briefing.terminal, self._channel)
         imports.put_on_path(briefing.root, briefing.modules)
         imports.never_cache_fresh_sources()
         if briefing.agent.get("tools"):
@@ -79,6 +83,8 @@ class Host:
                 answer = handlers[type(request)](request)
             except BaseException as error:
                 answer = wire.Failed(describe(error))
+                if briefing.terminal and os.getpid() == pid:
+                    foreground.offer_post_mortem(error, answer.failure)
             if os.getpid() != pid:
                 os._exit(0)  # the agent forked, and its child came back too
             for stream in (sys.stdout, sys.stderr):

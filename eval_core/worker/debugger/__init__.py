@@ -1,0 +1,1 @@
+"""Under `goldgate try` this folder is on the PYTHONPATH of all that the agent starts, so it holds one module only."""
