@@ -83,6 +83,16 @@ def build_parser() -> argparse.ArgumentParser:
     for command in (run, report, regrade):
         command.add_argument("-v", "--verbose", action="store_true", help="say why goldgate did what it did")
 
+    lineup = commands.add_parser("compare", help="show runs side by side, such as one for each model")
+    lineup.add_argument("reports", nargs="+", metavar="REPORT", help="the others are held against the first")
+    lineup.add_argument(
+        "--out",
+        type=Path,
+        default="goldgate-out",
+        metavar="DIR",
+        help="for the page and Markdown (default: %(default)s)",
+    )
+
     commands.add_parser("init", help="write a starter suite, agent and workflow; overwrites nothing")
     commands.add_parser("schema", help="print the suite file's JSON Schema")
     return parser

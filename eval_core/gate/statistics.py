@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from eval_core.model.tally import Tally
 
@@ -30,6 +30,24 @@ def pass_hat_k(tallies: list[Tally], most: int = 8) -> dict[int, float]:
         k: round(sum(math.comb(t.passes, k) / math.comb(t.trials, k) * n for t, n in kinds.items()) / kinds.total(), 6)
         for k in range(1, min(largest, most) + 1)
     }
+
+
+def lead_over(pairs: Sequence[tuple[Tally, Tally]], risk: float) -> tuple[float, float]:
+    """How far the first of each pair is ahead on average, and the margin that luck exceeds at that `risk`.
+
+    Luck is how a case's passes would fall between the two if they were alike. As in Wilson's interval, the margin
+    also allows for a few surprises that no trial has shown, so that it is never zero.
+    """
+    from statistics import NormalDist
+
+    lead = variance = step = 0.0
+    for one, other in pairs:
+        trials, passes = one.trials + other.trials, one.passes + other.passes
+        lead += one.rate - other.rate
+        variance += passes * (trials - passes) / ((trials - 1) * one.trials * other.trials)
+        step = max(step, 1 / min(one.trials, other.trials))
+    z = NormalDist().inv_cdf(1 - risk / 2)
+    return round(lead / len(pairs), 12), z * math.sqrt(variance + (z * step) ** 2) / len(pairs)
 
 
 def luck_of_lead(leader: Tally, other: Tally) -> float:

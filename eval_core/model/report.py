@@ -52,6 +52,11 @@ class CaseResult(CaseRun, frozen=True, kw_only=True):
         return self.before.record.unbiased if self.same and self.before else self.rounds
 
     @property
+    def seen(self) -> Tally:
+        """All its judged trials, or main's if it was replayed."""
+        return self.before.record.tally if self.same and self.before else Tally(self.passes, self.trials)
+
+    @property
     def example(self) -> Trial | None:
         """The trial that best shows the case's status."""
         wanted = {"passed": "passed", "error": "error"}.get(self.status, "failed")

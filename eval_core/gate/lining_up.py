@@ -1,0 +1,167 @@
+"""Puts runs side by side, on the cases that all of them judged, and holds each against the first."""
+
+import math
+import statistics
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+
+import msgspec
+
+from eval_core.errors import UsageError
+from eval_core.gate.statistics import lead_over, mean_rate
+from eval_core.model.bill import Basis, Bill
+from eval_core.model.lineup import Entrant, Lead, Lineup, Omission, Outlay, Score
+from eval_core.model.report import CaseResult, Report
+from eval_core.model.text import counted
+from eval_core.model.trial import Excerpt
+
+# How often runs that are all alike may be told apart: once for the whole suite, and once for all its capabilities.
+FALSE_ALARMS = 0.05
+SLOW_SHARE = 0.95
+
+Row = tuple[CaseResult, ...]
+
+_WHY_NOT_SHARED = {
+    "missing": "missing from a run or skipped",
+    "edited": "edited between the runs",
+    "unjudged": "not judged in every run",
+}
+
+
+def line_up(reports: Mapping[str, Report]) -> Lineup:
+    """`reports` are by their paths. With fewer than two that judged anything, there are no entrants."""
+    judged = {source: report for source, report in reports.items() if any(c.rated.trials for c in report.cases)}
+    idle = tuple(source for source in reports if source not in judged)
+    if len(judged) < 2:
+        return Lineup(entrants=(), cases=0, capabilities={}, splits=(), left_out={}, idle=idle, settings=())
+    rows, left_out = _shared_cases(list(judged.values()))
+    if not rows:
+        why = ", ".join(f"{counted(len(names), 'case')} {_WHY_NOT_SHARED[kind]}" for kind, names in left_out.items())
+        step = "Merge each run's shards with `goldgate report` first" if any(r.shard for r in judged.values()) else ""
+        raise UsageError(f"These runs have no case in common: {why}. {step or 'Run one suite for each model'}.")
+    by_capability = defaultdict(list)
+    for row in rows:
+        if capability := row[0].capability:
+            by_capability[capability].append(row)
+    risk = FALSE_ALARMS / (len(judged) - 1)
+    entrants = tuple(
+        Entrant(
+            label=label,
+            source=source,
+            models=report.models_that_ran,
+            trials=sum(row[place].rated.trials for row in rows),
+            overall=_score(rows, place, risk),
+            capabilities={name: _score(part, place, risk / len(by_capability)) for name, part in by_capability.items()},
+            outlay=_outlay([row[place] for row in rows], report),
+            weaker_critical=tuple(row[0].name for row in rows if _is_weaker_and_critical(row, place)),
+        )
+        for place, (label, (source, report)) in enumerate(zip(_labels(judged), judged.items(), strict=True))
+    )
+    worst_first = sorted(by_capability, key=lambda name: min(_lead_in(name, entrant) for entrant in entrants[1:]))
+    return Lineup(
+        entrants=entrants,
+        cases=len(rows),
+        capabilities={name: len(by_capability[name]) for name in worst_first},
+        splits=tuple(sorted((row for row in rows if len({case.seen.rate for case in row}) > 1), key=_urgency)),
+        left_out=left_out,
+        idle=idle,
+        settings=_differing_settings(list(judged.values())),
+    )
+
+
+def _shared_cases(reports: Sequence[Report]) -> tuple[list[Row], dict[Omission, list[str]]]:
+    by_name: dict[str, list[CaseResult]] = defaultdict(list)
+    for report in reports:
+        for case in report.cases:
+            if not case.skip:
+                by_name[case.name].append(case)
+    rows: list[Row] = []
+    left_out: dict[Omission, list[str]] = defaultdict(list)
+    for name, results in by_name.items():
+        if len(results) < len(reports):
+            left_out["missing"].append(name)
+        elif not all(_is_one_case(case, results[0]) for case in results[1:]):
+            left_out["edited"].append(name)
+        elif not all(case.rated.trials for case in results):
+            left_out["unjudged"].append(name)
+        else:
+            rows.append(tuple(results))
+    return rows, dict(left_out)
+
+
+def _is_one_case(one: CaseResult, other: CaseResult) -> bool:
+    return one.fingerprint in (other.fingerprint, other.first_fingerprint) or one.first_fingerprint == other.fingerprint
+
+
+def _labels(reports: Mapping[str, Report]) -> list[str]:
+    """A model that every run used, such as a guardrail's, tells none apart. Nor does a name that two runs share."""
+    used = [report.models_that_ran for report in reports.values()]
+    shared = set(used[0]).intersection(*used)
+    names = [" + ".join([model for model in models if model not in shared][:2] or models[:1]) for models in used]
+    uses = Counter(names)
+    return [
+        name if name and uses[name] == 1 else f"{name} ({source})" if name else source
+        for name, source in zip(names, reports, strict=True)
+    ]
+
+
+def _score(rows: Sequence[Row], place: int, risk: float) -> Score:
+    rate = mean_rate(row[place].rated for row in rows) or 0.0
+    return Score(rate, Lead(*lead_over([(row[place].rated, row[0].rated) for row in rows], risk)) if place else None)
+
+
+def _lead_in(capability: str, entrant: Entrant) -> float:
+    lead = entrant.capabilities[capability].lead
+    return lead.size if lead else 0.0
+
+
+def _is_weaker_and_critical(row: Row, place: int) -> bool:
+    return "critical" in (row[0].severity, row[place].severity) and row[place].seen.rate < row[0].seen.rate
+
+
+def _urgency(row: Row) -> tuple[bool, float, float]:
+    rates = [case.seen.rate for case in row]
+    return all(case.severity != "critical" for case in row), min(rates) - rates[0], min(rates) - max(rates)
+
+
+def _differing_settings(reports: Sequence[Report]) -> tuple[str, ...]:
+    known = [msgspec.json.decode(report.settings) for report in reports if report.settings]
+    keys = sorted({key for settings in known for key in settings})
+    return tuple(key for key in keys if any(settings.get(key) != known[0].get(key) for settings in known))
+
+
+def _outlay(cases: Sequence[CaseResult], report: Report) -> Outlay:
+    """Every case weighs the same, as it does in the pass rate."""
+    samples = [traces for case in cases if (traces := _rounds_of(case))] or [[Excerpt()]]
+    bills = [[trace.bill or _plain_bill(trace) for trace in traces] for traces in samples]
+    known = [bill for own in bills for bill in own if bill.basis]
+    seconds = sorted(trace.seconds for traces in samples for trace in traces)
+    # A trial with no bill asked no model, unless calls went unseen.
+    is_blind = report.spending is None or bool(report.spending.unobserved or report.spending.total.uncounted)
+    has_holes = len(known) < len(seconds) and (is_blind or any(bill.basis < Basis.SEEN for bill in known))
+    is_priced = bool(known) and all(bill.dollars is not None for bill in known)
+    return Outlay(
+        usual_seconds=statistics.median(seconds),
+        slow_seconds=seconds[math.ceil(SLOW_SHARE * len(seconds)) - 1],
+        tool_calls=_mean_of_means([[trace.tool_calls for trace in traces] for traces in samples]),
+        tokens=_mean_of_means([[bill.tokens for bill in own] for own in bills]) if known else None,
+        dollars=_mean_of_means([[bill.dollars or 0.0 for bill in own] for own in bills]) if is_priced else None,
+        is_whole=not has_holes and all(bill.basis in (Basis.REPORTED, Basis.SEEN) for bill in known),
+    )
+
+
+def _rounds_of(case: CaseResult) -> list[Excerpt]:
+    """A case that was replayed costs what it does on main."""
+    if case.same and (prior := case.before) and (cost := prior.cost):
+        bills = prior.bills or (None,)
+        return [Excerpt(tool_calls=round(cost.tool_calls), seconds=cost.seconds, bill=bill) for bill in bills]
+    return [trial.trace for trial in case.attempts if trial.purpose == "round" and trial.outcome != "error"]
+
+
+def _plain_bill(trace: Excerpt) -> Bill:
+    """Reports of format 1 have tokens, and no bills."""
+    return Bill(Basis.REPORTED, trace.tokens) if trace.tokens else Bill()
+
+
+def _mean_of_means(groups: Sequence[Sequence[float]]) -> float:
+    return math.fsum([sum(group) / len(group) for group in groups]) / len(groups)

@@ -1,0 +1,175 @@
+"""What `goldgate compare` says, as sentences and tables that each format only lays out."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from typing import Literal, NamedTuple
+
+from eval_core.model.lineup import Entrant, Lead, Lineup, Outlay, Score
+from eval_core.model.report import CaseResult
+from eval_core.model.text import counted, dollars, listed, percent, printable, quote
+
+Tone = Literal["", "worse", "better"]
+
+_LEFT_OUT = {
+    "missing": "that a run lacks or skips",
+    "edited": "whose prompt or checks differ between the runs",
+    "unjudged": "that a run could not judge",
+}
+
+
+class Cell(NamedTuple):
+    figure: str
+    remark: str = ""
+    tone: Tone = ""
+
+
+class TableRow(NamedTuple):
+    """The `name` is a user's text if it `is_quoted`."""
+
+    name: str
+    cells: list[Cell]
+    aside: str = ""
+    is_quoted: bool = False
+
+
+class Conclusion(NamedTuple):
+    headline: str
+    details: str
+    tone: Tone
+
+
+def conclusions(lineup: Lineup) -> list[Conclusion]:
+    if not lineup.entrants:
+        return [Conclusion("Nothing was compared.", "That takes two runs that judged some cases.", "")]
+    first, *others = lineup.entrants
+    return [_conclusion(entrant, first, lead) for entrant in others if (lead := entrant.overall.lead)]
+
+
+def _conclusion(entrant: Entrant, first: Entrant, lead: Lead) -> Conclusion:
+    name, other = quote(entrant.label), quote(first.label)
+    low, high = max(lead.size - lead.margin, -first.overall.rate), min(lead.size + lead.margin, 1 - first.overall.rate)
+    weaker = [capability for capability, score in entrant.capabilities.items() if _tone(score.lead) == "worse"]
+    tone = _tone(lead)
+    if tone:
+        least, most = map(_points, sorted([abs(low), abs(high)]))
+        headline = f"{name} is {tone} than {other}, by more than noise."
+        details = [f"The difference is {_points(lead.size)} points, and is likely from {least} to {most}."]
+    else:
+        headline = f"{name} is within noise of {other}{' overall' * bool(weaker or entrant.weaker_critical)}."
+        details = [f"It may be up to {_points(low)} points worse{f', or {_points(high)} better' * (high > 0)}."]
+    if weaker:
+        details.append(f"It is worse at {listed(weaker)}, by more than noise.")
+    if names := list(entrant.weaker_critical):
+        details.append(f"It failed {counted(len(names), 'critical case')} more often: {listed(names)}.")
+    if saving := _saving(entrant.outlay, first.outlay):
+        details.append(saving)
+    return Conclusion(headline, " ".join(details), "worse" if weaker or entrant.weaker_critical else tone)
+
+
+def _saving(outlay: Outlay, first: Outlay) -> str:
+    if not (outlay.is_whole and first.is_whole and (change := _change(outlay.dollars, first.dollars))):
+        return ""
+    return f"It costs {change}."
+
+
+def figures(lineup: Lineup, most_capabilities: int | None = None) -> list[TableRow]:
+    """The capabilities that fell furthest come first."""
+    if not lineup.entrants:
+        return []
+    capabilities = list(lineup.capabilities.items())[:most_capabilities]
+    more = len(lineup.capabilities) - len(capabilities)
+    entrants, first = lineup.entrants, lineup.entrants[0].outlay
+    has_calls = any(entrant.outlay.tool_calls for entrant in entrants)
+
+    def outlay_row(name: str, field: str, spell: Callable[[float], str], needs_whole: bool = False) -> TableRow:
+        def cell(outlay: Outlay) -> Cell:
+            if (value := getattr(outlay, field)) is None:
+                return Cell("not known")
+            if needs_whole and not outlay.is_whole:
+                return Cell(f"at least {spell(value)}")
+            is_comparable = outlay is not first and (first.is_whole or not needs_whole)
+            change = _change(value, getattr(first, field)) if is_comparable else ""
+            return Cell(spell(value), change if spell(value) != spell(getattr(first, field) or 0) else "")
+
+        return TableRow(name, [cell(entrant.outlay) for entrant in entrants])
+
+    return [
+        TableRow("Pass rate", [_scored(e.overall) for e in entrants], counted(lineup.cases, "case")),
+        *(
+            TableRow(name, [_scored(e.capabilities[name]) for e in entrants], counted(size, "case"), is_quoted=True)
+            for name, size in capabilities
+        ),
+        *[TableRow(f"and {more:,} more capabilities", [Cell("")] * len(entrants))] * (more > 0),
+        outlay_row("Cost of 1,000 trials", "dollars", lambda amount: dollars(1000 * amount), needs_whole=True),
+        outlay_row("Tokens in a trial", "tokens", "{:,.0f}".format, needs_whole=True),
+        *[outlay_row("Tool calls in a trial", "tool_calls", "{:,.1f}".format)] * has_calls,
+        outlay_row("Median time", "usual_seconds", "{:,.2f} s".format),
+        outlay_row("95th percentile time", "slow_seconds", "{:,.2f} s".format),
+        TableRow("Trials", [Cell(f"{entrant.trials:,}") for entrant in entrants]),
+    ]
+
+
+def _scored(score: Score) -> Cell:
+    if score.lead is None or not score.lead.size:
+        return Cell(percent(score.rate))
+    tone, sign = _tone(score.lead), "-" if score.lead.size < 0 else "+"
+    return Cell(percent(score.rate), f"{sign}{_points(score.lead.size)}, {tone or 'within noise'}", tone)
+
+
+def split_row(results: tuple[CaseResult, ...]) -> TableRow:
+    first = results[0].seen
+
+    def cell(case: CaseResult) -> Cell:
+        tone: Tone = "worse" if case.seen.rate < first.rate else "better" if case.seen.rate > first.rate else ""
+        return Cell(f"{case.seen.passes}/{case.seen.trials}", tone=tone)
+
+    is_critical = any(case.severity == "critical" for case in results)
+    return TableRow(printable(results[0].name), list(map(cell, results)), "critical" * is_critical, is_quoted=True)
+
+
+def cause(results: tuple[CaseResult, ...]) -> str:
+    """Why the run that did worst failed."""
+    return why_failed(min(results, key=lambda case: case.seen.rate))
+
+
+def why_failed(case: CaseResult) -> str:
+    if case.same and case.before and case.before.showing:
+        return case.before.showing.message
+    return next((trial.message for trial in case.attempts if trial.outcome == "failed"), "")
+
+
+def notes(lineup: Lineup) -> Iterator[str]:
+    for source in lineup.idle:
+        yield f"{quote(source)} judged nothing, so it is not shown. Its own report says why."
+    for kind, names in lineup.left_out.items():
+        yield f"Left out: {counted(len(names), 'case')} {_LEFT_OUT[kind]}: {listed(names)}."
+    by_models = defaultdict(list)
+    for entrant in lineup.entrants:
+        by_models[frozenset(entrant.models)].append(entrant.source)
+    for models, sources in by_models.items():
+        if not models:
+            yield f"No model was seen to run in {listed(sources)}, so the path stands for it."
+        elif len(sources) > 1:
+            yield f"The same {'model' if len(models) == 1 else 'models'} ran in {listed(sources)}."
+    if judges := [key for key in lineup.settings if key.startswith("judge.")]:
+        yield f"The runs differ in {listed(judges)}, so a difference may come from the judge."
+    if unpriced := [e.label for e in lineup.entrants if e.outlay.tokens and e.outlay.dollars is None and e.models]:
+        yield f"The cost of {listed(unpriced)} is not known. That takes captured calls, and a price: see `capture.prices`."
+    if lineup.splits and any(entrant.trials < 3 * lineup.cases for entrant in lineup.entrants):
+        yield "With so few trials, a single case may differ by chance. `goldgate run --trials 5` tells more."
+
+
+def _tone(lead: Lead | None) -> Tone:
+    return "" if lead is None or lead.is_noise else "worse" if lead.size < 0 else "better"
+
+
+def _points(difference: float) -> str:
+    return f"{abs(difference) * 100:.1f}".removesuffix(".0") if not 0 < abs(difference) < 0.001 else "0.1"
+
+
+def _change(value: float | None, first: float | None) -> str:
+    if value is None or not first or not (percentage := round(100 * (value / first - 1))):
+        return ""
+    if percentage >= 100:
+        return f"{value / first:,.1f} times as much"
+    return f"{percentage}% more" if percentage > 0 else f"{-percentage if value == 0 else min(-percentage, 99)}% less"
