@@ -154,7 +154,7 @@ def notes(lineup: Lineup) -> Iterator[str]:
     if judges := [key for key in lineup.settings if key.startswith("judge.")]:
         yield f"The runs differ in {listed(judges)}, so a difference may come from the judge."
     if unpriced := [e.label for e in lineup.entrants if e.outlay.tokens and e.outlay.dollars is None and e.models]:
-        yield f"The cost of {listed(unpriced)} is not known. That takes captured calls, and a price: see `capture.prices`."
+        yield f"The cost of {listed(unpriced)} is not known: it needs captured calls and `capture.prices`."
     if lineup.splits and any(entrant.trials < 3 * lineup.cases for entrant in lineup.entrants):
         yield "With so few trials, a single case may differ by chance. `goldgate run --trials 5` tells more."
 
