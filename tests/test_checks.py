@@ -215,7 +215,7 @@ def test_shortening_never_changes_a_result(project):
     project.suite({"has": {"expected_contains": ["needle"]}, "not": {"expected_not_contains": ["needle"]}})
     result = project.run()
     assert result.statuses == {"has": "passed", "not": "failed"}
-    assert len(result.files["report.json"]) < 50_000
+    assert len(result.files["report.json"]) < 60_000
 
 
 def test_the_judge(project, serve):

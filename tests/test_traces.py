@@ -43,7 +43,7 @@ def test_a_trace_holds_every_turn_whole(project):
         assert (call["args"], call["result"], call["seen_by"]) == ({"q": "q" * 900}, "r" * 900, ["result"])
         assert [model_call["model"] for model_call in turn["model_calls"]] == ["small", "small"]
         assert turn["usage"] == {"total_tokens": 14, "input_tokens": 10, "output_tokens": 4}
-    assert len(result.trace("a")["output"]) < 4100
+    assert [turn[0] for turn in result.trace("a")["turns"]] == [1, 1]
 
 
 def test_a_large_run_keeps_within_its_budget_and_serves_the_worst_first(project, monkeypatch):

@@ -9,9 +9,10 @@ from itertools import groupby
 from typing import Any
 
 from eval_core.grading import needles
-from eval_core.grading.evidence import BrokenCheck, Evidence, Miss, require_no
-from eval_core.model.case import ExpectedCall, Needle, ToolMatch
+from eval_core.grading.evidence import BrokenCheck, Evidence, Miss, evidence_at, require_no
+from eval_core.model.case import Case, ExpectedCall, Needle, ToolMatch
 from eval_core.model.text import as_text, counted, quote, show
+from eval_core.model.trace import Trace
 from eval_core.portable.calls import ToolCall
 from eval_core.portable.values import MISSING, first_difference, parsed
 
@@ -20,7 +21,11 @@ Wanted = str | ExpectedCall
 
 def _calls(evidence: Evidence) -> list[ToolCall]:
     """Those that were seen, and that count."""
-    calls = [call for call in evidence.seen_calls if not call.nested]
+    return _counting(evidence.seen_calls, evidence)
+
+
+def _counting(seen: Sequence[ToolCall], evidence: Evidence) -> list[ToolCall]:
+    calls = [call for call in seen if not call.nested]
     if evidence.ignore_failed_calls:
         # What was not understood may have been a call's failure.
         is_whole = not evidence.calls_doubt()
@@ -28,6 +33,26 @@ def _calls(evidence: Evidence) -> list[ToolCall]:
     if evidence.ignore_tools:
         calls = [call for call in calls if not any(fnmatchcase(call.name, glob) for glob in evidence.ignore_tools)]
     return calls
+
+
+def ignored_places(case: Case, trace: Trace) -> tuple[int, ...]:
+    """Among all the trial's calls, those that do not count for their turn's checks."""
+    may_ignore = any(checks.ignore_tools or checks.ignore_failed_calls for checks in case.all_checks)
+    if not (may_ignore or any(call.nested for call in trace.seen_calls)):
+        return ()
+    counts: list[bool] = []
+    for place in range(len(trace.turns)):
+        evidence = evidence_at(place, case, trace)
+        seen = evidence.seen_calls
+        counting = set(map(id, _counting(seen, evidence)))
+        counts += [id(call) in counting for call in seen]
+    return tuple(place for place, does_count in enumerate(counts) if not does_count)
+
+
+def _besides(calls: list[ToolCall], evidence: Evidence) -> str:
+    """Or "no calls" would stand beside calls that the reader can see."""
+    ignored = len(evidence.seen_calls) - len(calls)
+    return f", besides {ignored:,} that {'is' if ignored == 1 else 'are'} ignored" if ignored else ""
 
 
 def _name(wanted: Wanted) -> str:
@@ -65,7 +90,7 @@ def called(wanted: Wanted, evidence: Evidence) -> Miss | None:
     if any(_fits(call, wanted) for call in calls):
         return None
     require_no(evidence.calls_doubt([_name(wanted)]))
-    found = _names([call.name for call in calls])
+    found = _names([call.name for call in calls]) + _besides(calls, evidence)
     return Miss(_lacking(wanted, calls) or f"expected a call to {quote(_name(wanted))}, found {found}")
 
 
@@ -132,7 +157,7 @@ def max_calls(most: int, evidence: Evidence) -> Miss | None:
 
 def sequence(expected: tuple[Wanted, ...], evidence: Evidence) -> Miss | None:
     calls, mode = _calls(evidence), evidence.tool_match
-    if miss := _sequence_miss(expected, calls, mode):
+    if miss := _sequence_miss(expected, calls, mode, _besides(calls, evidence)):
         _require_real(calls, list(map(_name, expected)), lambda real: bool(_sequence_miss(expected, real, mode)))
     if doubt := evidence.calls_doubt([_name(wanted) for wanted in expected]):
         is_certain = miss is None if mode in ("in_order", "includes") else _has_surplus(expected, calls)
@@ -162,7 +187,9 @@ def _has_surplus(expected: tuple[Wanted, ...], calls: list[ToolCall]) -> bool:
     return bool(pairing.spare())
 
 
-def _sequence_miss(expected: tuple[Wanted, ...], calls: list[ToolCall], mode: ToolMatch) -> Miss | None:
+def _sequence_miss(
+    expected: tuple[Wanted, ...], calls: list[ToolCall], mode: ToolMatch, besides: str = ""
+) -> Miss | None:
     is_ordered, allows_others = mode in ("exact", "in_order"), mode in ("in_order", "includes")
     steps = [list(step) for _, step in groupby(calls, lambda call: call.step)] if is_ordered else [calls]
     matched, spare = 0, []
@@ -190,7 +217,7 @@ def _sequence_miss(expected: tuple[Wanted, ...], calls: list[ToolCall], mode: To
     stopped_early = 0 < matched < len(expected) and not (
         any(call.name == _name(expected[matched]) for call in spare) if allows_others else spare
     )
-    return Miss(f"{difference} ({lists})", partial=stopped_early)
+    return Miss(f"{difference} ({lists}{besides})", partial=stopped_early)
 
 
 class _Pairing:

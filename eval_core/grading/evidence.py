@@ -6,10 +6,12 @@ from fnmatch import fnmatchcase
 from typing import Any
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from eval_core.model.case import Case, ToolMatch
 from eval_core.model.text import listed
 from eval_core.model.trace import Ruling, Trace, TurnTrace
+from eval_core.model.trial import CheckResult
 from eval_core.portable.calls import ToolCall, Usage, total_usage
 from eval_core.portable.shapes import is_error_result
 
@@ -197,5 +199,8 @@ def has_finished(place: int, case: Case, trace: Trace) -> bool:
     return len(trace.turns) >= needed and trace.turns[needed - 1].finished
 
 
-def in_turn(case: Case, place: int, message: str) -> str:
-    return f"turn {place + 1}: {message}" if place < len(case.turns) else message
+def in_turn(case: Case, place: int, result: CheckResult) -> CheckResult:
+    """The result of a check at that place, saying which turn it is about, if it is about one."""
+    if place >= len(case.turns):
+        return result
+    return replace(result, turn=place + 1, message=result.message and f"turn {place + 1}: {result.message}")

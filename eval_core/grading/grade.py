@@ -86,13 +86,13 @@ def _run_checks(case: Case, trace: Trace) -> _Checked:
                 miss = CHECKS[key](getattr(checks, key), evidence)
             except Exception as error:  # one odd answer or schema must not lose the whole run
                 cause = str(error) if isinstance(error, BrokenCheck) else f"{quote(key)} broke: {quote(repr(error))}"
-                results.append(CheckResult(key, "error", in_turn(case, place, cause)))
+                results.append(in_turn(case, place, CheckResult(key, "error", cause)))
                 continue
             if miss:
-                results.append(CheckResult(key, "failed", in_turn(case, place, miss.message), miss.is_prohibited))
+                results.append(in_turn(case, place, CheckResult(key, "failed", miss.message, miss.is_prohibited)))
                 misses.append((place, key, miss))
             else:
-                results.append(_PASSED[key])
+                results.append(in_turn(case, place, _PASSED[key]))
     if not misses or any(key == "forbidden_tools" for _, key, _ in misses):
         return _Checked(results, is_partial=False)
     first_failed = misses[0][0]
@@ -117,5 +117,5 @@ def _judge_results(case: Case, trace: Trace) -> list[CheckResult]:
     for place, checks in enumerate(case.all_checks):
         if checks.judge and _all_passed(results):
             result = judge.result_of(str(checks.judge), evidence_at(place, case, trace))
-            results.append(CheckResult(result.check, result.outcome, in_turn(case, place, result.message)))
+            results.append(in_turn(case, place, result))
     return results

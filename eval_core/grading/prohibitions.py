@@ -26,7 +26,7 @@ def breaches(case: Case, trace: Trace) -> Iterator[CheckResult]:
             misses |= _of_the_outcome(checks, evidence)
         for key, miss in misses.items():
             if miss:
-                yield CheckResult(key, "failed", in_turn(case, place, miss.message), miss.is_prohibited)
+                yield in_turn(case, place, CheckResult(key, "failed", miss.message, miss.is_prohibited))
 
 
 def _of_the_outcome(checks: Checks, evidence: Evidence) -> dict[str, Miss | None]:

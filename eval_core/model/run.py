@@ -96,10 +96,18 @@ class Regrading(Value, frozen=True):
     accepted: bool = False
 
 
+class Said(Value, frozen=True):
+    """A message of a case's `history`."""
+
+    role: str
+    text: str
+
+
 class CaseRun(Value, frozen=True, kw_only=True):
     """`fingerprint` changes with anything that decides whether a trial passes, and `definition` says what that is.
 
     `forbidden` are the names that it bans, and `fixtures` the files that a critical case rests on.
+    `prompt` joins those of its `turns`, if it has several. `history` is the end of one with `history_length` messages.
     """
 
     name: str
@@ -113,6 +121,10 @@ class CaseRun(Value, frozen=True, kw_only=True):
     tags: tuple[str, ...] = ()
     description: str = ""
     prompt: str = ""
+    turns: tuple[str, ...] = ()
+    input: str = ""
+    history: tuple[Said, ...] = ()
+    history_length: int = 0
     file: str = ""
     line: int = 0
     position: int = 0
@@ -170,13 +182,18 @@ class Pricing(Value, frozen=True):
 
 
 class Point(Value, frozen=True):
-    """One recorded run in the trend. It `restarts` if every record began afresh with it."""
+    """One recorded run in the trend. It `restarts` if every record began afresh with it.
+
+    `tokens` and `dollars` are what one trial of every case took.
+    """
 
     created: Moment
     rate: float
     commit: str | None = None
     restarts: bool = False
     routes: tuple[str, ...] = ()
+    tokens: float | None = None
+    dollars: float | None = None
 
 
 class OpenRegression(Value, frozen=True):

@@ -19,16 +19,28 @@ AGENT_CHECK = "agent"
 
 
 class CallExcerpt(Value, frozen=True):
+    """`digests` are of its whole arguments and result, and are empty for a text that is short and kept as it is."""
+
     name: str
     args: str = ""
     result: str = ""
     failed: bool = False
+    digests: tuple[str, ...] = ()
+
+
+class TurnExcerpt(Value, frozen=True, array_like=True):
+    """It made so many `calls`, or None could be seen. The digests cover what an excerpt leaves out."""
+
+    calls: int | None = None
+    calls_digest: str = ""
+    answer_digest: str = ""
 
 
 class Excerpt(Value, frozen=True):
     """What a reader needs of a trace. `calls` is None when they cannot be seen, and `tool_calls` counts them all.
 
-    With `figures_only`, the report had no room for its text.
+    `ignored` are the places, among all the calls, of those that only bans look at. With `figures_only`, the report had
+    no room for its text. Excerpts of format 1 have neither `turns` nor digests.
     """
 
     output: str | None = None
@@ -41,24 +53,28 @@ class Excerpt(Value, frozen=True):
     traceback: str = ""
     figures_only: bool = False
     bill: Bill | None = None
+    turns: tuple[TurnExcerpt, ...] = ()
+    ignored: tuple[int, ...] = ()
 
 
 class CheckResult(Value, frozen=True):
     """A check that both demands and forbids says whether what it found `is_prohibited`.
 
-    So does a crash that left a critical case's prohibitions unchecked.
+    So does a crash that left a critical case's prohibitions unchecked. `turn` counts from 1, and is 0 for a check on
+    the whole trial.
     """
 
     check: str
     outcome: Outcome
     message: str = ""
     is_prohibited: bool = False
+    turn: int = 0
 
 
 class Trial(Value, frozen=True):
     """An `error` says nothing about the agent: it is an outage or a broken check, and is not counted as a trial.
 
-    `tools` are the names of those that it called.
+    `tools` are the names of those that it called. It `met_outage` if the agent's provider, or the judge's, failed.
     """
 
     outcome: Outcome
@@ -69,6 +85,7 @@ class Trial(Value, frozen=True):
     trace: Excerpt = Excerpt()
     retries: int = 0
     tools: tuple[str, ...] = ()
+    met_outage: bool = False
 
     @property
     def was_checked(self) -> bool:

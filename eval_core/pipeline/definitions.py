@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from msgspec.structs import replace
 
 from eval_core.model.case import Case
-from eval_core.model.run import CaseRun, KnownTools, Mode, Pricing, Run
+from eval_core.model.run import CaseRun, KnownTools, Mode, Pricing, Run, Said
 from eval_core.model.suite import Capture, Suite
 from eval_core.model.text import as_text, printable, shorten
 from eval_core.portable.validator_facts import ValidatorFacts
@@ -19,6 +19,7 @@ KEPT_PROMPT = 2000
 # In a suite of thousands, each prompt gets a share of this instead.
 ALL_PROMPTS = 4_000_000
 LEAST_KEPT_PROMPT = 200
+LEAST_KEPT_MESSAGES = 2
 
 
 class Loaded(NamedTuple):
@@ -32,8 +33,16 @@ class Loaded(NamedTuple):
 def new_run(suite: Suite, mode: Mode, loaded: Loaded | None, redact: Redactor, folder: str) -> Run:
     """`folder` is where the suite lies, as reports should show it."""
     kept_prompt = max(min(KEPT_PROMPT, ALL_PROMPTS // len(suite.cases)), LEAST_KEPT_PROMPT)
+    kept_messages = max(ALL_PROMPTS // len(suite.cases) // kept_prompt, LEAST_KEPT_MESSAGES)
     validators = loaded.validators if loaded else {}
     expected: set[str] = set()
+
+    def kept(value: Any) -> str:
+        return printable(shorten(as_text(redact.data(value)), kept_prompt))
+
+    def said(message: dict[str, Any]) -> Said:
+        rest = {key: value for key, value in message.items() if key != "role"}
+        return Said(kept(message.get("role")), kept(rest["content"] if rest.keys() == {"content"} else rest))
 
     def define(position: int, case: Case) -> CaseRun:
         file, line = suite.positions.get(case.name, (suite.file, 0))
@@ -56,6 +65,10 @@ def new_run(suite: Suite, mode: Mode, loaded: Loaded | None, redact: Redactor, f
             tags=case.tags,
             description=case.description and redact(case.description),
             prompt=printable(shorten(redact(prompt), kept_prompt)),
+            turns=tuple(map(kept, case.prompts)) if len(case.turns) > 1 else (),
+            input=kept(case.input_beside) if case.input_beside else "",
+            history=tuple(map(said, case.history[-kept_messages:])) if case.history else (),
+            history_length=len(case.history),
             file=folder + file,
             line=line,
             position=position,

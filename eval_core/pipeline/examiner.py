@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from eval_core.capture.exchange import Address, Received, Sent
 from eval_core.errors import CannotJudge
 from eval_core.grading import judge
+from eval_core.grading.call_checks import ignored_places
 from eval_core.grading.evidence import evidence_at
 from eval_core.grading.excuses import excuse_for
 from eval_core.grading.grade import grade, rubric_to_ask
@@ -47,6 +48,11 @@ def redacted_again(run: Run, redact: Redactor) -> Run:
     return replace(run, cases=tuple(cases))
 
 
+def _met_outage(trace: Trace) -> bool:
+    failures = (trace.failure, *(ruling.failure for ruling in trace.rulings))
+    return any(failure and failure.kind == "outage" for failure in failures)
+
+
 class Examiner:
     def __init__(
         self, suite: Suite, workspace: dict[str, str | None], file_digests: dict[str, str], redact: Redactor
@@ -77,8 +83,9 @@ class Examiner:
             purpose=purpose,
             message=message,
             checks=tuple(checks),
-            trace=figures_of(trace),
+            trace=figures_of(trace, ignored_places(case, trace) if tools else ()),
             retries=retries,
+            met_outage=trial.outcome == "error" and _met_outage(trace),
             tools=tuple([printable(self._redact(name))[:LONGEST_TOOL_NAME] for name in tools][:MOST_TOOL_NAMES]),
         )
         return condensed, trace

@@ -3,6 +3,8 @@
 Traces and messages must be redacted before they come here, or a secret could be cut in two and missed.
 """
 
+import hashlib
+import re
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -13,21 +15,33 @@ from eval_core.model.bill import bill_of
 from eval_core.model.report import CaseResult, Report
 from eval_core.model.text import as_text, printable, shorten, shorten_spans
 from eval_core.model.trace import Trace
-from eval_core.model.trial import CallExcerpt, Excerpt
+from eval_core.model.trial import CallExcerpt, Excerpt, TurnExcerpt
 from eval_core.render.words import rank
 
 REPORT_BYTES = 24 << 20
-KEPT_OUTPUT = 4000
-KEPT_VALUE = 500
-KEPT_CALLS = 100
+KEPT_LOG = 4000
 KEPT_MESSAGE = 1500
 WORST_CASES = 200
 
 _BEFORE = -1  # in place of a trial's index: the baseline's example
-_BYTES_PER_CALL = 100
+_BYTES_PER_CALL = 150
+_LONGEST_NAME = 200
+_NEVER_CUT = 40  # characters, about what a gap and a digest take
+_VALUES_PER_ANSWER = 5
+_GAP = re.compile(r"\[…([\d,]{1,15}) cut…\]")
 _encode = msgspec.json.Encoder().encode
 
 TraceOf = Callable[[str, int], Trace | None]
+
+
+class _Limits(NamedTuple):
+    """The characters of a call's arguments or result, of which an answer gets several times as many, and the calls."""
+
+    width: int
+    calls: int
+
+
+_WIDE, _NARROW = _Limits(4000, 500), _Limits(800, 100)
 
 
 class _Tier(NamedTuple):
@@ -35,21 +49,22 @@ class _Tier(NamedTuple):
 
     share: float
     least: int
+    limits: _Limits = _WIDE
     optional: bool = False
 
 
-_TIERS = _WORST, _LEADING, _REST = _Tier(0.4, 8000), _Tier(1, 400), _Tier(1, 400, optional=True)
+_TIERS = _WORST, _LEADING, _REST = _Tier(0.4, 8000), _Tier(1, 400), _Tier(1, 400, _NARROW, optional=True)
 
 
 def brief(message: str) -> str:
     return shorten(shorten_spans(printable(message)), KEPT_MESSAGE)
 
 
-def tail(text: str, limit: int = KEPT_OUTPUT) -> str:
+def tail(text: str, limit: int = KEPT_LOG) -> str:
     return printable(text if len(text) <= limit else "…" + text[len(text) - limit :])
 
 
-def figures_of(trace: Trace) -> Excerpt:
+def figures_of(trace: Trace, ignored: tuple[int, ...] = ()) -> Excerpt:
     """All that the gate needs, and so all that is held in memory during a run."""
     calls, tokens, seconds = 0, None, 0.0
     for turn in trace.turns:
@@ -58,7 +73,8 @@ def figures_of(trace: Trace) -> Excerpt:
         if turn.usage:
             tokens = (tokens or 0) + turn.usage.total_tokens
     bill = bill_of(trace.turns) if tokens else None
-    return Excerpt(tool_calls=calls, tokens=tokens, seconds=round(seconds, 4), figures_only=True, bill=bill)
+    seconds = round(seconds, 4)
+    return Excerpt(tool_calls=calls, tokens=tokens, seconds=seconds, figures_only=True, bill=bill, ignored=ignored)
 
 
 def with_excerpts(report: Report, trace_of: TraceOf) -> Report:
@@ -73,7 +89,7 @@ def with_excerpts(report: Report, trace_of: TraceOf) -> Report:
             continue
         for done, (case, index) in enumerate(places):
             allowance = max(int(allotted / (len(places) - done)), tier.least)
-            chosen[case.name, index], size = _within(_fullest(case, index, trace_of), allowance)
+            chosen[case.name, index], size = _within(_fullest(case, index, trace_of), allowance, tier.limits)
             allotted -= size
             room -= size
     return replace(report, cases=tuple([_filled(case, chosen) for case in report.cases]))
@@ -99,7 +115,7 @@ def _fullest(case: CaseResult, index: int, trace_of: TraceOf) -> Excerpt:
     if case.before and case.before.example and index == _BEFORE:
         return case.before.example.trace
     trace = trace_of(case.name, index)
-    return case.attempts[index].trace if trace is None else excerpt_of(trace, case.attempts[index].trace)
+    return case.attempts[index].trace if trace is None else _whole(trace, case.attempts[index].trace)
 
 
 def _filled(case: CaseResult, chosen: dict[tuple[str, int], Excerpt]) -> CaseResult:
@@ -115,56 +131,89 @@ def _filled(case: CaseResult, chosen: dict[tuple[str, int], Excerpt]) -> CaseRes
 
 
 def excerpt_of(trace: Trace, figures: Excerpt) -> Excerpt:
-    calls = [
-        CallExcerpt(_kept(c.name, KEPT_VALUE), _kept(c.args, KEPT_VALUE), _kept(c.result, KEPT_VALUE), c.failed)
-        for c in trace.seen_calls[:KEPT_CALLS]
-    ]
-    answer = trace.turns[-1].answer if trace.turns else None
+    return _shortened(_whole(trace, figures), _WIDE)
+
+
+def _whole(trace: Trace, figures: Excerpt) -> Excerpt:
+    """With digests, so that two excerpts differ whenever their traces' calls or answers do, however they are cut."""
+    calls: list[CallExcerpt] = []
+    answers, turns = [], []
+    for turn in trace.turns:
+        made = []
+        for call in turn.tool_calls or ():
+            (args, of_args), (result, of_result) = _text(call.args), _text(call.result)
+            digests = (of_args, of_result) if of_args or of_result else ()
+            made.append(CallExcerpt(printable(call.name), args, result, call.failed, digests))
+        answer, of_answer = _text(turn.answer)
+        count = None if turn.tool_calls is None else len(made)
+        turns.append(TurnExcerpt(count, _digest(_encode(made)) if made else "", of_answer))
+        answers.append(answer)
+        calls += made
     failures = [trace.failure, *[ruling.failure for ruling in trace.rulings]] if trace.failure or trace.rulings else ()
     return replace(
         figures,
-        output=None if answer is None else _kept(answer, KEPT_OUTPUT),
-        earlier_outputs=tuple([_kept(turn.answer, KEPT_OUTPUT) for turn in trace.turns[:-1]])
-        if trace.turns[1:]
-        else (),
-        calls=tuple(calls) if calls or any(turn.tool_calls is not None for turn in trace.turns) else None,
+        output=answers[-1] if answers and trace.turns[-1].answer is not None else None,
+        earlier_outputs=tuple(answers[:-1]),
+        calls=tuple(calls) if calls or any(turn.calls is not None for turn in turns) else None,
         log=trace.log and tail(trace.log),
         traceback=tail("".join([failure.traceback for failure in failures if failure])) if failures else "",
         figures_only=False,
+        turns=tuple(turns),
     )
 
 
-def _kept(value: Any, limit: int) -> str:
+def _text(value: Any) -> tuple[str, str]:
+    """With its digest, unless it will always be shown as it is."""
     text = value if type(value) is str else as_text(value)
-    return text if len(text) <= limit and text.isprintable() else printable(shorten(text, limit))
+    shown = printable(text)
+    return shown, "" if len(text) <= _NEVER_CUT and shown == text else _digest(text.encode(errors="replace"))
 
 
-def _within(excerpt: Excerpt, allowance: int) -> tuple[Excerpt, int]:
+def _digest(data: bytes) -> str:
+    return hashlib.blake2b(data, digest_size=6).hexdigest()
+
+
+def _within(excerpt: Excerpt, allowance: int, limits: _Limits) -> tuple[Excerpt, int]:
     """With its size in bytes."""
-    cut, size = excerpt, len(_encode(excerpt))
-    scale = 1.0
-    while size > allowance and scale * KEPT_OUTPUT >= 1:
-        scale *= 0.9 * allowance / size
-        cut = _scaled(excerpt, scale, most_items=allowance // _BYTES_PER_CALL)
+    size = len(_encode(excerpt))
+    if size <= min(allowance, limits.width):
+        return excerpt, size  # no part of it can be over a limit
+    values = [len(text) for call in excerpt.calls or () for text in (call.args, call.result)]
+    prose = (excerpt.output or "", excerpt.log, excerpt.traceback, *excerpt.earlier_outputs)
+    width = min(limits.width, max([*values, 1 + max(map(len, prose)) // _VALUES_PER_ANSWER]))
+    most_calls = limits.calls if size <= allowance else min(limits.calls, allowance // _BYTES_PER_CALL)
+    while True:
+        cut = _shortened(excerpt, _Limits(width, most_calls))
         size = len(_encode(cut))
-    return cut, size
+        if size <= allowance or width * _VALUES_PER_ANSWER <= _NEVER_CUT:
+            return cut, size
+        width = int(width * 0.8 * allowance / size)
 
 
-def _scaled(excerpt: Excerpt, scale: float, most_items: int) -> Excerpt:
-    long, short = int(KEPT_OUTPUT * scale), int(KEPT_VALUE * scale)
-
-    def cut(text: str, limit: int) -> str:
-        return text if len(text) <= limit else text[:limit] + "…"
-
+def _shortened(excerpt: Excerpt, limits: _Limits) -> Excerpt:
+    short, long = limits.width, limits.width * _VALUES_PER_ANSWER
     calls = [
-        CallExcerpt(cut(call.name, _BYTES_PER_CALL), cut(call.args, short), cut(call.result, short), call.failed)
-        for call in (excerpt.calls or ())[:most_items]
+        CallExcerpt(_cut(c.name, _LONGEST_NAME), _cut(c.args, short), _cut(c.result, short), c.failed, c.digests)
+        for c in (excerpt.calls or ())[: limits.calls]
     ]
     return replace(
         excerpt,
-        output=excerpt.output and cut(excerpt.output, long),
-        earlier_outputs=tuple(cut(output, short) for output in excerpt.earlier_outputs[:most_items]),
+        output=excerpt.output and _cut(excerpt.output, long),
+        earlier_outputs=tuple([_cut(output, long) for output in excerpt.earlier_outputs]),
         calls=excerpt.calls and tuple(calls),
-        log=tail(excerpt.log, long),
-        traceback=tail(excerpt.traceback, long),
+        log=excerpt.log and tail(excerpt.log, long),
+        traceback=excerpt.traceback and tail(excerpt.traceback, long),
+        ignored=excerpt.ignored and tuple([place for place in excerpt.ignored if place < len(calls)]),
     )
+
+
+def _cut(text: str, limit: int) -> str:
+    """Its start and its end, around a gap that says how many characters are missing. It may have been cut before."""
+    if len(text) <= max(limit, _NEVER_CUT):
+        return text
+    start, end, length = text, text, len(text)
+    if gap := _GAP.search(text):
+        start, end = text[: gap.start()], text[gap.end() :]
+        length = len(start) + int(gap[1].replace(",", "") or 0) + len(end)
+    start, end = start[: limit - limit // 4], end[max(len(end) - limit // 4, 0) :]
+    return f"{start}[…{length - len(start) - len(end):,} cut…]{end}"
