@@ -57,7 +57,7 @@ def verdict(message):
             {"expected_output": [1, 2]},
             "expected the answer `[1, 2]`, found `[1, 3]`; they first differ at `[1]`",
         ),
-        ({"a": 1}, {"expected_output": {}}, 'expected the answer `{}`, found `{"a": 1}`'),
+        ({"a": 1}, {"expected_output": {}}, 'expected the answer `{}`, found `{"a": 1}`; they first differ at `a`'),
         ("1", {"expected_schema": {"type": "string"}}, ""),
         ("1", {"expected_schema": {"type": "integer"}}, ""),
         (
@@ -117,7 +117,7 @@ def test_a_schema_that_cannot_be_applied():
         ("A", "a", "expected `a` in `f`, found `A`"),
         ("a\n", {"equals": "a"}, ""),
         ("a", {"equals": "a\n"}, ""),
-        ("a ", {"equals": "a"}, 'expected `f` to be `"a"`, found `"a "`'),
+        ("a.", {"equals": "a"}, 'expected `f` to be `"a"`, found `"a."`'),
         ("a", {"equals": ""}, 'expected `f` to be `""`, found `"a"`'),
         ("A", {"not_contains": ["a"]}, ""),
         ("ab", {"contains": ["a"], "not_contains": ["b"]}, "expected no `b` in `f`, found `ab`"),
@@ -196,7 +196,8 @@ NO_A = "expected a call to `a`, found no calls"
         (
             [ToolCall("a", result="X"), ToolCall("a", result="y")],
             {"expected_tool_output_contains": ["x", "y", "Xy"]},
-            "expected `x` and `Xy` from the tools, found `X y`",
+            "expected `x` and `Xy` from the tools, found `X y`; at character 2 of the expected text, "
+            "it has a line break in place of U+0079 LATIN SMALL LETTER Y",
         ),
     ],
 )

@@ -15,12 +15,12 @@ from tests.judging import PASSED, said, turn
     [
         ("a\n\n", "a", "passed"),
         ("a", "a\n", "passed"),
-        ("a", "a ", "failed"),
+        ("a", "a ", "passed"),
         ("aX", "a", "failed"),
         ("a", "aX", "failed"),
     ],
 )
-def test_a_file_equals_a_text_but_for_its_last_line_breaks(content, expected, outcome):
+def test_a_file_equals_a_text_but_for_outer_white_space(content, expected, outcome):
     assert said(turn(files={"f": content}), expected_files={"f": {"equals": expected}})[0] == outcome
 
 

@@ -3,7 +3,7 @@
 import pytest
 
 from eval_core.portable.calls import ToolCall
-from eval_core.portable.values import first_difference
+from eval_core.portable.matchers import Comparer
 from eval_core.runner.witnesses import Tracked, evading, join
 from tests.judging import graded, turn
 
@@ -37,7 +37,7 @@ def told(args, name="f", **fields):
 def test_a_coerced_call_counts_once_with_both_forms(reported, tracked):
     [call] = join([told({"x": reported})], [seen({"x": tracked})])
     assert (call.forms[-1], call.seen_by) == ({"x": tracked}, BOTH)
-    assert first_difference(call.args, {"x": reported}) is None
+    assert Comparer(search=None).fits(call.args["x"], reported)
 
 
 JOINS = {

@@ -6,15 +6,15 @@ Where calls may have gone unseen, a check has a result only if no such call coul
 from collections.abc import Callable, Sequence
 from fnmatch import fnmatchcase
 from itertools import groupby
-from typing import Any
 
 from eval_core.grading import needles
 from eval_core.grading.evidence import BrokenCheck, Evidence, Miss, evidence_at, require_no
-from eval_core.model.case import Case, ExpectedCall, Needle, ToolMatch
+from eval_core.grading.wording import mismatch_in_words
+from eval_core.model.case import Case, ExpectedCall, Needle
 from eval_core.model.text import as_text, counted, quote, show
 from eval_core.model.trace import Trace
 from eval_core.portable.calls import ToolCall
-from eval_core.portable.values import MISSING, first_difference, parsed
+from eval_core.portable.matchers import Comparer
 
 Wanted = str | ExpectedCall
 
@@ -55,85 +55,47 @@ def _besides(calls: list[ToolCall], evidence: Evidence) -> str:
     return f", besides {ignored:,} that {'is' if ignored == 1 else 'are'} ignored" if ignored else ""
 
 
-def _name(wanted: Wanted) -> str:
+def name_of(wanted: Wanted) -> str:
     return wanted if isinstance(wanted, str) else wanted.name
 
 
-def _fits(call: ToolCall, wanted: Wanted) -> bool:
+def _comparer(evidence: Evidence) -> Comparer:
+    return Comparer(needles.search, evidence.ignore_case)
+
+
+def _fits(call: ToolCall, wanted: Wanted, comparer: Comparer) -> bool:
     if isinstance(wanted, str):
         return call.name == wanted
-    return call.name == wanted.name and not (wanted.args and all(first_difference(f, wanted.args) for f in call.forms))
+    args = wanted.args
+    return call.name == wanted.name and (not args or any(comparer.has_fields(form, args) for form in call.forms))
 
 
 def _names(names: list[str]) -> str:
     return quote(", ".join(names)) if names else "no calls"
 
 
-def _lacking(wanted: Wanted, candidates: Sequence[ToolCall]) -> str | None:
+def _lacking(wanted: Wanted, candidates: Sequence[ToolCall], comparer: Comparer) -> str | None:
     """How the nearest call of that name differs, if there is one."""
-    namesakes = [call for call in candidates if call.name == _name(wanted)]
+    namesakes = [call for call in candidates if call.name == name_of(wanted)]
     if isinstance(wanted, str) or not wanted.args or not namesakes:
         return None
-    args = wanted.args
-    nearest = min(namesakes, key=lambda call: sum(bool(first_difference(call.args, {k: v})) for k, v in args.items()))
-    if (difference := first_difference(nearest.args, args)) is None:
+    each = [list(comparer.mismatches(call.args, wanted.args)) for call in namesakes]
+    nearest = min(each, key=lambda mismatches: (any(not it.path for it in mismatches), len(mismatches)))
+    if not nearest:
         return None
-    path, found, expected = difference
-    if not path:
-        return f"{quote(wanted.name)} expected the arguments {show(expected)}, found {quote(as_text(found))}"
-    shown = "none" if found is MISSING else show(found)
-    return f"{quote(wanted.name)} expected {quote(path)} = {show(expected)}, found {shown}"
+    if not nearest[0].path:
+        found = quote(as_text(nearest[0].found))
+        return f"{quote(wanted.name)} expected the arguments {show(wanted.args)}, found {found}"
+    return f"{quote(wanted.name)} expected " + "; and ".join(map(mismatch_in_words, nearest))
 
 
 def called(wanted: Wanted, evidence: Evidence) -> Miss | None:
-    calls = _calls(evidence)
-    if any(_fits(call, wanted) for call in calls):
+    calls, comparer = _calls(evidence), _comparer(evidence)
+    if any(_fits(call, wanted, comparer) for call in calls):
         return None
-    require_no(evidence.calls_doubt([_name(wanted)]))
+    require_no(evidence.calls_doubt([name_of(wanted)]))
     found = _names([call.name for call in calls]) + _besides(calls, evidence)
-    return Miss(_lacking(wanted, calls) or f"expected a call to {quote(_name(wanted))}, found {found}")
-
-
-def forbidden(banned: tuple[Wanted, ...], evidence: Evidence) -> Miss | None:
-    if miss := forbidden_among(evidence.calls_for_bans, banned):
-        return miss
-    names = [_name(wanted) for wanted in banned]
-    # To `calls_doubt` a glob is no tracked tool's name, and rightly so: it could match others.
-    require_no(evidence.calls_doubt(names) or evidence.bans_doubt(names))
-    for ban in (ban for ban in banned if not isinstance(ban, str)):
-        taken = evidence.offered_tools.get(ban.name)
-        is_tracked = any(ban.name in (turn.tracked_tools or ()) for turn in evidence.turns)
-        if taken is not None and not is_tracked and (unknown := [key for key in ban.args or () if key not in taken]):
-            raise BrokenCheck(
-                f"{quote(ban.name)} takes no {quote(unknown[0])}, so the ban could never match; correct it"
-            )
-    return None
-
-
-def forbidden_among(calls: Sequence[ToolCall], banned: tuple[Wanted, ...]) -> Miss | None:
-    for call in calls:
-        for wanted in banned:
-            args = None if isinstance(wanted, str) else wanted.args
-            has_args = not args or any(_may_hold(form, args) for form in call.forms)
-            if has_args and (call.name == _name(wanted) or fnmatchcase(call.name, _name(wanted))):
-                return Miss(
-                    f"called {quote(call.name)}, which is forbidden"
-                    + (f", with {show(call.args)}" if call.args else "")
-                )
-    return None
-
-
-def _may_hold(found: Any, banned: dict[str, Any]) -> bool:
-    """Arguments that cannot be read might have been the forbidden ones, and a tool may take "7" as 7."""
-    return not isinstance(found, dict) or not first_difference(_loosened(found), _loosened(banned))
-
-
-def _loosened(value: Any) -> Any:
-    if isinstance(value, str) and not isinstance(data := parsed(value), str | None):
-        value = data
-    if isinstance(value, dict):
-        return {key: _loosened(item) for key, item in value.items()}
-    return list(map(_loosened, value)) if isinstance(value, list) else value
+    return Miss(_lacking(wanted, calls, comparer) or f"expected a call to {quote(name_of(wanted))}, found {found}")
 
 
 def output_contains(expected: tuple[Needle, ...], evidence: Evidence) -> Miss | None:
@@ -142,7 +104,7 @@ def output_contains(expected: tuple[Needle, ...], evidence: Evidence) -> Miss | 
         require_no(evidence.calls_doubt())
         if unseen := next(filter(_is_only_asked_for, _calls(evidence)), None):
             raise BrokenCheck(f"the result of {quote(unseen.name)} went to no model, so name it in `agent.tools`")
-        return Miss(f"expected {lacking} from the tools, found {quote(text) if text else 'no output'}")
+        return Miss(needles.lack(lacking, text, "from the tools", quote(text) if text else "no output"))
     return None
 
 
@@ -156,11 +118,11 @@ def max_calls(most: int, evidence: Evidence) -> Miss | None:
 
 
 def sequence(expected: tuple[Wanted, ...], evidence: Evidence) -> Miss | None:
-    calls, mode = _calls(evidence), evidence.tool_match
-    if miss := _sequence_miss(expected, calls, mode, _besides(calls, evidence)):
-        _require_real(calls, list(map(_name, expected)), lambda real: bool(_sequence_miss(expected, real, mode)))
-    if doubt := evidence.calls_doubt([_name(wanted) for wanted in expected]):
-        is_certain = miss is None if mode in ("in_order", "includes") else _has_surplus(expected, calls)
+    calls, mode, comparer = _calls(evidence), evidence.tool_match, _comparer(evidence)
+    if miss := _sequence_miss(expected, calls, evidence):
+        _require_real(calls, list(map(name_of, expected)), lambda real: bool(_sequence_miss(expected, real, evidence)))
+    if doubt := evidence.calls_doubt([name_of(wanted) for wanted in expected]):
+        is_certain = miss is None if mode in ("in_order", "includes") else _has_surplus(expected, calls, comparer)
         if not is_certain:
             raise BrokenCheck(doubt)
     return miss
@@ -180,21 +142,20 @@ def _require_real(calls: list[ToolCall], named: Sequence[str], misses: Callable[
         )
 
 
-def _has_surplus(expected: tuple[Wanted, ...], calls: list[ToolCall]) -> bool:
-    pairing = _Pairing(calls)
+def _has_surplus(expected: tuple[Wanted, ...], calls: list[ToolCall], comparer: Comparer) -> bool:
+    pairing = _Pairing(calls, comparer)
     for wanted in expected:
         pairing.add(wanted)
     return bool(pairing.spare())
 
 
-def _sequence_miss(
-    expected: tuple[Wanted, ...], calls: list[ToolCall], mode: ToolMatch, besides: str = ""
-) -> Miss | None:
+def _sequence_miss(expected: tuple[Wanted, ...], calls: list[ToolCall], evidence: Evidence) -> Miss | None:
+    mode, comparer = evidence.tool_match, _comparer(evidence)
     is_ordered, allows_others = mode in ("exact", "in_order"), mode in ("in_order", "includes")
     steps = [list(step) for _, step in groupby(calls, lambda call: call.step)] if is_ordered else [calls]
     matched, spare = 0, []
     for step in steps:
-        pairing = _Pairing(step)
+        pairing = _Pairing(step, comparer)
         while matched < len(expected) and pairing.add(expected[matched]):
             matched += 1
         spare += pairing.spare()
@@ -204,32 +165,34 @@ def _sequence_miss(
         return None
 
     if matched == len(expected):
-        is_repeat = spare[0].name in map(_name, expected)
+        is_repeat = spare[0].name in map(name_of, expected)
         difference = f"called {quote(spare[0].name)}{' once too often' if is_repeat else ', which was not expected'}"
-    elif arguments := _lacking(expected[matched], spare):
+    elif arguments := _lacking(expected[matched], spare, comparer):
         difference = arguments
     elif spare and mode == "exact":
-        difference = f"call {matched + 1} was {quote(spare[0].name)}, not {quote(_name(expected[matched]))}"
+        difference = f"call {matched + 1} was {quote(spare[0].name)}, not {quote(name_of(expected[matched]))}"
     else:
-        after = f" after {quote(_name(expected[matched - 1]))}" if matched and is_ordered else ""
-        difference = f"did not call {quote(_name(expected[matched]))}{after}"
-    lists = f"expected {_names([_name(wanted) for wanted in expected])}, found {_names([call.name for call in calls])}"
+        after = f" after {quote(name_of(expected[matched - 1]))}" if matched and is_ordered else ""
+        difference = f"did not call {quote(name_of(expected[matched]))}{after}"
+    lists = f"expected {_names(list(map(name_of, expected)))}, found {_names([call.name for call in calls])}"
     stopped_early = 0 < matched < len(expected) and not (
-        any(call.name == _name(expected[matched]) for call in spare) if allows_others else spare
+        any(call.name == name_of(expected[matched]) for call in spare) if allows_others else spare
     )
-    return Miss(f"{difference} ({lists}{besides})", partial=stopped_early)
+    return Miss(f"{difference} ({lists}{_besides(calls, evidence)})", partial=stopped_early)
 
 
 class _Pairing:
     """Pairs expectations with calls one to one. An earlier pair gives up its call if another would do for it."""
 
-    def __init__(self, calls: list[ToolCall]) -> None:
+    def __init__(self, calls: list[ToolCall], comparer: Comparer) -> None:
         self._calls = calls
+        self._comparer = comparer
         self._taken: dict[int, Wanted] = {}
 
     def add(self, wanted: Wanted, tried: set[int] | None = None) -> bool:
         tried = set() if tried is None else tried
-        fitting = [index for index, call in enumerate(self._calls) if index not in tried and _fits(call, wanted)]
+        untried = (index for index in range(len(self._calls)) if index not in tried)
+        fitting = [index for index in untried if _fits(self._calls[index], wanted, self._comparer)]
         tried.update(fitting)
         for index in sorted(fitting, key=self._taken.__contains__):
             if index not in self._taken or self.add(self._taken[index], tried):

@@ -13,6 +13,7 @@ from eval_core.model.text import listed
 from eval_core.model.trace import Ruling, Trace, TurnTrace
 from eval_core.model.trial import CheckResult
 from eval_core.portable.calls import ToolCall, Usage, total_usage
+from eval_core.portable.reasoning import without_reasoning
 from eval_core.portable.shapes import is_error_result
 
 
@@ -29,9 +30,9 @@ class Evidence(Struct, frozen=True, kw_only=True, gc=False):
 
     @property
     def answer(self) -> Any:
-        """The last turn's. A check on one that was not understood cannot be made."""
+        """The last turn's, without reasoning. A check on one that was not understood cannot be made."""
         require_no(answer_doubt(self.turns[-1]))
-        return self.turns[-1].answer
+        return without_reasoning(self.turns[-1].answer)
 
     @property
     def files(self) -> dict[str, str | None]:

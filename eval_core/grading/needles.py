@@ -1,23 +1,17 @@
 """Looking for text, patterns and numbers."""
 
-import re
 import unicodedata
 from collections.abc import Iterator
-from decimal import Decimal
 from typing import Any
 
 from eval_core.grading.evidence import BrokenCheck
+from eval_core.grading.wording import unseen_difference
 from eval_core.model.case import Needle
 from eval_core.model.text import as_text, quote
+from eval_core.portable.lookalikes import Leeway, holds_text
+from eval_core.portable.matchers import REGEX_SECONDS
+from eval_core.portable.numerals import find_number
 from eval_core.portable.values import parsed
-
-REGEX_SECONDS = 1.0
-
-# A dash after a letter or digit joins a range or a code, and is no sign. Digits in a word or version are no number.
-_NUMBER = re.compile(
-    r"(?P<sign>(?<![A-Za-z\d])[-−][$€£¥]?)?(?<![A-Za-z\d_])(?<!\d\.)"
-    r"(?P<digits>(?>(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+)(?:\.\d+)?|(?<![\w.])\.\d+)(?>[eE][-+]?\d{1,3}(?!\w))?)(?!\.\d)"
-)
 
 
 def searchable(value: Any) -> str:
@@ -36,21 +30,15 @@ def _strings(data: Any) -> Iterator[str]:
             yield from _strings(item)
 
 
-def find(needle: Needle, text: str, ignore_case: bool) -> str | None:
+def find(needle: Needle, text: str, ignore_case: bool, leeway: Leeway) -> str | None:
     """What in the text matches, if anything."""
     if isinstance(needle, str):
-        wanted = unicodedata.normalize("NFC", needle)
-        return needle if (wanted.casefold() in text.casefold() if ignore_case else wanted in text) else None
+        return needle if holds_text(text, needle, ignore_case, leeway) else None
     if needle.any:
-        return next((option for option in needle.any if find(option, text, ignore_case) is not None), None)
+        return next((option for option in needle.any if holds_text(text, option, ignore_case, leeway)), None)
     if needle.regex:
         return search(needle.regex, text, ignore_case)
-    number = Decimal(str(needle.number))
-    return next((match[0] for match in _NUMBER.finditer(text) if _value(match) == number), None)
-
-
-def _value(match: re.Match[str]) -> Decimal:
-    return Decimal(("-" if match["sign"] else "") + match["digits"].replace(",", ""))
+    return None if needle.number is None else find_number(needle.number, text)
 
 
 def search(pattern: str, text: str, ignore_case: bool = False) -> str | None:
@@ -71,10 +59,17 @@ def describe(needle: Needle) -> str:
     return f"a match for {quote(needle.regex)}" if needle.regex else f"the number {needle.number}"
 
 
-def missing(needles: tuple[Needle, ...], text: str, ignore_case: bool) -> str:
-    return " and ".join([describe(needle) for needle in needles if find(needle, text, ignore_case) is None])
+def missing(needles: tuple[Needle, ...], text: str, ignore_case: bool) -> list[Needle]:
+    return [needle for needle in needles if find(needle, text, ignore_case, Leeway.PROSE) is None]
 
 
-def present(needles: tuple[Needle, ...], text: str, ignore_case: bool) -> str:
-    found = [find(needle, text, ignore_case) for needle in needles]
+def lack(lacking: list[Needle], text: str, where: str, found: str) -> str:
+    """The message for those that are `missing` from the text, which is shown as `found`."""
+    options = [option for needle in lacking for option in ([needle] if isinstance(needle, str) else needle.any or ())]
+    hint = next(filter(None, (unseen_difference(text, option, is_part=True) for option in options)), "")
+    return f"expected {' and '.join(map(describe, lacking))} {where}, found {found}{hint}"
+
+
+def present(banned: tuple[Needle, ...], text: str, ignore_case: bool) -> str:
+    found = [find(needle, text, ignore_case, Leeway.BAN) for needle in banned]
     return " and ".join([quote(match) for match in found if match is not None])

@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from msgspec.structs import replace
 
-from eval_core.grading import answer_checks, call_checks, validators
+from eval_core.grading import answer_checks, call_bans, validators
 from eval_core.grading.evidence import BrokenCheck, Evidence, Miss, evidence_at, has_finished, in_turn
 from eval_core.grading.excuses import may_be_apology
 from eval_core.model.case import Case, Checks, FileState
@@ -17,7 +17,9 @@ def breaches(case: Case, trace: Trace) -> Iterator[CheckResult]:
     for place, checks in enumerate(case.all_checks):
         evidence = evidence_at(place, case, trace)
         sound = [turn for turn in evidence.turns if turn.finished and not may_be_apology(turn, trace.failure)]
-        misses = {"forbidden_tools": call_checks.forbidden_among(evidence.calls_for_bans, checks.forbidden_tools)}
+        misses: dict[str, Miss | None] = {}
+        with suppress(BrokenCheck):
+            misses["forbidden_tools"] = call_bans.forbidden_among(evidence, checks.forbidden_tools)
         if checks.expected_not_contains and (answered := tuple(turn for turn in sound if turn.answer is not None)):
             with suppress(BrokenCheck):
                 said = replace(evidence, turns=answered)

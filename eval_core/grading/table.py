@@ -3,17 +3,18 @@
 from collections.abc import Callable
 from typing import Any
 
-from eval_core.grading import answer_checks, call_checks, cost_check, validators
+from eval_core.grading import answer_checks, call_bans, call_checks, cost_check, validators
 from eval_core.grading.evidence import Evidence, Miss
 
 CHECKS: dict[str, Callable[[Any, Evidence], Miss | None]] = {
-    "forbidden_tools": call_checks.forbidden,
+    "forbidden_tools": call_bans.forbidden,
     "expected_tools_called": call_checks.sequence,
     "expected_tool": call_checks.called,
     "expected_not_contains": answer_checks.not_contains,
     "expected_contains": answer_checks.contains,
     "expected_tool_output_contains": call_checks.output_contains,
     "expected_output": answer_checks.output,
+    "expected_fields": answer_checks.fields,
     "validator": validators.validator,
     "expected_schema": answer_checks.schema,
     "expected_files": answer_checks.files,

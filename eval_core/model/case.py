@@ -39,7 +39,7 @@ Needle = Text | Match
 
 
 class ExpectedCall(Strict, frozen=True):
-    """A tool call whose arguments include `args`, at any depth."""
+    """A tool call whose arguments include `args`, at any depth. A matcher may stand for any value."""
 
     name: Text
     args: dict[str, Any] | None = None
@@ -98,6 +98,9 @@ class Checks(Strict, frozen=True, kw_only=True):
     ] = ()
     expected_min_len: Annotated[int, Meta(ge=1, description="The least characters in the answer.")] | None = None
     expected_output: Annotated[Any, Meta(description="The answer equals this, or the validator gets it.")] = UNSET
+    expected_fields: Annotated[
+        dict[str, Any] | None, Meta(description="The answer, as data, has these values or fits these matchers.")
+    ] = None
     validator: Reference | None = None
     expected_schema: Annotated[dict[str, Any] | None, Meta(description="The answer fits this JSON Schema.")] = None
     expected_files: Annotated[

@@ -92,6 +92,9 @@ class Examiner:
 
     def given(self, case: Case) -> Given:
         mocks = digest(case.mock_tools) if case.mock_tools else ""
+        entries = (mock for each in (case.mock_tools or {}).values() if not isinstance(each, str) for mock in each)
+        if case.ignore_case and any(mock.when for mock in entries):
+            mocks += " ignoring case"
         return Given(digest(case.handed_over), mocks, self._agent_digest, self._workspace_digest, case.timeout_sec)
 
     def keep(self, case: Case, trace: Trace, is_redacted: bool = False) -> None:

@@ -39,7 +39,7 @@ def _may_mean(ban: Ban, tool: str, facts: ToolFacts) -> bool:
         return True
     if any(sign in ban.name for sign in "*?["):
         return fnmatchcase("_".join(_words(tool)), "_".join(_words(ban.name)))
-    return _is_misspelling(ban.name, tool)
+    return is_misspelling(ban.name, tool)
 
 
 def _unknown_parameters(ban: Ban, covered: Mapping[str, ToolFacts]) -> Iterator[str]:
@@ -48,13 +48,13 @@ def _unknown_parameters(ban: Ban, covered: Mapping[str, ToolFacts]) -> Iterator[
     known = list(dict.fromkeys(name for facts in covered.values() for name in facts.parameters or ()))
     for key in (key for key in ban.parameters if key not in known):
         mistake = f"forbidden_tools gives {ban.name} the argument {key}, which it does not take."
-        if meant := [name for name in known if _is_misspelling(key, name)]:
+        if meant := [name for name in known if is_misspelling(key, name)]:
             yield f"{mistake} Did you mean {meant[0]}?"
         elif ban.name in covered:  # a glob may be meant for other tools as well
             yield f"{mistake} It takes: {', '.join(known) or 'no arguments'}."
 
 
-def _is_misspelling(written: str, name: str) -> bool:
+def is_misspelling(written: str, name: str) -> bool:
     if _letters(written) == _letters(name):
         return True
     ours, theirs = _words(written), _words(name)

@@ -91,14 +91,3 @@ def equal(found: Any, expected: Any) -> bool:
     if isinstance(expected, list) and isinstance(found, list):
         return len(found) == len(expected) and all(map(equal, found, expected))
     return bool(found == expected) and isinstance(found, bool) == isinstance(expected, bool)
-
-
-def first_difference(found: Any, expected: Any, path: str = "") -> tuple[str, Any, Any] | None:
-    """Where `found` first departs from `expected`, with both values there. Extra keys are allowed at any depth."""
-    if isinstance(expected, dict) and isinstance(found, dict):
-        parts = [(found.get(key, MISSING), item, f"{path}.{key}" if path else key) for key, item in expected.items()]
-    elif isinstance(expected, list) and isinstance(found, list) and len(found) == len(expected):
-        parts = [(found[index], item, f"{path}[{index}]") for index, item in enumerate(expected)]
-    else:
-        return None if equal(found, expected) else (path, found, expected)
-    return next(filter(None, (first_difference(*part) for part in parts)), None)

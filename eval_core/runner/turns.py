@@ -5,6 +5,8 @@ import time
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+import msgspec
+
 from eval_core.model.case import Case
 from eval_core.model.model_call import ModelCall
 from eval_core.model.trace import Ruling, TurnTrace
@@ -94,7 +96,11 @@ def failure_of(host: HostLink, answer: wire.Answer) -> Failure:
 
 def _mocks(case: Case) -> dict[str, Any]:
     mocks = case.mock_tools or {}
-    return {name: [{"result": mock}] if isinstance(mock, str) else mock for name, mock in mocks.items()}
+    modifiers = {"ignore_case": bool(case.ignore_case)}
+    return {
+        name: [{"result": each}] if isinstance(each, str) else [msgspec.to_builtins(mock) | modifiers for mock in each]
+        for name, each in mocks.items()
+    }
 
 
 def _turn(

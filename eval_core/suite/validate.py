@@ -13,13 +13,14 @@ from msgspec import UNSET
 
 from eval_core.errors import UsageError
 from eval_core.model.base_url import base_of
-from eval_core.model.case import CHECK_KEYS, Case, Checks, FileState, Match, Needle, checks_in
+from eval_core.model.case import CHECK_KEYS, Case, Checks, ExpectedCall, FileState, Match, Needle, checks_in
 from eval_core.model.policy import ACCEPT_KEYWORDS, REASON_TO_FILL_IN, WHOLE_SUITE
 from eval_core.model.suite import Suite, SuiteSettings
 from eval_core.model.text import printable
 from eval_core.portable.http_body import PLACEHOLDER, PLACEHOLDERS
 from eval_core.project.paths import matching
 from eval_core.suite.conversations import conversation_mistakes
+from eval_core.suite.matcher_mistakes import field_mistakes, pattern_mistakes
 from eval_core.suite.nodes import did_you_mean
 
 KeyAndCause = tuple[str, str]
@@ -106,12 +107,19 @@ def case_mistakes(case: Case, suite: SuiteSettings | None) -> Iterator[KeyAndCau
     for name, mocks in (case.mock_tools or {}).items():
         if not isinstance(mocks, str) and not (mocks and all((m.result is UNSET) != (m.error is None) for m in mocks)):
             yield "mock_tools", f"each mock of `{name}` needs either `result` or `error`."
+        for mock in () if isinstance(mocks, str) else mocks:
+            yield from (("mock_tools", cause) for cause in field_mistakes(mock.when, name, in_worker=True))
 
 
 def _check_mistakes(checks: Checks, key: str, suite: SuiteSettings | None) -> Iterator[str]:
     value = getattr(checks, key)
+    for call in value if isinstance(value, tuple) else (value,):
+        if isinstance(call, ExpectedCall):
+            yield from field_mistakes(call.args, call.name)
     if key.endswith("contains"):
         yield from _needle_mistakes(value)
+    elif key == "expected_fields":
+        yield from field_mistakes(value) if value else ["`expected_fields` names no field."]
     elif key == "forbidden_tools":
         yield from (
             f"`{name}` is one name. Write a list: [{name}]." for name in value if isinstance(name, str) and "," in name
@@ -136,12 +144,7 @@ def _needle_mistakes(needles: tuple[Needle, ...]) -> Iterator[str]:
             if bool(needle.any) + bool(needle.regex) + (needle.number is not None) != 1:
                 yield "an item needs exactly one of `any`, `regex` and `number`, and it may not be empty."
             elif needle.regex:
-                import regex
-
-                try:
-                    regex.compile(needle.regex)
-                except regex.error as error:
-                    yield f"`{needle.regex}` is not a valid regular expression: {error}."
+                yield from pattern_mistakes(needle.regex)
 
 
 def _schema_mistakes(schema: dict[str, Any]) -> Iterator[str]:

@@ -17,7 +17,15 @@ _KEYS = Case.__struct_fields__
 _NEEDLES = {"expected_contains", "expected_not_contains", "expected_tool_output_contains"}
 _NAMES = {"tags", "expected_tools_called", "forbidden_tools", "ignore_tools"}
 _STRUCTURED = {"input", "turns", "quarantine", "triage", "mock_tools", "expected_tool"}
-_STRUCTURED |= {"expected_output", "expected_schema", "expected_files", "history", "metadata", "expected_error"}
+_STRUCTURED |= {
+    "expected_output",
+    "expected_fields",
+    "expected_schema",
+    "expected_files",
+    "history",
+    "metadata",
+    "expected_error",
+}
 _FOR_PEOPLE = re.compile("#.*|(note|remark|comment)s?")
 
 

@@ -1,0 +1,67 @@
+"""In words, how a value differs from what was expected."""
+
+import unicodedata
+from itertools import zip_longest
+from typing import Any
+
+from eval_core.model.text import quote, show
+from eval_core.portable.lookalikes import plain_characters
+from eval_core.portable.matchers import Mismatch, matcher_in
+from eval_core.portable.values import MISSING
+
+_LONGEST_SEARCHED = 20_000
+# Cyrillic and Greek letters that are drawn like Latin ones.
+_TWINS = str.maketrans("аеіјорсѕухАВЕІКМНОРСТХοΑΒΕΖΗΙΚΜΝΟΡΤΥΧ", "aeijopcsyxABEIKMHOPCTXoABEZHIKMNOPTYX")
+_UNNAMED = {"\n": "a line break", "\t": "a tab", " ": "a space", "": "nothing"}
+
+
+def mismatch_in_words(mismatch: Mismatch) -> str:
+    """It reads on from "expected"."""
+    path, found, expected = mismatch
+    name, operand = matcher_in(expected)
+    is_literal = not name or (isinstance(found, dict) and name in found)
+    wanted = f"= {show(expected)}" if is_literal else _demand(name, operand)
+    options = [expected] if is_literal else operand if name == "any" else [operand] * (name != "regex")
+    hints = (unseen_difference(found, option, is_part=name == "contains") for option in options)
+    return f"{quote(path)} {wanted}, found {'none' if found is MISSING else show(found)}{next(filter(None, hints), '')}"
+
+
+def _demand(name: str, operand: Any) -> str:
+    if name == "any":
+        return "to be any of " + ", ".join(map(show, operand))
+    if name == "absent":
+        return "to be absent" if operand else "to be given"
+    if name == "regex":
+        return f"to match {quote(operand)}"
+    verb = {"contains": "contain", "number": "have the number", "exactly": "be exactly"}[name]
+    return f"to {verb} {show(operand)}"
+
+
+def unseen_difference(found: Any, expected: Any, is_part: bool = False) -> str:
+    """A clause for the end of a message, if the two texts differ only in what is hard to see."""
+    if not (isinstance(found, str) and isinstance(expected, str)) or len(found) + len(expected) > _LONGEST_SEARCHED:
+        return ""
+    found, expected = (unicodedata.normalize("NFC", text) for text in (found, expected))
+    shapes, wanted = list(map(_shape, found)), "".join(map(_shape, expected))
+    start = "".join(shapes).find(wanted)
+    if start < 0 or not (wanted if is_part else "".join(shapes) == wanted):
+        return ""
+    if is_part:
+        found, expected = found[[at for at, shape in enumerate(shapes) for _ in shape][start] :], expected.strip()
+    pairs = list(zip_longest(found, expected, fillvalue=""))[: len(expected) if is_part else None]
+    # Look-alikes are to blame only where nothing else is.
+    differing = [(at, ours, theirs) for at, (ours, theirs) in enumerate(pairs) if ours != theirs]
+    if not differing:
+        return ""
+    at, ours, theirs = min(differing, key=lambda it: plain_characters(it[1]) == plain_characters(it[2]))
+    return f"; at character {at + 1} of the expected text, it has {_named(ours)} in place of {_named(theirs)}"
+
+
+def _shape(character: str) -> str:
+    if character.isspace() or unicodedata.category(character) in ("Cc", "Cf"):
+        return ""
+    return character if character.isascii() else plain_characters(character).translate(_TWINS)
+
+
+def _named(character: str) -> str:
+    return _UNNAMED.get(character) or f"U+{ord(character):04X} {unicodedata.name(character, '')}".strip()
