@@ -23,6 +23,20 @@ class Http(Strict, frozen=True):
     ready: Annotated[Text | None, Meta(description="A URL that answers 2xx once the service is ready.")] = None
 
 
+class Stream(Strict, frozen=True):
+    """Paths into each event of a stream in the agent's own format. It needs `delta`, `message` or both."""
+
+    delta: Annotated[Text | None, Meta(description="The next piece of the text.")] = None
+    message: Annotated[Text | None, Meta(description="A whole message, or all of its text so far.")] = None
+    tool_calls: Annotated[Text | None, Meta(description="A tool call, or a list of them.")] = None
+    usage: Annotated[Text | None, Meta(description="Token counts, which are added up.")] = None
+    end: Annotated[Text | None, Meta(description="What only the last event has, such as [type=done].")] = None
+
+    def __post_init__(self) -> None:
+        if not (self.delta or self.message):
+            raise ValueError("`stream` needs `delta` or `message`, to say where the text is")
+
+
 class Agent(Strict, frozen=True):
     """Exactly one of `python`, `command` and `http`."""
 
@@ -34,6 +48,7 @@ class Agent(Strict, frozen=True):
     isolation: Literal["fresh", "reuse", "spawn"] = "fresh"
     interpreter: Annotated[Text | None, Meta(description="The Python that runs the project's code.")] = None
     startup_sec: Annotated[Seconds, Meta(description="The limit on importing, setup, or waiting for a service.")] = 60.0
+    stream: Annotated[Stream | None, Meta(description="For a command or a service that streams in its own way.")] = None
 
 
 class Judge(Strict, frozen=True):

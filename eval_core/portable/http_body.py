@@ -8,7 +8,7 @@ from typing import Any
 
 from eval_core.portable.values import MISSING
 
-PLACEHOLDERS = ("prompt", "input", "history", "messages", "session")
+PLACEHOLDERS = ("prompt", "input", "history", "messages", "ui_messages", "session")
 PLACEHOLDER = re.compile(r"\{\{\s*(" + "|".join(PLACEHOLDERS) + r"|input(?:\.\w+)+)\s*\}\}")
 
 
@@ -26,11 +26,17 @@ def body_of(template: Any, prompt: Any, history: list[dict[str, Any]], session: 
         return body if beside is None else {**body, "input": beside}
     if beside is None:
         # `{{input}}` stands for a text prompt only in a body that has no other place for it.
-        is_sent = isinstance(prompt, str) and placeholders_in(template) & {"prompt", "messages"}
+        is_sent = isinstance(prompt, str) and placeholders_in(template) & {"prompt", "messages", "ui_messages"}
         beside = {} if is_sent else prompt
     messages = [*history, {"role": "user", "content": prompt}]
     values = {"prompt": prompt, "input": beside, "history": history, "messages": messages, "session": session}
-    return _fill(template, values)
+    return _fill(template, values | {"ui_messages": [_with_parts(*numbered) for numbered in enumerate(messages)]})
+
+
+def _with_parts(number: int, message: dict[str, Any]) -> dict[str, Any]:
+    """As the Vercel AI SDK's `useChat` sends it."""
+    text = content if isinstance(content := message.get("content"), str) else json.dumps(content)
+    return {"id": str(number), "role": message.get("role"), "parts": [{"type": "text", "text": text}]}
 
 
 def value_of(placeholder: str, values: Any) -> Any:

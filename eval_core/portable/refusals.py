@@ -9,6 +9,8 @@ from typing import Any, NamedTuple
 
 from eval_core.portable.failure import Failing, Failure
 
+# A service's own 500 is its own failure; these come from what stands before or behind it.
+NOT_A_SERVICES_FAULT = (401, 403, 429, 502, 503, 504)
 # Not "exceeded your current quota", which Gemini also says of a limit that passes within the minute.
 _NO_CREDIT = re.compile(
     r"insufficient_quota|credit balance is too low|billing_(hard_limit|not_active|error)"

@@ -16,6 +16,7 @@ Redact = Callable[[str], str]
 # Keys at their defaults add nothing to a digest, so new ones may be added.
 _LABELS = {"name", "description", "capability", "tags", "severity", "trials", "skip", "quarantine", "triage", "replay"}
 _LABELS |= {"strict", "metadata"}
+_LATER_AGENT_KEYS = ("stream",)
 _SHORT_BYTES = 400
 _encode = msgspec.json.Encoder(order="sorted").encode
 
@@ -77,7 +78,8 @@ def harness_fingerprint(suite: Suite) -> str:
 def agent_fingerprint(suite: Suite) -> str:
     """Of the settings that bear on what a trial does."""
     agent = suite.agent
-    return digest([agent.python, agent.command, agent.http, agent.tools, agent.setup])
+    later = {key: value for key in _LATER_AGENT_KEYS if (value := getattr(agent, key))}
+    return digest([agent.python, agent.command, agent.http, agent.tools, agent.setup, *([later] if later else [])])
 
 
 def validator_question(reference: str, source_digest: str, expected: Any) -> str:

@@ -7,17 +7,17 @@ from msgspec.structs import replace
 
 from eval_core.capture.exchange import Received, Sent
 from eval_core.capture.formats.asking import with_request
-from eval_core.capture.formats.bodies import MISSHAPEN, NotRead, events_in, loaded, readable_encodings, unpacked
+from eval_core.capture.formats.bodies import NotRead, events_in, loaded, readable_encodings, unpacked
 from eval_core.capture.formats.complaints import error_in, failure_in, refused
 from eval_core.capture.formats.endpoints import api_of, is_harmless, is_telemetry, model_in
-from eval_core.capture.formats.joining import Joined, join
 from eval_core.capture.formats.metering import billed_apart, embedded_in, has_several_models, stated_cost, usage_in
 from eval_core.capture.formats.replies import read_response
 from eval_core.llm.prices import cost_of
 from eval_core.model.model_call import Api, Message, ModelCall
 from eval_core.model.suite import Price
 from eval_core.portable.failure import Failure
-from eval_core.portable.shapes.fields import word
+from eval_core.portable.shapes.fields import MISSHAPEN, word
+from eval_core.portable.streams.joining import Joined, join
 
 __all__ = ["api_of", "failure_in", "is_harmless", "is_telemetry", "read_call", "readable_encodings"]
 

@@ -12,18 +12,16 @@ import msgspec
 
 from eval_core.capture.exchange import MAX_BODY_BYTES
 from eval_core.portable.shapes.fields import code
+from eval_core.portable.streams.server_sent import DONE, blocks_in
 from eval_core.portable.values import MAX_DEPTH
 
 readable_encodings = ("gzip", "deflate", "identity")
 
-DONE = {"type": "[DONE]"}
 _SSE = re.compile(rb"\s*(data|event|id|retry)?:")
 BETWEEN_ITEMS = re.compile(r"[\s,]*")
 AWS_PRELUDE = struct.Struct(">III")
 # The sizes of a header's value, by its type. The others, bytes and text, begin with their length.
 _AWS_VALUE_SIZES = {0: 0, 1: 0, 2: 1, 3: 2, 4: 4, 5: 8, 8: 8, 9: 16}
-# What a reader raises where JSON has another shape than its API's.
-MISSHAPEN = (AttributeError, LookupError, TypeError, ValueError, RecursionError)
 
 
 class NotRead(Exception):
@@ -104,20 +102,11 @@ def events_in(body: bytes, content_type: str) -> list[Any] | None:
 
 
 def _server_sent_events(body: bytes) -> Iterator[Any]:
-    name, data = b"", []
     body, brace, error = body.partition(b"\n{")  # Gemini may end with a bare error
-    for line in body.splitlines():
-        field, _, value = line.partition(b":")
-        if field == b"data":
-            data.append(value)
-        elif field == b"event":
-            name = value.strip()
-        elif not line:
-            if text := b"\n".join(data).strip():
-                yield _event(name, text)
-            name, data = b"", []
-    if last := _event(name, b"\n".join(data).strip()):
-        yield last
+    for name, data, is_ended in blocks_in(body):
+        event = _event(name, data.strip())
+        if data.strip() if is_ended else event:
+            yield event
     if brace:
         yield loaded(b"{" + error)
 

@@ -3,10 +3,9 @@
 from collections.abc import Callable
 from typing import Any
 
-from eval_core.capture.formats.bodies import MISSHAPEN
 from eval_core.capture.formats.conversation import Said
 from eval_core.model.model_call import Api
-from eval_core.portable.shapes.fields import code, get, items, kind_of, word
+from eval_core.portable.shapes.fields import MISSHAPEN, code, get, items, kind_of, word
 from eval_core.portable.shapes.messages import check_other_fields
 
 # A model that stops for one of these reasons tried to call a tool.

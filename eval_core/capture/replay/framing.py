@@ -9,7 +9,8 @@ from contextlib import suppress
 from functools import partial
 from typing import Any, NamedTuple
 
-from eval_core.capture.formats.bodies import AWS_PRELUDE, BETWEEN_ITEMS, MISSHAPEN, stream_kind
+from eval_core.capture.formats.bodies import AWS_PRELUDE, BETWEEN_ITEMS, stream_kind
+from eval_core.portable.shapes.fields import MISSHAPEN
 
 _DATA_LINES = re.compile(rb"(?<![^\r\n])(data: ?)([^\r\n]*(?:(?:\r\n?|\n)data:[^\r\n]*)*)")
 _NEXT_DATA_LINE = re.compile(rb"(?:\r\n?|\n)data:")

@@ -7,8 +7,9 @@ from collections.abc import Callable, Iterator, Mapping
 from itertools import accumulate, pairwise
 from typing import Any
 
-from eval_core.capture.formats.bodies import MISSHAPEN, stream_kind
+from eval_core.capture.formats.bodies import stream_kind
 from eval_core.capture.replay.framing import Segment, segments_of
+from eval_core.portable.shapes.fields import MISSHAPEN
 
 # Where a string stands in its event. Strings in the same place of successive events are pieces of one text.
 Place = tuple[object, ...]

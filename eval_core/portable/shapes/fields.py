@@ -9,6 +9,8 @@ from typing import Any
 
 from eval_core.portable.values import declared_fields
 
+# What a reader raises where JSON has another shape than its API's.
+MISSHAPEN = (AttributeError, LookupError, TypeError, ValueError, RecursionError)
 # The Claude Agent SDK tells its objects apart by their class alone.
 _KINDS_BY_CLASS = {
     "AssistantMessage": "assistant",

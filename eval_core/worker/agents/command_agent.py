@@ -12,6 +12,7 @@ from typing import Any
 
 from eval_core.portable.failure import Failing
 from eval_core.portable.shapes.returned import Reply, read_output
+from eval_core.portable.streams.assembly import read_stream
 from eval_core.portable.wire import MAX_TRIAL_BYTES, Briefing
 from eval_core.worker.agents import Adapter, Conversation
 from eval_core.worker.agents.handover import handed_over
@@ -23,7 +24,7 @@ _SCRIPTS = (".py", ".js", ".mjs", ".cjs", ".ts", ".mts", ".sh", ".rb", ".php", "
 class CommandAgent(Adapter):
     def __init__(self, briefing: Briefing) -> None:
         self._root, self._workspace = briefing.root, briefing.workspace
-        command = briefing.agent["command"]
+        self._agent, command = briefing.agent, briefing.agent["command"]
         os.environ["GOLDGATE_ROOT"] = self._root
         if isinstance(command, list) and len(command) > 1:
             self._command = [self._locate(word) for word in command]
@@ -65,4 +66,5 @@ class CommandAgent(Adapter):
             raise Failing(
                 "exception", f"exited with code {status}" if status > 0 else f"was killed by signal {-status}"
             )
-        return read_output(output.decode(errors="replace"), prompt if conversation.history else None)
+        text, since_prompt = output.decode(errors="replace"), prompt if conversation.history else None
+        return read_stream(text, self._agent, since_prompt) or read_output(text, since_prompt)

@@ -3,31 +3,33 @@
 from __future__ import annotations
 
 import json
-import re
 import socket
 import time
 import urllib.request
 from dataclasses import replace
-from http.client import HTTPException, IncompleteRead
+from http.client import HTTPException, HTTPResponse
 from typing import Any
 from urllib.parse import urlsplit
 
 from eval_core.portable.calls import Gaps
 from eval_core.portable.failure import Failing
 from eval_core.portable.http_body import body_of
-from eval_core.portable.refusals import from_status
+from eval_core.portable.refusals import NOT_A_SERVICES_FAULT, from_status
 from eval_core.portable.shapes.returned import Reply, read_output, read_result
+from eval_core.portable.streams.assembly import read_stream
+from eval_core.portable.streams.json_paths import value_at
+from eval_core.portable.streams.splitting import cut_off
 from eval_core.portable.values import MISSING, parsed
 from eval_core.portable.wire import MAX_TRIAL_BYTES, Briefing
 from eval_core.worker.agents import Adapter, Conversation
 
-# A service's own 500 is its own failure; these come from what stands before or behind it.
-_NOT_ITS_FAULT = (401, 403, 429, 502, 503, 504)
+_BROKE_OFF = "closed the connection without a whole reply"
+_PIECE_BYTES = 1 << 16
 
 
 class HttpAgent(Adapter):
     def __init__(self, briefing: Briefing) -> None:
-        self._settings = briefing.agent["http"]
+        self._agent, self._settings = briefing.agent, briefing.agent["http"]
         self._headers = {"Content-Type": "application/json", **self._settings.get("headers", {})}
         # Without the handlers that raise on errors and follow redirects, which would carry secret headers along.
         self._opener = urllib.request.OpenerDirector()
@@ -58,32 +60,29 @@ class HttpAgent(Adapter):
         body = json.dumps(body_of(template, prompt, history, conversation.session, conversation.input)).encode()
         try:
             with self._opener.open(urllib.request.Request(self._settings["url"], body, self._headers)) as response:
-                data = response.read(MAX_TRIAL_BYTES + 1)
-                if response.length and len(data) <= MAX_TRIAL_BYTES:
-                    raise IncompleteRead(data, response.length)
+                data, is_whole = _body_in(response)
         except (ConnectionResetError, HTTPException) as error:
-            raise Failing("exception", "closed the connection without a whole reply", str(error)) from None
+            raise Failing("exception", _BROKE_OFF, str(error)) from None
         except OSError as error:
             raise Failing("outage", "the agent's service could not be reached", str(error)) from None
-        if len(data) > MAX_TRIAL_BYTES:
-            raise Failing("exception", f"replied with more than {MAX_TRIAL_BYTES >> 20} MB")
-        text = data.decode(errors="replace")
-        if response.status in _NOT_ITS_FAULT:
+        text, content_type = data.decode(errors="replace"), response.headers.get_content_type()
+        if response.status in NOT_A_SERVICES_FAULT:
             raise from_status(response.status, response.headers, "the agent's service", text)
         if response.status >= 300:
             raise Failing("exception", f"replied with HTTP {response.status}", text)
-        if response.headers.get_content_type() == "text/event-stream":
-            raise Failing(
-                "error", "the reply is an event stream; ask the service for a whole reply, in agent.http.body"
-            )
-        return self._read(text, prompt if history else None)
+        since_prompt = prompt if history else None
+        # Read even if it broke off, since an error in it says why.
+        streamed = read_stream(text, self._agent, since_prompt, content_type)
+        if not is_whole:
+            raise cut_off() if streamed else Failing("exception", _BROKE_OFF)
+        return streamed or self._read(text, since_prompt)
 
     def _read(self, text: str, since_prompt: str | None) -> Reply:
         paths = {key: self._settings[key] for key in ("output", "tool_calls", "usage") if key in self._settings}
         if not paths:
             return read_output(text, since_prompt)
         data = parsed(text)
-        trace = {key: _follow(data, path) for key, path in paths.items()}
+        trace = {key: value_at(data, path) for key, path in paths.items()}
         # Usage is needed only by a check on tokens, which says so itself.
         if missing := [key for key in ("output", "tool_calls") if trace.get(key) is MISSING]:
             raise Failing("error", f"the reply has no field `{paths[missing[0]]}` (agent.http.{missing[0]})", text)
@@ -96,10 +95,14 @@ class HttpAgent(Adapter):
         return Reply(answer.output, calls.calls, tokens.usage, whole.model_calls, None if gaps == Gaps() else gaps)
 
 
-def _follow(data: Any, path: str) -> Any:
-    for key in re.findall(r"[^.\[\]$]+", path):
-        try:
-            data = data[int(key)] if isinstance(data, list) else data[key]
-        except (LookupError, TypeError, ValueError):
-            return MISSING
-    return data
+def _body_in(response: HTTPResponse) -> tuple[bytearray, bool]:
+    """As much as came, and whether that is all of it."""
+    data = bytearray()
+    try:
+        while piece := response.read1(_PIECE_BYTES):
+            data += piece
+            if len(data) > MAX_TRIAL_BYTES:
+                raise Failing("exception", f"replied with more than {MAX_TRIAL_BYTES >> 20} MB")
+    except (ConnectionResetError, HTTPException):
+        return data, False
+    return data, not response.length

@@ -1,13 +1,15 @@
 """A stream's events, joined into the response that would have come unstreamed."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
-from eval_core.capture.formats.bodies import DONE, MISSHAPEN, loaded
-from eval_core.model.model_call import Api
-from eval_core.portable.shapes.fields import get, items, kind_of, named, word
+from eval_core.portable.shapes.fields import MISSHAPEN, get, items, kind_of, named, word
 from eval_core.portable.shapes.transcript import name_and_raw_args
+from eval_core.portable.streams.server_sent import DONE
+from eval_core.portable.values import parsed
 
 Fields = dict[str, Any]
 
@@ -29,7 +31,7 @@ class Joined:
         self.unread = self.unread or named("an event", event)
 
 
-def join(api: Api, events: list[Any]) -> Joined:
+def join(api: str, events: list[Any]) -> Joined:
     joined = Joined()
     add, finish = _JOINERS[api]
     for event in events:
@@ -108,7 +110,7 @@ def _begins_another(piece: Fields, call: Fields) -> bool:
     earlier_name, earlier_args = name_and_raw_args(call)
     if earlier_name and earlier_args and name != earlier_name:
         return True
-    return bool(args) and isinstance(earlier_args, str) and loaded(earlier_args) is not None
+    return bool(args) and isinstance(earlier_args, str) and parsed(earlier_args) is not earlier_args
 
 
 def _finish_chat(joined: Joined) -> None:
@@ -221,7 +223,7 @@ def _finish_bedrock(joined: Joined) -> None:
     joined.response["output"] = {"message": {"content": list(joined.pieces.values())}}
 
 
-_JOINERS: dict[Api, tuple[Callable[[Joined, Fields], None], Callable[[Joined], None]]] = {
+_JOINERS: dict[str, tuple[Callable[[Joined, Fields], None], Callable[[Joined], None]]] = {
     "chat": (_add_chat, _finish_chat),
     "responses": (_add_responses, _finish_responses),
     "anthropic": (_add_anthropic, _finish_anthropic),

@@ -1,0 +1,1 @@
+"""Streams of events, joined into what would have come unstreamed."""
