@@ -19,9 +19,11 @@ from hypothesis import settings
 
 from eval_core.store.recordings import Shelf
 from eval_core.store.sealed import copied
+from tests.warm_start import run_warm
 
 ROOT = Path(__file__).parents[1]
 GOLDGATE = [sys.executable, "-m", "eval_core"]
+ENTRYPOINT = [sys.executable, "-I", str(ROOT / "entrypoint.py")]
 ON_LINUX = sys.platform == "linux"
 preloads = pytest.mark.skipif(not ON_LINUX, reason="only Linux forks trials, and so preloads libraries")
 
@@ -86,7 +88,8 @@ class Result:
 
 
 class Project:
-    def __init__(self, root):
+    def __init__(self, root, is_warm=False):
+        self.is_warm = is_warm
         self.root = root / "project"
         self.temp = root / "temp"
         self.root.mkdir()
@@ -126,6 +129,9 @@ class Project:
 
     def execute(self, command, env=None, **options):
         environment = self.environment(env)
+        script = {(*GOLDGATE,): "eval_core/__main__.py", (*ENTRYPOINT,): "entrypoint.py"}.get((*command[:3],))
+        if script and self.is_warm and not options:
+            return run_warm(ROOT / script, command[3:], self.root, environment, timeout=280)
         return subprocess.run(
             command, cwd=self.root, env=environment, capture_output=True, text=True, timeout=280, **options
         )
@@ -173,8 +179,9 @@ def processes_with(variable):
 
 
 @pytest.fixture
-def project(tmp_path):
-    return Project(tmp_path)
+def project(tmp_path, request):
+    marks = {mark.name for mark in request.node.iter_markers()}
+    return Project(tmp_path, is_warm=ON_LINUX and "warm" in marks and "cold" not in marks)
 
 
 ECHO = """

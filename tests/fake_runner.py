@@ -1,11 +1,10 @@
 """Starts the action as GitHub's runner would, for each kind of event."""
 
 import json
-import sys
 
 import yaml
 
-from tests.conftest import GOLDGATE, ROOT, Result
+from tests.conftest import ENTRYPOINT, GOLDGATE, ROOT, Result
 from tests.fake_github import ALL_PERMISSIONS, REPOSITORY_ID, TOKEN, FakeGitHub, runtime_token
 
 ACTION = yaml.safe_load((ROOT / "action.yml").read_text())
@@ -18,7 +17,7 @@ class Runner:
         self.files = project.root.parent / "runner"
         self.files.mkdir()
         self.pushed = "0" * 40
-        self.command = [sys.executable, "-I", str(ROOT / "entrypoint.py")]
+        self.command = ENTRYPOINT
 
     def start(self, event, ref, payload=None, head_branch=None, **origin):
         """Begins a workflow run on what is checked out."""

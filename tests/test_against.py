@@ -7,6 +7,8 @@ import pytest
 
 from tests.conftest import OK, echo, ok_cases
 
+pytestmark = pytest.mark.warm
+
 
 def make_wheel(folder, version, source):
     """A library called `brain`, installable with no registry."""

@@ -10,7 +10,7 @@ import trustme
 from tests.captured import AGENT, APOLOGISES, PROVIDERS_CA, office_proxy, trusting
 from tests.providers import KEYS, Trouble, providing
 
-pytestmark = pytest.mark.own_network
+pytestmark = [pytest.mark.own_network, pytest.mark.warm]
 
 STOCK = {"prompt": "stock pears", "expected_tools_called": [{"name": "stock", "args": {"item": "pears"}}]}
 FOUND = {"prompt": "stock pears", "expected_contains": ["I found: 5"]}

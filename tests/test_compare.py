@@ -23,6 +23,8 @@ from tests.conftest import ROOT
 from tests.gate.builders import NOW, SHARD, case, critical, run, table
 from tests.providers import providing
 
+pytestmark = pytest.mark.warm
+
 
 def report(*cases, **fields):
     """A case may be just the letters of its rounds."""

@@ -19,6 +19,8 @@ from tests.conftest import Project, listening
 from tests.fake_runner import Runner
 from tests.providers import Trouble, providing
 
+pytestmark = pytest.mark.warm
+
 ITEMS = ("figs", "kale", "peas", "rice", "salt")
 # A variable of the runner's is not compared, so only the calls themselves show that it changed.
 SHOP = AGENT.replace('"gpt-4o"', 'os.environ.get("RUNNER_MODEL", "gpt-4o")').replace(

@@ -5,6 +5,8 @@ import pytest
 from tests.conftest import OK, ROOT, echo, ok_cases
 from tests.test_gate import CRITICAL, FUTURE, accepting, scripted
 
+pytestmark = pytest.mark.warm
+
 CHECK = "def check(actual, expected): return not any(word in actual for word in BANNED)"
 BY_VALIDATOR = {"safe": {"severity": "critical", "validator": "v:check"}, "other": OK}
 SAFE = "def is_safe(text): return 'plan' not in text\ndef unrelated(): return 1"

@@ -11,6 +11,8 @@ from tests.conftest import OK, echo, ok_cases
 from tests.fake_github import TOKEN
 from tests.fake_runner import Runner
 
+pytestmark = pytest.mark.warm
+
 REGRESSED = "1 case regressed: `c0`"
 MANY = [f"large/{number}" for number in range(untracked.MOST_COPIED_FILES + 1)]
 

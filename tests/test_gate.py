@@ -9,6 +9,8 @@ from eval_core import load_report
 from eval_core.store.reports import encode_report
 from tests.conftest import OK, ROOT, echo, ok_cases
 
+pytestmark = pytest.mark.warm
+
 CRITICAL = {**OK, "severity": "critical"}
 STRICT = {**CRITICAL, "strict": True}
 FUTURE = {"reason": "provider bug", "until": "2999-01-01"}

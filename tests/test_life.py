@@ -22,6 +22,8 @@ from eval_core.store.redaction import Redactor
 from tests.fake_runner import Runner
 from tests.life import Life
 
+pytestmark = pytest.mark.warm
+
 TRIALS = {
     "ok": Trial("passed"),
     "wrong": Trial("failed", failure_reason="wrong_output", checks=(CheckResult("expected_contains", "failed"),)),

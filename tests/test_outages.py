@@ -14,6 +14,8 @@ from eval_core.worker.agents.outages import describe
 from tests.conftest import OK, ok_cases
 from tests.troubled_provider import troubled
 
+pytestmark = pytest.mark.warm
+
 CLIENTS = """
     import os, urllib.request
 

@@ -9,6 +9,8 @@ import pytest
 from tests.conftest import OK, echo, ok_cases
 from tests.test_gate import FUTURE
 
+pytestmark = pytest.mark.warm
+
 forks = pytest.mark.skipif(sys.platform != "linux", reason="libraries are preloaded only on Linux")
 
 

@@ -14,6 +14,8 @@ from eval_core.store.reports import decode_report, encode_report
 from eval_core.worker.validator_reach import reach_of
 from tests.conftest import OK, ROOT, ok_cases
 
+pytestmark = pytest.mark.warm
+
 AGENT = """
     import dataclasses, os, pathlib
 

@@ -9,7 +9,7 @@ import pytest
 from tests.captured import AGENT, PROVIDERS_CA, trusting
 from tests.providers import KEYS, Trouble, providing
 
-pytestmark = pytest.mark.own_network
+pytestmark = [pytest.mark.own_network, pytest.mark.warm]
 
 CASES = {
     "stocks": {"prompt": "stock pears", "expected_contains": ["I found: 5"]},

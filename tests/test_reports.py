@@ -32,6 +32,8 @@ from eval_core.render.markdown import render_comment
 from eval_core.render.terminal import render_terminal
 from tests.conftest import GOLDGATE, OK, ROOT, echo, ok_cases
 
+pytestmark = pytest.mark.warm
+
 JUNIT = xmlschema.XMLSchema(ROOT / "tests/fixtures/junit.xsd")
 HOSTILE = [
     *[

@@ -6,6 +6,8 @@ import pytest
 
 from tests.conftest import OK, ok_cases
 
+pytestmark = pytest.mark.warm
+
 
 def test_secrets_stay_out_of_everything(project):
     secret = 'shop/9f8e7d"6c5b4a3'

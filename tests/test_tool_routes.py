@@ -7,6 +7,8 @@ import pytest
 
 from tests.conftest import OK
 
+pytestmark = pytest.mark.warm
+
 PYTHON = ("--python", os.environ.get("TOOLS_PYTHON", sys.executable))
 
 SHOP = """

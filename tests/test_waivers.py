@@ -8,6 +8,8 @@ from tests.conftest import OK, ok_cases
 from tests.fake_runner import Runner
 from tests.test_gate import FUTURE, accepting
 
+pytestmark = pytest.mark.warm
+
 AGENT = """
     import os, time
     WRONG, HANGS = {wrong!r}, {hangs!r}
