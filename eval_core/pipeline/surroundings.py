@@ -68,7 +68,10 @@ class Surveyor:
     def _values(self) -> dict[str, list[str]]:
         """A variable may be set in several places, and which of them the agent heeds is not known."""
         folders, values = folders_up(self._suite.root), defaultdict(list)
-        in_files = map(secret_files.variables_in, sorted(secret_files.env_files(folders)))
+        files = {*secret_files.env_files(folders)}
+        if name := self._suite.agent.env_file:
+            files.add(Path(os.path.normpath(self._suite.root / name)))
+        in_files = map(secret_files.variables_in, sorted(files))
         for variables in (self._variables, *in_files):
             for name, value in variables.items():
                 if value and _is_compared(name, value):

@@ -35,6 +35,8 @@ class Furnisher:
         files = {suite.file, *(file for file, _ in suite.positions.values())}
         self._of_the_suite = {Path(os.path.normpath(suite.root / file)) for file in files}
         self._named = {(top / value).resolve() for value in variables.values() if os.path.isfile(top / value)}
+        if suite.agent.env_file and (suite.root / suite.agent.env_file).is_file():
+            self._named.add(Path(os.path.normpath(suite.root / suite.agent.env_file)))
         self._withheld: dict[Path, str] = {}
         self._inexact: dict[Path, str] = {}
         self._written: dict[Path, float] = {}  # when each piece of lent data last was

@@ -14,6 +14,7 @@ from eval_core.model.suite import Suite
 from eval_core.model.trace import Ruling, Trace
 from eval_core.portable import wire
 from eval_core.portable.validator_facts import ValidatorFacts
+from eval_core.project import env_file
 from eval_core.project.environment import Environment
 from eval_core.project.workspace_files import workspace_hint
 from eval_core.runner import turns
@@ -50,6 +51,8 @@ class Tracer:
         keys: Iterable[str] = (),
     ) -> None:
         self.suite = suite
+        redact.learn(in_file := env_file.variables_of(suite, environment))
+        environment = env_file.with_variables(environment, in_file)
         self.briefing = briefing_for(suite, environment, with_agent)
         proxy, self._why_unobserved = open_proxy(suite, environment, keys) if with_agent else (None, "")
         self.pool = Pool(suite, environment, self.briefing, spare, proxy)
