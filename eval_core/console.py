@@ -38,6 +38,11 @@ def say(text: str) -> None:
     show([Line(text)])
 
 
+def write(text: str) -> None:
+    """It need not end its line."""
+    print(inert(text), end="", flush=True)
+
+
 def complain(text: str) -> None:
     print(inert(text), file=sys.stderr, flush=True)
 

@@ -59,6 +59,19 @@ def build_parser() -> argparse.ArgumentParser:
     run.add_argument("--max-run-sec", type=_whole_number(86_400), metavar="N", help="stop after N seconds")
     run.add_argument("--shard", metavar="I/N", help="run one part of N; merge them with `goldgate report`")
 
+    one = commands.add_parser(
+        "try",
+        help="run one trial in the foreground, and show its conversation",
+        epilog="Exit codes: 0 passed, 1 failed, 2 bad usage or suite, 3 not judged.",
+    )
+    one.add_argument("case", nargs="?", metavar="CASE", help="its name; leave it out with --prompt")
+    one.add_argument("suite", nargs="?", metavar="SUITE", help="default: goldgate.yaml")
+    one.add_argument("--prompt", action="append", metavar="TEXT", help="ask this instead; repeat it for more turns")
+    one.add_argument("--save", metavar="NAME", help="add the prompt to the suite, with checks drafted from the trial")
+    one.add_argument("--baseline", metavar="REPORT", help="show the first difference from this recorded report")
+    one.add_argument("--pdb", action="store_true", help="open the debugger where an uncaught exception was raised")
+    one.add_argument("--full", action="store_true", help="do not shorten long messages and results")
+
     report = commands.add_parser("report", help="merge, decide and render saved reports", epilog=parser.epilog)
     report.add_argument("reports", nargs="+", metavar="REPORT", help="one report, or every shard of one run")
     report.add_argument("--baseline", metavar="REPORT", help="compare with this recorded report instead")
@@ -77,10 +90,10 @@ def build_parser() -> argparse.ArgumentParser:
     regrade.add_argument("--out", type=Path, metavar="DIR", help="also write the regraded reports here")
     regrade.set_defaults(html_report=None)
 
-    for command in (run, regrade):
+    for command in (run, one, regrade):
         command.add_argument("--python", metavar="PATH", help="the project's interpreter or virtual environment")
     parser.set_defaults(verbose=False)
-    for command in (run, report, regrade):
+    for command in (run, one, report, regrade):
         command.add_argument("-v", "--verbose", action="store_true", help="say why goldgate did what it did")
 
     lineup = commands.add_parser("compare", help="show runs side by side, such as one for each model")
