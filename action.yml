@@ -56,7 +56,9 @@ outputs:
   junit:
     description: The path of junit.xml, relative to the workspace.
   report-url:
-    description: Where the reports can be downloaded.
+    description: The address of the HTML report. If GitHub refused the page, that of the zip, or else of the run.
+  archive-url:
+    description: The address of the zip that holds every report and the traces. Empty if it was not uploaded.
 runs:
   using: docker
   image: Dockerfile

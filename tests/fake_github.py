@@ -8,6 +8,7 @@ import json
 import re
 import subprocess
 import zipfile
+from datetime import UTC, datetime, timedelta
 from urllib.parse import parse_qsl, unquote, urlencode, urlsplit
 
 TOKEN = "ghs_workflowTokenValue"
@@ -18,7 +19,7 @@ ALL_PERMISSIONS = {"actions: read", "contents: read", "contents: write", "pull-r
 
 def runtime_token(run_id, job):
     claims = json.dumps({"scp": f"Actions.ExampleScope Actions.Results:{run_id}:{job}"}).encode()
-    return f"header.{base64.urlsafe_b64encode(claims).decode().rstrip('=')}.signature"
+    return f"e30.{base64.urlsafe_b64encode(claims).decode().rstrip('=')}.signature"
 
 
 def zipped(files):
@@ -32,6 +33,11 @@ def digest(data):
     return f"sha256:{hashlib.sha256(data).hexdigest()}"
 
 
+def days_kept(artifacts):
+    ends = [artifact["created"].get("expires_at") for artifact in artifacts]
+    return [end and round((datetime.fromisoformat(end) - datetime.now(UTC)) / timedelta(days=1)) for end in ends]
+
+
 class FakeGitHub:
     """`faults` maps a pattern of "METHOD path" to the replies that come before the real one."""
 
@@ -41,7 +47,8 @@ class FakeGitHub:
         self.permissions = set(ALL_PERMISSIONS)
         self.runs, self.pulls, self.faults, self.branches, self.objects = {}, {}, {}, {}, {}
         self.artifacts, self.comments, self.releases, self.requests = [], [], [], []
-        self.blobs, self.blocks = {}, {}
+        self.blobs, self.blocks, self.media_types, self.created = {}, {}, {}, {}
+        self.login, self.artifact_versions = BOT, (4, 7)
         self.url, self.storage_url = serve(self.respond), serve(self.respond_as_storage)
 
     def git(self, *arguments):
@@ -80,6 +87,9 @@ class FakeGitHub:
             return self.results_service(request, url.path.rpartition("/")[2], json.loads(request.body))
         if request.headers["Authorization"] != f"Bearer {TOKEN}":
             return 401, {"message": "Bad credentials"}
+        if line == "POST /graphql":
+            assert "".join(json.loads(request.body)["query"].split()) == "query{viewer{login}}"
+            return 200, {"data": {"viewer": {"login": self.login}}}
         if request.headers["X-GitHub-Api-Version"] != "2022-11-28":
             return 400, {"message": "Unsupported version"}
         for pattern, permission, handler in self.routes():
@@ -99,7 +109,7 @@ class FakeGitHub:
     def routes(self):
         actions, read, write, pulls = "actions: read", "contents: read", "contents: write", "pull-requests: write"
         return [
-            ("GET /user", "a person's token", None),
+            ("GET /user", "a person's token", lambda _: {"login": self.login}),
             ("GET actions/artifacts", actions, self.list_artifacts),
             (r"GET actions/runs/(\d+)/artifacts", actions, self.list_artifacts),
             (r"GET actions/artifacts/(\d+)/zip", actions, self.redirect_to_blob),
@@ -224,7 +234,7 @@ class FakeGitHub:
         if len(body.encode()) > 65_536:
             return 422, {"message": "Body is too long"}
         if request.command == "POST":
-            return 201, self.add_comment(body, BOT, int(number))
+            return 201, self.add_comment(body, self.login, int(number))
         next(comment for comment in self.comments if comment["id"] == int(number))["body"] = body
         return {}
 
@@ -236,19 +246,23 @@ class FakeGitHub:
         existing = [a for a in self.artifacts if a["name"] == name and a["workflow_run"]["id"] == int(run_id)]
         key = f"{run_id}-{job}-{name}"
         if method == "CreateArtifact":
-            if re.search(r'[":<>|*?\\/\r\n]', name) or body["version"] != 4:
+            if re.search(r'[":<>|*?\\/\r\n]', name) or body["version"] not in self.artifact_versions:
                 return 400, {"msg": "invalid argument"}
+            if ("mime_type" in body) != (body["version"] == 7):
+                return 400, {"msg": "the media type goes with version 7"}
             if existing:
                 return 409, {"msg": "an artifact with this name already exists on the workflow run"}
-            return 200, {"ok": True, "signedUploadUrl": f"{self.storage_url}/{key}?sig=signedUrlSecret"}
+            self.created[key] = body
+            url = f"{self.storage_url}/account/container/{key}?sig=signedUrlSecret"
+            return 200, {"ok": True, "signedUploadUrl": url}
         if method == "FinalizeArtifact":
             data = self.blobs.pop(key)
             if (body["size"], body["hash"]) != (str(len(data)), digest(data)):
                 return 400, {"msg": "size or hash differs"}
-            return 200, {
-                "ok": True,
-                "artifact_id": str(self.add_artifact(name, self.runs[int(run_id)], data, job=job)["id"]),
-            }
+            created = self.created.pop(key)
+            assert self.media_types.pop(key) == created.get("mime_type", "application/zip")
+            artifact = self.add_artifact(name, self.runs[int(run_id)], data, job=job, created=created)
+            return 200, {"ok": True, "artifact_id": str(artifact["id"])}
         if method == "ListArtifacts":
             return 200, {
                 "artifacts": [{"workflowRunBackendId": run_id, "workflowJobRunBackendId": a["job"]} for a in existing]
@@ -258,7 +272,7 @@ class FakeGitHub:
 
     def respond_as_storage(self, request):
         url = urlsplit(request.path)
-        name, query = url.path[1:], dict(parse_qsl(url.query))
+        name, query = url.path.rpartition("/")[2], dict(parse_qsl(url.query))
         if "Authorization" in request.headers or query.get("sig") != "signedUrlSecret":
             return 403, "a token was sent on, or the signature was not"
         if request.command == "GET":
@@ -271,4 +285,5 @@ class FakeGitHub:
             listed = re.findall("<Latest>(.*?)</Latest>", request.body.decode())
             assert len(set(map(len, listed))) == 1
             self.blobs[name] = b"".join(self.blocks.pop((name, block)) for block in listed)
+            self.media_types[name] = request.headers["x-ms-blob-content-type"]
         return 201, ""

@@ -1,13 +1,25 @@
 """Starts the action as GitHub's runner would, for each kind of event."""
 
 import json
+import re
 
+import cmarkgfm
 import yaml
+from cmarkgfm.cmark import Options
 
 from tests.conftest import ENTRYPOINT, GOLDGATE, ROOT, Result
 from tests.fake_github import ALL_PERMISSIONS, REPOSITORY_ID, TOKEN, FakeGitHub, runtime_token
 
 ACTION = yaml.safe_load((ROOT / "action.yml").read_text())
+RUNS = "https://github.example/o/r/actions/runs"
+
+
+def as_github_shows(markdown):
+    return cmarkgfm.github_flavored_markdown_to_html(markdown, options=Options.CMARK_OPT_UNSAFE)
+
+
+def links_in(markdown):
+    return re.findall(r'<a href="([^"]*)"', as_github_shows(markdown))
 
 
 class Runner:

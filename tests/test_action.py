@@ -13,11 +13,12 @@ from eval_core.ci.context import Inputs
 from eval_core.github import artifacts
 from eval_core.github.client import GitHubError
 from tests.conftest import OK, echo, ok_cases
-from tests.fake_github import BOT, REPOSITORY_ID, TOKEN, runtime_token, zipped
-from tests.fake_runner import ACTION, Runner
+from tests.fake_github import BOT, REPOSITORY_ID, TOKEN, days_kept, runtime_token, zipped
+from tests.fake_runner import ACTION, RUNS, Runner, links_in
 from tests.test_against import make_wheel
 
 BASELINE = "goldgate-baseline-goldgate"
+DEPENDABOT = {"GITHUB_ACTOR": "dependabot[bot]"}
 
 
 @pytest.fixture
@@ -50,12 +51,12 @@ def test_a_push_then_a_blocked_pull_request_then_its_fix(recorded):
     assert result.code == 1
     assert "Blocked: 1 case regressed: `c1`" in recorded.comment
     assert f"against `main` at `{main[:7]}`" in recorded.comment
-    assert f"/artifacts/{recorded.github.named('report')[-1]['id']})" in recorded.comment
+    assert f"/artifacts/{recorded.github.named('page')[-1]['id']})" in recorded.comment
     assert "::error file=goldgate.yaml,line=4,title=c1%3A regressed::passed 6 of 6 on `main`" in result.stdout
     assert result.summary in recorded.comment
     assert result.outputs.keys() == ACTION["outputs"].keys()
     assert (result.outputs["verdict"], result.outputs["junit"]) == ("blocked", "goldgate-out/junit.xml")
-    assert len(recorded.github.requests) == 9 + 3  # the base commit takes two listings and a download
+    assert len(recorded.github.requests) == 11 + 3  # the base commit takes two listings and a download
     assert len(recorded.github.named("baseline")) == 1
     recorded.project.agent(echo())
     assert recorded.pull_request().action().code == 0
@@ -304,26 +305,40 @@ def test_a_fork_gets_its_verdict_and_then_its_comment(recorded):
     assert "Blocked" in result.summary
     assert "::warning::The comment was not posted" in result.stdout
     forged = result.report | {"verdict": {"status": "blocked", "reasons": ["@everyone [click](https://evil.example)"]}}
-    files = {"report.json": json.dumps(forged), "comment.md": "copied as it is"}
+    files = {"report.json": json.dumps(forged), "comment.md": "copied as it is", "report.html": "copied as it is"}
     recorded.github.add_artifact("goldgate-report-goldgate", recorded.run, zipped(files))
     assert finished(recorded).action().code == 0
     assert "`Blocked: @everyone [click](https://evil.example)`" in recorded.comment
     assert "copied" not in recorded.comment
+    page = recorded.github.named("page")[-1]
+    assert links_in(recorded.comment) == [f"{RUNS}/{recorded.run['id']}/artifacts/{page['id']}"]
+    assert b"@everyone" in recorded.github.blobs[str(page["id"])]
+    recorded.github.artifact_versions = (4,)
+    assert recorded.action(env={"GITHUB_RUN_ATTEMPT": "2"}).code == 0
+    assert links_in(recorded.comment) == []
 
 
 @pytest.mark.parametrize(
-    ("source", "who"),
+    ("source", "who", "advice"),
     [
-        ("import os\nos.environ['MODEL_API_KEY']", {"fork": True}),
-        ("def run(prompt): raise RuntimeError('unauthorised')", {"fork": True}),
-        ("def run(prompt): raise RuntimeError('unauthorised')", {}),
+        ("import os\nos.environ['MODEL_API_KEY']", {"fork": True}, "no secrets to forks"),
+        ("def run(prompt): raise RuntimeError('unauthorised')", {"fork": True}, "no secrets to forks"),
+        ("def run(prompt): raise RuntimeError('unauthorised')", {}, "only Dependabot secrets; add the key there"),
     ],
 )
-def test_an_agent_without_its_key_has_not_regressed(recorded, source, who):
+def test_an_agent_without_its_key_has_not_regressed(recorded, source, who, advice):
     recorded.project.agent(source)
-    result = recorded.pull_request(**who).action(env={} if who else {"GITHUB_ACTOR": "dependabot[bot]"})
+    result = recorded.pull_request(**who).action(env={} if who else DEPENDABOT | {"MODEL_API_KEY": ""})
     assert (result.code, result.outputs["regressed"]) == (3, "0")
-    assert "GitHub gives no secrets to forks or Dependabot" in result.summary.splitlines()[0]
+    assert advice in result.summary
+
+
+def test_an_upgrade_that_breaks_an_agent_with_its_dependabot_secret_has_regressed(recorded):
+    recorded.project.agent("def run(prompt): raise AttributeError('removed in 2.0')")
+    recorded.pull_request().github.permissions.remove("pull-requests: write")
+    result = recorded.action(env=DEPENDABOT | {"MODEL_API_KEY": "made-up-value"})
+    assert (result.code, "secrets" in result.summary) == (1, False)
+    assert "Give the job `pull-requests: write`" in result.stdout
 
 
 def test_pull_request_target_runs_no_forks_code(recorded):
@@ -357,6 +372,7 @@ def test_a_release_is_compared_with_the_one_before(recorded):
     result = release("v1.1")
     assert (result.code, len(github.named("baseline"))) == (1, 2)
     assert "against release `v1`" in result.summary
+    assert days_kept(github.named("report")[-2:]) == [14, None]
 
 
 def test_badges_come_from_the_default_branch_only(runner):
@@ -384,8 +400,10 @@ def test_a_matrix_of_shards(runner):
     runner.project.suite(ok_cases(9))
     runner.push()
     assert (matrix(1, 2, 3).code, len(runner.github.named("baseline"))) == (0, 1)
+    assert [days_kept(runner.github.named(kind)) for kind in ("shard", "page", "baseline")] == [[7] * 3, [14], [None]]
     breaking(runner)
     assert matrix(1, 2, 3).code == 1
+    assert links_in(runner.comment)[0].endswith(f"/{runner.github.named('page')[1]['id']}")
     assert "regressed: `c1`" in runner.comment
     runner.project.agent(echo())
     runner.pull_request()
@@ -431,13 +449,16 @@ def test_a_baseline_that_was_not_uploaded_is_never_silent(runner):
     result = runner.push().action()
     assert result.code == 3
     assert "::error::The baseline was not uploaded" in result.stdout
-    assert "insufficient usage" in result.summary
+    assert "storage quota for artifacts is full" in result.summary
+    assert sum("CreateArtifact" in request for request in runner.github.requests) == 2  # the baseline, and the zip
 
 
 def test_two_jobs_with_one_name_do_not_replace_each_others_baseline(recorded):
-    assert "give each its own `name`" in recorded.action().stdout
+    clashing = recorded.action()
+    assert "give each its own `name`" in clashing.stdout
+    assert clashing.outputs["report-url"] == f"{RUNS}/{recorded.run['id']}"
     assert recorded.action(name="gpt 5/mini").code == 0
-    assert len(recorded.github.named("baseline")) == 2
+    assert len(recorded.github.named("baseline")) == len(recorded.github.named("page")) == 2
 
 
 def test_a_renamed_suite_file_keeps_its_baseline(recorded):

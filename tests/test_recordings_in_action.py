@@ -62,7 +62,9 @@ def test_they_go_up_first_alone_and_come_down_only_when_wanted(runner, capsys):
         "recordings",
         "baseline",
         "report",
+        "page",
     ]
+    assert ["expires_at" in artifact["created"] for artifact in runner.github.artifacts] == [False, False, True, True]
     assert runner.members("recordings") == ["recordings.zip"]
     assert "recordings.zip" not in runner.members("baseline") + runner.members("report")
     assert runner.baseline().recordings().of("c0") == built("c0")

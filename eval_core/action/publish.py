@@ -4,14 +4,14 @@ import os
 from pathlib import Path
 
 from eval_core import console
+from eval_core.action.uploads import Uploads
 from eval_core.ci.context import Context
 from eval_core.errors import EXIT_INCONCLUSIVE, UsageError
 from eval_core.github import badges, comment, workflow
-from eval_core.github.artifacts import MAX_ZIP_BYTES, Uploader
 from eval_core.github.client import GitHubError
 from eval_core.github.event import PullRequest
 from eval_core.model.report import Report, exit_code
-from eval_core.model.text import printable, quote
+from eval_core.model.text import printable
 from eval_core.pipeline.results import Results, write_results
 from eval_core.render import FILES, markdown, words
 from eval_core.render.badge import render_badge_json, render_badge_svg
@@ -24,8 +24,6 @@ from eval_core.store.traces import TRACES
 
 # The runner shows ten of each level for a step, and the headline is one.
 MOST_ANNOTATIONS = 9
-# Other jobs fetch an artifact whole to read its report, so the traces must leave room for that.
-MOST_UPLOADED_TRACE_BYTES = MAX_ZIP_BYTES * 3 // 4
 
 
 def publish(results: Results, context: Context) -> int:
@@ -33,24 +31,18 @@ def publish(results: Results, context: Context) -> int:
     out = Path(context.inside_workspace(context.inputs.out))
     report = results.report
     _write_files(results, out, context.event.workspace)
-    whole = [out / REPORT, *_traces_to_upload(out)]
     console.show(render_terminal(report))
-    uploader = Uploader(os.environ, is_rerun=context.event.attempt > 1)
+    uploads = Uploads(context)
     may_record = context.may_leave_baseline(report.mode)
     # First, so that whoever finds the report finds these too.
     if results.recordings and may_record:
-        _upload_recordings(uploader, context.recordings_name(report.shard), out / RECORDINGS)
-    if shard := report.shard:
-        is_kept = _keep(uploader, f"{context.artifact_name('shard')}-{shard.index}-of-{shard.count}", whole, "shard")
-        return 0 if is_kept else EXIT_INCONCLUSIVE
+        uploads.recordings(out, report.shard)
+    if report.shard:
+        return 0 if uploads.shard(out, report.shard) else EXIT_INCONCLUSIVE
 
-    is_baseline = report.recorded and may_record
-    is_kept = not is_baseline or _keep(uploader, context.artifact_name("baseline"), [out / REPORT], "baseline")
-    link = context.event.run_url()
-    try:
-        link += f"/artifacts/{uploader.upload(context.artifact_name('report'), [*whole, *(out / n for n in FILES)])}"
-    except GitHubError as error:
-        workflow.annotate("warning", f"The reports were not uploaded: {error}")
+    is_kept = not (report.recorded and may_record) or uploads.baseline(out)
+    links = uploads.reports(out, report.mode)
+    link = links.page or links.archive or context.event.run_url()
     _annotate(report)
     workflow.add_summary(markdown.render_summary(report, link))
     workflow.set_outputs(
@@ -64,6 +56,7 @@ def publish(results: Results, context: Context) -> int:
             "report": out / REPORT,
             "junit": out / "junit.xml",
             "report-url": link,
+            "archive-url": links.archive or "",
         }
     )
     if pull := context.event.pull_request:
@@ -98,8 +91,8 @@ def post_comment(context: Context, pull: PullRequest, run_id: int, text: str) ->
             workflow.annotate("notice", "The comment was left alone, because a newer commit or run has the say.")
     except GitHubError as error:
         fix = "Give the job `pull-requests: write`." if error.status in (403, 404) else ""
-        if context.event.lacks_secrets:
-            fix = "This run's token is read-only; a `workflow_run` workflow can comment for it."
+        if context.event.is_fork:
+            fix = "A fork's token is read-only; a `workflow_run` workflow can comment for it."
         workflow.annotate("warning", f"The comment was not posted, so see the job summary: {error}. {fix}".strip())
 
 
@@ -112,36 +105,6 @@ def _write_files(results: Results, out: Path, workspace: Path) -> None:
         written = [out / name for name in (REPORT, *FILES, *beside)]
         for path in (*out.parents[:-1], out, *written):
             os.chown(path, owner.st_uid, owner.st_gid, follow_symlinks=False)
-
-
-def _traces_to_upload(out: Path) -> list[Path]:
-    if not (traces := out / TRACES).is_file():
-        return []
-    if traces.stat().st_size > MOST_UPLOADED_TRACE_BYTES:
-        megabytes = MOST_UPLOADED_TRACE_BYTES >> 20
-        workflow.annotate("warning", f"{traces} is over {megabytes} MB, so it is not uploaded with the reports.")
-        return []
-    return [traces]
-
-
-def _upload_recordings(uploader: Uploader, name: str, file: Path) -> None:
-    try:
-        uploader.upload(name, [file])
-    except GitHubError as error:
-        workflow.annotate("warning", f"The recordings were not uploaded, so their cases will run live: {error}")
-    else:
-        console.say(f"Uploaded the recordings as {name}.")
-
-
-def _keep(uploader: Uploader, name: str, files: list[Path], kind: str) -> bool:
-    try:
-        uploader.upload(name, files)
-    except GitHubError as error:
-        workflow.annotate("error", f"The {kind} was not uploaded: {error}. Run the job again.")
-        workflow.add_summary(f"⚠️ **{markdown.prose(f'The {kind} was not uploaded: {quote(error)}')}**\n\n")
-        return False
-    console.say(f"Uploaded the {kind} as {name}.")
-    return True
 
 
 def _annotate(report: Report) -> None:

@@ -1,5 +1,6 @@
 """The three ways in which the action comes by a report: it runs the suite, merges shards, or is handed one."""
 
+import os
 import re
 from pathlib import Path
 from typing import Any
@@ -26,8 +27,9 @@ from eval_core.store.reports import MAX_REPORT_BYTES, REPORT, decode_report
 from eval_core.store.sealed import copied
 from eval_core.store.traces import TRACES
 
-NO_SECRETS = (
-    "GitHub gives no secrets to forks or Dependabot; a maintainer can push this change to a branch to have it judged"
+FORK_ADVICE = "GitHub gives no secrets to forks; a maintainer can push this change to a branch to have it judged"
+DEPENDABOT_ADVICE = (
+    "GitHub gives Dependabot's runs only Dependabot secrets; add the key there under the same name, and run this again"
 )
 
 
@@ -44,7 +46,11 @@ def obtain(context: Context) -> Results:
         job = _job(context)
         with console.progress() as progress:
             results = run_job(job, Overlap(progress), Sandbox(context, job.environment))
-    return _without_secrets(results) if context.event.lacks_secrets else results
+    if context.event.is_fork:
+        return _without_secrets(results, FORK_ADVICE)
+    if context.event.is_dependabot and not _has_its_keys():
+        return _without_secrets(results, DEPENDABOT_ADVICE)
+    return results
 
 
 def _job(context: Context) -> Job:
@@ -100,20 +106,26 @@ def _handed_over(context: Context) -> Results:
     return _set_aside(report, Obstacle(reason))
 
 
-def _without_secrets(results: Results) -> Results:
+def _has_its_keys() -> bool:
+    """A secret that GitHub withholds arrives as an empty variable."""
+    keys = [value for name, value in os.environ.items() if name.endswith("API_KEY")]
+    return bool(keys) and all(keys)
+
+
+def _without_secrets(results: Results, advice: str) -> Results:
     """An agent that never answered where GitHub withholds secrets has not regressed: it has not been tested."""
     report = results.report
     trials = [trial for case in report.cases for trial in case.attempts]
     is_keyless = [trial.outcome == "error" and trial.message.startswith(NEEDS_KEY) for trial in trials]
     # Cases that replayed show that the agent can run here, so a crash in another is the change's own.
     if report.summary.same or (trials and all(is_keyless)):
-        notes = (*report.verdict.notes, *([f"{NO_SECRETS}."] if any(is_keyless) else []))
+        notes = (*report.verdict.notes, *([f"{advice}."] if any(is_keyless) else []))
         return results._replace(report=replace(report, verdict=replace(report.verdict, notes=notes)))
     if any(trial.was_checked or trial.failure_reason == "timeout" for trial in trials):
         return results
     if not trials and not any(obstacle.in_agent for obstacle in report.obstacles):
         return results
-    reason = f"the agent could not run, most likely for lack of its API key: {NO_SECRETS}"
+    reason = f"the agent could not run, most likely for lack of its API key: {advice}"
     causes = [*(f"{obstacle.reason}\n{obstacle.detail}" for obstacle in report.obstacles), *(t.message for t in trials)]
     return _set_aside(report, Obstacle(reason, causes[0]))
 

@@ -8,6 +8,7 @@ import re
 import zipfile
 import zlib
 from collections.abc import Mapping
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any
 from urllib.parse import urljoin
@@ -18,6 +19,20 @@ MAX_ZIP_BYTES = 256 << 20
 BLOCK_BYTES = 8 << 20
 
 _SERVICE = "/twirp/github.actions.results.api.v1.ArtifactService"
+_ZIP = "application/zip"
+
+
+class StorageFull(GitHubError):
+    def __init__(self) -> None:
+        super().__init__(
+            "the account's storage quota for artifacts is full. Delete old artifacts or raise the spending limit, "
+            "and allow GitHub some hours to count again"
+        )
+
+
+class NameTaken(GitHubError):
+    def __init__(self, name: str) -> None:
+        super().__init__(f"another job of this run has uploaded {name}; give each its own `name` input")
 
 
 def of_run(client: Client, run_id: int, **query: str) -> dict[str, Any]:
@@ -66,53 +81,80 @@ def _digest(data: bytes) -> str:
 
 
 class Uploader:
+    """Each upload returns the artifact's id. Without `days` it is kept as long as the repository allows."""
+
     def __init__(self, variables: Mapping[str, str], is_rerun: bool) -> None:
         self._token = variables.get("ACTIONS_RUNTIME_TOKEN", "")
         self._client = Client(
             urljoin(variables.get("ACTIONS_RESULTS_URL", ""), _SERVICE), self._token, retries_posts=True
         )
         self._is_rerun = is_rerun
+        self._most_days = int(variables.get("GITHUB_RETENTION_DAYS") or 0)
 
-    def upload(self, name: str, files: list[Path]) -> str:
-        """Returns the artifact's id."""
+    def upload(self, name: str, files: list[Path], days: int | None = None) -> str:
         with zipfile.ZipFile(buffer := io.BytesIO(), "w", zipfile.ZIP_DEFLATED, compresslevel=3) as archive:
             for file in files:
                 archive.write(file, file.name, zipfile.ZIP_STORED if file.suffix in (".gz", ".zip") else None)
         data = buffer.getvalue()
         if len(data) > MAX_ZIP_BYTES:
             raise GitHubError(f"zipped, it is over {MAX_ZIP_BYTES >> 20} MB, which no later run could read")
-        url = self._create(name)["signed_upload_url"]
-        blocks = []
-        for start in range(0, len(data), BLOCK_BYTES):
-            blocks.append(base64.b64encode(f"{start:018}".encode()).decode())
-            self._put(url, data[start : start + BLOCK_BYTES], comp="block", blockid=blocks[-1])
-        listing = "".join(f"<Latest>{block}</Latest>" for block in blocks)
-        self._put(
-            url, f'<?xml version="1.0" encoding="utf-8"?><BlockList>{listing}</BlockList>'.encode(), comp="blocklist"
-        )
-        return str(self._call("FinalizeArtifact", name=name, size=str(len(data)), hash=_digest(data))["artifact_id"])
-
-    def _create(self, name: str) -> dict[str, Any]:
         try:
-            return self._call("CreateArtifact", name=name, version=4)
+            url = self._create(name, days, version=7, mime_type=_ZIP)
+        except GitHubError as error:
+            if isinstance(error, StorageFull | NameTaken) or error.status in (401, 403):
+                raise
+            # A server that knows only the older request, as act's does, still takes a zip.
+            url = self._create(name, days, version=4)
+        return self._store(name, url, data, _ZIP)
+
+    def upload_unzipped(self, name: str, data: bytes, media_type: str, days: int | None = None) -> str:
+        """A browser opens it at its link. `name` is a file's, with the extension."""
+        return self._store(name, self._create(name, days, version=7, mime_type=media_type), data, media_type)
+
+    def _create(self, name: str, days: int | None, **fields: object) -> str:
+        """Returns the address for its bytes."""
+        if days:
+            expiry = datetime.now(UTC) + timedelta(days=min(days, self._most_days or days))
+            fields["expires_at"] = expiry.strftime("%Y-%m-%dT%H:%M:%SZ")
+        try:
+            reply = self._call("CreateArtifact", name=name, **fields)
         except GitHubError as error:
             if error.status != 409:
                 raise
-        # It is an earlier attempt's, or our own from a request whose reply was lost, or another job's.
+            self._free(name)
+            reply = self._call("CreateArtifact", name=name, **fields)
+        return str(reply["signed_upload_url"])
+
+    def _free(self, name: str) -> None:
+        """It is an earlier attempt's, or our own from a request whose reply was lost, or another job's."""
         listed = map(_snake_case, self._call("ListArtifacts", name_filter=name).get("artifacts", []))
         owners = [{key: entry[key] for key in self._backend_ids()} for entry in listed] or [self._backend_ids()]
         if not self._is_rerun and owners != [self._backend_ids()]:
-            raise GitHubError(f"another job of this run has uploaded {name}; give each its own `name` input")
+            raise NameTaken(name)
         for owner in owners:
             self._call("DeleteArtifact", name=name, **owner)
-        return self._call("CreateArtifact", name=name, version=4)
 
-    def _put(self, url: str, data: bytes, **query: str) -> None:
-        headers = {"x-ms-version": "2021-12-02", "x-ms-blob-content-type": "application/zip"}
+    def _store(self, name: str, url: str, data: bytes, media_type: str) -> str:
+        blocks = []
+        for start in range(0, len(data), BLOCK_BYTES):
+            blocks.append(base64.b64encode(f"{start:018}".encode()).decode())
+            self._put(url, data[start : start + BLOCK_BYTES], {}, comp="block", blockid=blocks[-1])
+        latest = "".join(f"<Latest>{block}</Latest>" for block in blocks)
+        listing = f'<?xml version="1.0" encoding="utf-8"?><BlockList>{latest}</BlockList>'
+        self._put(url, listing.encode(), {"x-ms-blob-content-type": media_type}, comp="blocklist")
+        return str(self._call("FinalizeArtifact", name=name, size=str(len(data)), hash=_digest(data))["artifact_id"])
+
+    def _put(self, url: str, data: bytes, headers: dict[str, str], **query: str) -> None:
+        headers = {"x-ms-version": "2021-12-02", **headers}
         self._client.request("PUT", url, signed=True, params=query, data=data, headers=headers)
 
     def _call(self, method: str, **fields: Any) -> dict[str, Any]:
-        reply = _snake_case(self._client.call("POST", method, json={**self._backend_ids(), **fields}))
+        try:
+            reply = _snake_case(self._client.call("POST", method, json={**self._backend_ids(), **fields}))
+        except GitHubError as error:
+            if "insufficient usage" in str(error) or "storage quota" in str(error):
+                raise StorageFull from None
+            raise
         if method != "ListArtifacts" and not reply.get("ok"):
             raise GitHubError(f"{method} was refused")
         return reply

@@ -1,5 +1,6 @@
 """One comment for each suite on a pull request, kept up to date."""
 
+import contextlib
 import re
 from typing import Any
 
@@ -21,8 +22,9 @@ def upsert(client: Client, event: Event, pull: PullRequest, key: str, run_id: in
         marked = [
             (c, m) for c in client.pages(f"issues/{pull.number}/comments") if (m := marker.match(c["body"] or ""))
         ]
+        login = _own_login(client, event) if marked else None
         for comment, match in marked:
-            if _is_ours(client, event, comment):
+            if (comment["user"] or {}).get("login") == login:
                 if int(match[1]) > run_id:
                     return False
                 client.request("PATCH", f"issues/comments/{comment['id']}", json=body)
@@ -37,14 +39,15 @@ def upsert(client: Client, event: Event, pull: PullRequest, key: str, run_id: in
     return True
 
 
-def _is_ours(client: Client, event: Event, comment: dict[str, Any]) -> bool:
-    author = (comment["user"] or {}).get("login")
-    if author == ACTIONS_BOT:
-        return True
-    try:
-        return bool(client.get(f"{event.api_url}/user")["login"] == author)
-    except GitHubError:
-        return False  # the workflow's own token may not ask who it is
+def _own_login(client: Client, event: Event) -> str:
+    """Only GraphQL tells an app's token who it is. REST can still tell a person's when that is down."""
+    for _ in range(POST_TRIES):
+        with contextlib.suppress(GitHubError, LookupError, TypeError):
+            reply = client.call("POST", event.graphql_url, json={"query": "query { viewer { login } }"})
+            return str(reply["data"]["viewer"]["login"])
+    with contextlib.suppress(GitHubError):
+        return str(client.get(f"{event.api_url}/user")["login"])
+    return ACTIONS_BOT
 
 
 def pull_request_of(client: Client, run: dict[str, Any]) -> PullRequest | None:

@@ -25,6 +25,7 @@ class Event(Struct, frozen=True, kw_only=True):
     name: str
     repository: str
     api_url: str
+    graphql_url: str
     server_url: str
     workspace: Path
     sha: str
@@ -35,8 +36,12 @@ class Event(Struct, frozen=True, kw_only=True):
     default_branch: str
     base_branch: str | None
     pull_request: PullRequest | None
-    lacks_secrets: bool
+    is_dependabot: bool
     payload: dict[str, Any]
+
+    @property
+    def is_fork(self) -> bool:
+        return bool(self.pull_request and self.pull_request.is_fork)
 
     @property
     def branch(self) -> str | None:
@@ -55,6 +60,9 @@ class Event(Struct, frozen=True, kw_only=True):
     def run_url(self, run_id: int | None = None) -> str:
         return f"{self.server_url}/{self.repository}/actions/runs/{run_id or self.run_id}"
 
+    def artifact_url(self, artifact_id: str) -> str:
+        return f"{self.run_url()}/artifacts/{artifact_id}"
+
 
 def read_event(variables: Mapping[str, str]) -> Event:
     try:
@@ -63,13 +71,14 @@ def read_event(variables: Mapping[str, str]) -> Event:
         pull, queued = payload.get("pull_request"), payload.get("merge_group")
         head_repository = pull and (pull["head"].get("repo", {"full_name": repository}) or {}).get("full_name")
         pull_request = pull and PullRequest(pull["number"], pull["head"].get("sha", ""), head_repository != repository)
-        is_dependabot = variables.get("GITHUB_ACTOR") == "dependabot[bot]"
+        api_url = variables.get("GITHUB_API_URL", "https://api.github.com").rstrip("/")
         # A schedule's payload may name no repository, but it always runs on the default branch.
         default_branch = ref.removeprefix("refs/heads/") if name == "schedule" else "main"
         return Event(
             name=name,
             repository=repository,
-            api_url=variables.get("GITHUB_API_URL", "https://api.github.com").rstrip("/"),
+            api_url=api_url,
+            graphql_url=variables.get("GITHUB_GRAPHQL_URL", f"{api_url}/graphql"),
             server_url=variables.get("GITHUB_SERVER_URL", "https://github.com").rstrip("/"),
             workspace=Path(variables.get("GITHUB_WORKSPACE", ".")).resolve(),
             sha=variables["GITHUB_SHA"],
@@ -80,7 +89,7 @@ def read_event(variables: Mapping[str, str]) -> Event:
             default_branch=payload.get("repository", {}).get("default_branch", default_branch),
             base_branch=pull["base"]["ref"] if pull else queued and queued["base_ref"].removeprefix("refs/heads/"),
             pull_request=pull_request,
-            lacks_secrets=is_dependabot or bool(pull_request and pull_request.is_fork),
+            is_dependabot=variables.get("GITHUB_ACTOR") == "dependabot[bot]",
             payload=payload,
         )
     except (KeyError, OSError, ValueError) as error:
