@@ -6,7 +6,7 @@ NODES ?= node
 WORKER_PYTHONS ?= 3.9 3
 RIG := $(BIN)/pytest -m rig
 
-.PHONY: demo test test-mutants test-frameworks test-editable test-stress test-pythons test-workflows test-act test-image bench-verdict bench-cost bench-speed bench-scale bench-rate-limit bench-proxy bench-replay
+.PHONY: demo test test-mutants test-frameworks test-editable test-stress test-pythons test-workflows test-act test-artifacts test-installs test-image bench-verdict bench-cost bench-speed bench-scale bench-rate-limit bench-proxy bench-replay
 
 demo: .venv/installed
 	$(BIN)/python examples/demo.py
@@ -42,6 +42,13 @@ test-workflows: .venv/installed-rigs
 
 test-act: .venv/installed-rigs
 	$(OFFLINE) $(RIG) tests/test_act.py
+
+test-artifacts: .venv/installed-dev
+	npm install --silent --no-package-lock --prefix build/artifact @actions/artifact
+	ARTIFACT_CLIENT=$(CURDIR)/build/artifact $(OFFLINE) $(RIG) tests/test_artifact_client.py
+
+test-installs: .venv/installed-dev
+	$(RIG) -n auto tests/test_real_installs.py
 
 test-image: .venv/installed-dev
 	mkdir -p build
