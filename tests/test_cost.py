@@ -170,7 +170,7 @@ def test_a_dearer_change_is_blocked_against_the_base_commit(project):
     project.commit()
     project.agent(agent % 760)
     result = project.run("--against", "main")
-    assert result.reasons.startswith("a round went from 200 to 1,520 tokens, 7.6 times as much")
+    assert result.reasons.startswith("one trial of every case went from 200 to 1,520 tokens, 7.6 times as much")
     assert (result.code, result.report["base_calls"], result.calls) == (1, 10, 16)
     assert result.report["spending"]["reported_tokens"] == 10 * 100 + 6 * 760
     assert '{what: "cost"' in result.files["comment.md"]
@@ -198,6 +198,6 @@ def test_captured_calls_are_priced_gated_and_capped(project):
         project.agent(AGENT.replace("gpt-4o", "large"))
         dearer, capped = project.check(env=env), project.check("--max-cost", "0.1", env=env)
     assert (dearer.code, dearer.calls) == (1, 3)
-    assert dearer.reasons.startswith("a round went from $0.01 to $0.08")
+    assert dearer.reasons.startswith("one trial of every case went from $0.01 to $0.08")
     assert "this run cost $0.24 in 3 model calls" in dearer.files["comment.md"]
     assert (capped.code, capped.calls, capped.reasons) == (3, 2, "the run reached its cap of $0.10")

@@ -171,7 +171,14 @@ def test_junit_is_red_exactly_when_the_verdict_is(project):
     cases = {"c0": OK, "judged": {"validator": "agent:check"}, "old": OK, "held": {**OK, "quarantine": quarantine}}
     project.suite(cases | {"later": {**OK, "skip": "not yet"}})
     for result in (project.record(), project.check()):
-        assert [tag for _, tag in outcomes(result).values()] == [None, None, "skipped", "skipped", "skipped", None]
+        assert [tag for _, tag in outcomes(result).values()] == [
+            None,
+            None,
+            "skipped",
+            "skipped",
+            "skipped",
+            "system-out",
+        ]
     project.agent((project.root / "agent.py").read_text().replace("'old'", "'c0', 'old'"))
     tests = outcomes(project.check())
     assert [tag for _, tag in tests.values()] == ["failure", "error", "skipped", "skipped", "skipped", "failure"]
@@ -200,7 +207,7 @@ def test_cost_is_compared_with_the_baseline(project):
             f"def run(prompt): return {{'output': 'ok', 'tool_calls': [], 'usage': {{'total_tokens': {tokens}}}}}"
         )
         result = command()
-    assert "a round takes 600 tokens, was 200" in result.files["comment.md"]
+    assert "one trial of every case takes 600 tokens, was 200" in result.files["comment.md"]
 
 
 def test_a_terminal_gets_a_bar_and_a_log_gets_lines(project):

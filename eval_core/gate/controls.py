@@ -201,7 +201,7 @@ def without_slow_hour(run: Run) -> Run:
     def set_aside(trial: Trial) -> Trial:
         message = f"{trial.message}; the base commit times out too, so {causes}"
         checks = tuple(replace(check, outcome="error") for check in trial.checks)
-        return replace(trial, outcome="error", failure_reason=None, message=message, checks=checks)
+        return replace(trial, outcome="error", failure_reason=None, message=message, checks=checks, met_outage=True)
 
     def cleared(case: CaseRun) -> CaseRun:
         return replace(case, attempts=tuple(set_aside(t) if only_timed_out(t) else t for t in case.attempts))

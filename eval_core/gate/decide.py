@@ -7,25 +7,25 @@ from msgspec.structs import replace
 
 from eval_core.gate.controls import blame_for
 from eval_core.gate.costs import has_new_level, next_bills, round_cost, saved_cost, unchanged_bills
-from eval_core.gate.counts import counts_of, side_by_side
+from eval_core.gate.counts import counts_of
+from eval_core.gate.doubts import doubts_about, needs_run
 from eval_core.gate.findings import Finding, examine
 from eval_core.gate.hearings import reach_of
 from eval_core.gate.notes import notes_on, notes_on_cost, notes_on_the_base
-from eval_core.gate.plan import requests_to_judge, requests_to_record
 from eval_core.gate.records import Memory, is_fixed, next_memory, unchanged_memory
 from eval_core.gate.reference import is_reliable, works
 from eval_core.gate.replays import with_few_diffs
 from eval_core.gate.rules import review
-from eval_core.gate.standing import Opinion, Standing, standing_of
+from eval_core.gate.rules.thresholds import minimum_rates
+from eval_core.gate.standing import Objection, Opinion, Standing, standing_of
 from eval_core.gate.statistics import mean_rate
 from eval_core.gate.summary import summarise
 from eval_core.gate.tool_names import remembered_tools, strange_tools
 from eval_core.gate.waivers import has_collapsed
 from eval_core.model.policy import WHOLE_SUITE
-from eval_core.model.report import FORMAT, CaseResult, Change, Report, Status, Verdict
-from eval_core.model.run import CaseRun, CaseStatus, OpenRegression, Point, Run, Showing
+from eval_core.model.report import FORMAT, CaseResult, Change, Ground, Report, Status, Verdict
+from eval_core.model.run import CaseRun, CaseStatus, OpenRegression, Run, Showing
 from eval_core.model.tally import Tally
-from eval_core.model.text import counted, listed
 from eval_core.model.value import fields_of
 
 TREND_LENGTH = 100
@@ -37,7 +37,6 @@ _NO_MEMORY = Memory()
 def decide(run: Run) -> Report:
     standing = standing_of(run, examine(run))
     opinion = review(standing)
-    unjudged = _unjudged(standing, opinion)
     culprits = {name for objection in opinion.objections for name in objection.culprits}
     at_new_level = has_new_level(run, standing.costs)
     drifted = {finding.case.name for finding in standing.drifted}
@@ -51,17 +50,17 @@ def decide(run: Run) -> Report:
     )
     waivers = dict.fromkeys(reason.waiver for reason in (*opinion.objections, *opinion.doubts) if reason.waiver)
 
-    doubts = list(_doubts(standing, opinion, unjudged))
+    doubts = list(doubts_about(standing, opinion))
     # A rule's doubt is about whom to blame. The trials themselves are sound, and recording them ends it.
     recorded = run.records and not doubts and run.shard is None
-    doubts += [doubt.reason for doubt in opinion.doubts]
+    doubts += opinion.doubts
     status: Status = "blocked" if opinion.objections else "inconclusive" if doubts else "passed"
     collapsed = bool(opinion.objections) and has_collapsed(run)
     trend = run.baseline.trend if run.baseline else ()
     if recorded:
         restarts = bool(standing.dropped) or all(finding.starts_afresh for finding in standing.counted)
-        trend = (*trend, Point(run.created, summary.completion_rate, run.commit, restarts, run.routes))[-TREND_LENGTH:]
-    still_open = tuple(_still_open(standing, results, summary.completion_rate))
+        trend = (*trend, summary.point(run, restarts))[-TREND_LENGTH:]
+    still_open = tuple(_still_open(standing, results, summary.rate or 0.0))
     notes = (*notes_on_the_base(standing), *notes_on(run, cases, still_open, recorded))
     is_clean = status == "passed" and run.mode == "check" and not (run.partial or run.shard or run.regraded)
     return Report(
@@ -71,8 +70,9 @@ def decide(run: Run) -> Report:
         format=FORMAT,
         verdict=Verdict(
             status,
-            (*(objection.reason for objection in opinion.objections), *doubts),
+            tuple(dict.fromkeys(objection.reason for objection in (*opinion.objections, *doubts))),
             (*notes, *(() if waivers else notes_on_cost(standing, summary))),
+            tuple(_grounds(standing, opinion, doubts)),
         ),
         summary=summary,
         recorded=recorded,
@@ -87,62 +87,12 @@ def decide(run: Run) -> Report:
     )
 
 
-def _unjudged(standing: Standing, opinion: Opinion) -> list[Finding]:
-    """Cases that broke, or that lack trials which could change the outcome."""
-    waiting = {f.case.name for f in standing.findings if f.rounds.trials < f.least_rounds and not f.quarantined}
-    waiting |= {f.case.name for f in standing.findings if f.has_error and not f.quarantined}
-    if not waiting and (standing.run.records or not opinion.objections):
-        # The shards could not know all that their merge would find, and it cannot take samples.
-        requests = requests_to_judge(standing, opinion) or (
-            () if standing.run.sharded else requests_to_record(standing)
-        )
-        waiting = {request.case for request in requests}
-    return [finding for finding in standing.findings if finding.case.name in waiting]
-
-
-def _doubts(standing: Standing, opinion: Opinion, unjudged: list[Finding]) -> Iterator[str]:
-    run = standing.run
-    yield from (obstacle.reason for obstacle in run.obstacles)
-    errors = [trial.message for f in unjudged for trial in f.case.attempts if trial.outcome == "error"]
-    if stale := {f.case.name: why for f in unjudged if (why := _needs_run(f.case))}:
-        why = next(iter(stale.values())) if len(set(stale.values())) == 1 else "their saved traces will not do"
-        yield f"{counted(len(stale), 'case')} could not be judged ({listed(list(stale))}): {why}; use `goldgate run`"
-    if (others := [f.case.name for f in unjudged if f.case.name not in stale]) and (errors or not run.obstacles):
-        cause = Counter(errors).most_common(1)[0][0] if errors else "more trials are needed, from `goldgate run`"
-        yield f"{counted(len(others), 'case')} could not be judged ({listed(others)}): {cause}"
-    if standing.run.records or not opinion.objections:
-        yield from _undecided(standing)
-    if unjudged or run.obstacles or run.shard or any(f.overall.passes for f in standing.counted):
-        return
-    same = [f.same for f in standing.counted if f.same]
-    if any(main.status != "failed" for main in same):
-        return
-    reasons = {t.failure_reason for f in standing.findings if not f.quarantined for t in f.case.attempts}
-    reasons |= {main.failure_reason for main in same}
-    if run.records:
-        yield "nothing passed, so this run cannot be a baseline"
-    elif not any(finding.overall.trials or finding.same for finding in standing.findings):
-        yield "no case could be judged"
-    elif reasons and reasons <= {"exception", "timeout"} and not opinion.objections:
-        yield "the agent gave no answer in any trial"
-
-
-def _undecided(standing: Standing) -> Iterator[str]:
-    """Such a run is not recorded, or the suspect trials would weaken the records."""
-    for hearing in standing.hearings:
-        if hearing.assessment.is_collapse:
-            yield (
-                "over half of the pass rate is lost, and the base commit is too poor for a duel to clear this change"
-                f"{side_by_side(hearing.findings, standing.run)}; check the provider, and run it again"
-            )
-        elif hearing.assessment.conclusion == "undecided":
-            suspects = listed([finding.case.name for finding in hearing.culprits]) or "the suite"
-            duel = side_by_side(hearing.accused, standing.run)
-            yield f"the trials ran out before {suspects} could be cleared{duel}; run it again, or raise `gate.budget`"
-
-
-def _needs_run(case: CaseRun) -> str:
-    return case.regrading.needs_run if case.regrading else ""
+def _grounds(standing: Standing, opinion: Opinion, doubts: list[Objection]) -> Iterator[Ground]:
+    yield from (Ground(objection.kind, objection.culprits, blocks=True) for objection in opinion.objections)
+    # A blocked run stops short of the rounds that would settle a near miss. Once accepted, it would take them.
+    if opinion.objections and minimum_rates(standing).requests and not has_collapsed(standing.run):
+        yield Ground("near_minimum", blocks=True)
+    yield from (Ground(doubt.kind, doubt.culprits) for doubt in doubts)
 
 
 def _result(finding: Finding, standing: Standing, blocks: bool, has_drifted: bool, at_new_level: bool) -> CaseResult:
@@ -247,7 +197,7 @@ def _explain(finding: Finding, run: Run, status: CaseStatus) -> str:
     causes = Counter(trial.message for trial in finding.case.attempts if trial.outcome == wanted)
     cause = causes.most_common(1)[0][0] if causes else ""
     if not now.trials:
-        return cause or _needs_run(finding.case) or "not run"
+        return cause or needs_run(finding.case) or "not run"
     counts = counts_of(finding, run)
     if (regrading := finding.case.regrading) and regrading.changed_trials:
         saved = regrading.saved

@@ -79,4 +79,4 @@ def notes_on_cost(standing: Standing, summary: Summary) -> Iterator[str]:
     elif costs.seems_over(allowed) and costs.was_cold(allowed):
         yield "The first trials cost more than later ones, as when the provider's cache is cold. That is no rise."
     elif costs.seems_over(allowed) and not standing.can_add_round:
-        yield "A round cost more than `max_cost_increase` allows, but trials vary too much for that to be sure."
+        yield "The cases cost more than `max_cost_increase` allows, but trials vary too much for that to be sure."

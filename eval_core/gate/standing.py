@@ -17,8 +17,12 @@ MOST_EXTRA_ROUNDS = 4
 
 
 class Objection(NamedTuple):
-    """`culprits` are the cases that it is about. An `accept` entry for `waiver` would settle it."""
+    """`culprits` are the cases that it is about. An `accept` entry for `waiver` would settle it.
 
+    Its `kind` picks the advice in render/advice.py.
+    """
+
+    kind: str
     reason: str
     culprits: tuple[str, ...] = ()
     waiver: str = ""
@@ -92,6 +96,6 @@ def names_of(findings: Iterable[Finding]) -> tuple[str, ...]:
     return tuple(finding.case.name for finding in findings)
 
 
-def naming(reason: str, culprits: list[Finding]) -> Objection:
+def naming(kind: str, reason: str, culprits: list[Finding]) -> Objection:
     names = names_of(culprits)
-    return Objection(f"{reason}: {listed(list(names))}", names)
+    return Objection(kind, f"{reason}: {listed(list(names))}", names)

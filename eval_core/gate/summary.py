@@ -14,7 +14,7 @@ def summarise(
     statuses = Counter(case.status for case in cases)
     rounds = [rated for case in cases if (rated := case.rated).trials]
     same = sum(case.same for case in cases)
-    rate = mean_rate(rounds) or 0.0
+    rate = mean_rate(rounds)
     retries = sum(trial.retries for case in cases for trial in case.attempts)
     costs = [(cost, case.before.cost if case.before else None) for case in cases if (cost := cost_of(case))]
     costs += [(cost, cost) for case in cases if case.same and case.before and (cost := case.before.cost)]
@@ -30,7 +30,7 @@ def summarise(
         errors=statuses["error"],
         skipped=statuses["skipped"],
         completion_rate=rate,
-        interval=wilson_interval(rate, len(rounds)),
+        interval=wilson_interval(rate or 0.0, len(rounds)),
         pass_k={} if same else pass_hat_k(rounds),  # that of the live cases alone would pass for the suite's
         failure_reasons=dict(Counter(case.failure_reason for case in cases if case.failure_reason).most_common()),
         triage=dict(Counter(case.triage.label for case in cases if case.triage and case.failure_reason).most_common()),
@@ -65,7 +65,9 @@ def _total(costs: list[Cost]) -> Cost:
 
 
 def _rate_before(cases: Sequence[CaseResult]) -> float | None:
-    priors = [case.before for case in cases if case.before and not case.skip]
+    """Of the cases that have a rate now, if any has, so that an outage does not look like a rise or a fall."""
+    rated = [case for case in cases if case.rated.trials] or cases
+    priors = [case.before for case in rated if case.before and not case.skip]
     return None if any(prior.pending for prior in priors) else mean_rate(prior.record.unbiased for prior in priors)
 
 
@@ -73,6 +75,7 @@ def _capability(cases: list[CaseResult]) -> Capability:
     return Capability(
         total=len(cases),
         passed=sum(case.status == "passed" for case in cases),
-        completion_rate=mean_rate(case.rated for case in cases) or 0.0,
+        completion_rate=mean_rate(case.rated for case in cases),
         rate_before=_rate_before(cases),
+        unrated=sum(not case.rated.trials for case in cases),
     )

@@ -18,9 +18,10 @@ def annotate(level: Literal["error", "warning", "notice"], message: str, **place
 
 def set_outputs(outputs: Mapping[str, object]) -> None:
     delimiter = secrets.token_hex(16)
+    texts = {name: "" if value is None else str(value) for name, value in outputs.items()}
     entries = (
-        f"{name}<<{delimiter}\n{value}\n{delimiter}\n" if "\n" in str(value) else f"{name}={value}\n"
-        for name, value in outputs.items()
+        f"{name}<<{delimiter}\n{value}\n{delimiter}\n" if "\n" in value else f"{name}={value}\n"
+        for name, value in texts.items()
     )
     _append("GITHUB_OUTPUT", "".join(entries))
 

@@ -16,12 +16,21 @@ Status = Literal["passed", "blocked", "inconclusive"]
 Change = Literal["regressed", "suspect", "drifted", "accepted", "fixed", "new", "edited", "unchanged"]
 
 
+class Ground(Value, frozen=True):
+    """Why a run did not pass, as data: see render/advice.py for each `kind`. Unless it `blocks`, it leaves a doubt."""
+
+    kind: str
+    cases: tuple[str, ...] = ()
+    blocks: bool = False
+
+
 class Verdict(Value, frozen=True):
     """`reasons` come worst first, and are empty when the gate passed. `notes` never affect the status."""
 
     status: Status
     reasons: tuple[str, ...]
     notes: tuple[str, ...] = ()
+    grounds: tuple[Ground, ...] = ()
 
 
 class CaseResult(CaseRun, frozen=True, kw_only=True):
@@ -64,10 +73,13 @@ class CaseResult(CaseRun, frozen=True, kw_only=True):
 
 
 class Capability(Value, frozen=True):
+    """So many of its cases are `unrated`. If all are, it has no rate."""
+
     total: int
     passed: int
-    completion_rate: float
+    completion_rate: float | None
     rate_before: float | None = None
+    unrated: int = 0
 
 
 class RoundCost(Value, frozen=True):
@@ -98,7 +110,7 @@ class Summary(Value, frozen=True, kw_only=True):
     flaky: int
     errors: int
     skipped: int
-    completion_rate: float
+    completion_rate: float | None
     interval: tuple[float, float]
     pass_k: dict[int, float]
     failure_reasons: dict[str, int]
@@ -114,8 +126,15 @@ class Summary(Value, frozen=True, kw_only=True):
     saved: RoundCost | None = None
 
     @property
-    def has_rate(self) -> bool:
-        return bool(self.pass_k or self.same)
+    def rate(self) -> float | None:
+        """None if no case was judged, where format 1 has a `completion_rate` of 0."""
+        return self.completion_rate if self.pass_k or self.same else None
+
+    def point(self, run: Run, restarts: bool = False) -> Point:
+        """The run's place in the trend. It has a cost only if that covers every case."""
+        cost = self.round_cost if self.round_cost and self.round_cost.cases == self.total - self.skipped else None
+        tokens, dollars = (cost.tokens, cost.dollars) if cost else (None, None)
+        return Point(run.created, self.rate or 0.0, run.commit, restarts, run.routes, tokens, dollars)
 
 
 class Report(Run, frozen=True, kw_only=True):

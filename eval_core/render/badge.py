@@ -14,9 +14,10 @@ _PADDING = 12
 
 def _message(report: Report) -> str:
     """The passes of an average round, so that a run with more trials does not look better or worse."""
-    summary = report.summary
-    passes = round(sum(case.rated.rate for case in report.cases))
-    return f"{report.verdict.status}{' (partial)' if report.partial else ''} {passes}/{summary.total - summary.skipped}"
+    rated = [case.rated for case in report.cases if case.rated.trials]
+    unrated = report.summary.total - report.summary.skipped - len(rated)
+    count = f" {round(sum(tally.rate for tally in rated))}/{len(rated)}" + f", {unrated} not judged" * (unrated > 0)
+    return f"{report.verdict.status}{' (partial)' * report.partial}{count if rated else ', nothing judged'}"
 
 
 def render_badge_json(report: Report) -> str:

@@ -18,8 +18,8 @@ def _spent(report: Report) -> str:
         return ""
     total = spending.total
     if not (total.calls or spending.reported_tokens):
-        if not any(case.trials for case in report.cases) and any(case.replay for case in report.cases):
-            return ""  # nothing ran live, so there was no call to miss
+        if not any(case.trials for case in report.cases):
+            return ""  # nothing ran live to its end, so there was no call to miss
         is_idle = report.policy.max_cost_increase is not None and not (report.waivers_wanted or report.obstacles)
         return "" if report.regraded else "no model calls were observed" + ", so cost is not gated" * is_idle
     if not total.calls:
@@ -37,17 +37,14 @@ def _spent(report: Report) -> str:
 def _round(report: Report) -> str:
     if (round_cost := report.summary.round_cost) is None or is_all_same(report):
         return ""
-    of = (
-        ""
-        if round_cost.cases == len(report.cases) - report.summary.skipped
-        else f" of {counted(round_cost.cases, 'case')}"
-    )
+    is_all = round_cost.cases == len(report.cases) - report.summary.skipped
+    once = "one trial of every case" if is_all else f"one trial each of {counted(round_cost.cases, 'case')}"
     least = "" if round_cost.is_whole else "at least "
     if round_cost.dollars is None:
         was = "" if round_cost.tokens_before is None else f", was {round_cost.tokens_before:,.0f}"
-        return f"a round{of} takes {least}{round_cost.tokens:,.0f} tokens{was}"
+        return f"{once} takes {least}{round_cost.tokens:,.0f} tokens{was}"
     was = "" if round_cost.dollars_before is None else f", was {dollars(round_cost.dollars_before)}"
-    return f"a round{of} costs {least}{dollars(round_cost.dollars)}{was}"
+    return f"{once} costs {least}{dollars(round_cost.dollars)}{was}"
 
 
 def _saved(report: Report) -> str:

@@ -12,6 +12,7 @@ from eval_core.model.report import Report
 from eval_core.model.run import Point
 from eval_core.model.text import SPAN, percent, printable, shorten_spans
 from eval_core.render import cost_words, replay_words, words
+from eval_core.render.advice import advise
 from eval_core.render.templating import asset, template
 
 MOST_LINES = 30
@@ -54,6 +55,7 @@ def render_html(report: Report) -> list[bytes]:
         commit=(report.commit or "")[:7],
         headline=words.headline(report),
         lines=[
+            *advise(report).steps,
             *(f"Also: {reason}" for reason in report.verdict.reasons[1:]),
             f"{words.rate(report)} · {words.baseline(report)}",
             *filter(None, [replay_words.sameness(report), cost_words.line(report)]),
@@ -65,7 +67,7 @@ def render_html(report: Report) -> list[bytes]:
         groups=[group._replace(lines=printable(group.lines)) for group in groups[:MOST_LINES]],
         more_groups=max(len(groups) - MOST_LINES, 0),
         blocks=[printable(obstacle.detail) for obstacle in report.obstacles if obstacle.detail],
-        accept=printable(words.accept_snippet(report)),
+        accept=printable(advise(report).accept),
         figures=_figures(report),
         charts={"Pass rate by capability": _capabilities(report), "Why cases failed": _reasons(report)},
         models={printable(name): figures for name, figures in cost_words.by_model(report).items()},
@@ -109,8 +111,8 @@ def _capabilities(report: Report) -> list[Bar]:
         return Bar(printable(name), percent(rate) + (f", was {mark}" if mark else ""), percent(rate), mark)
 
     summary = report.summary
-    parts = [bar(name, part.completion_rate, part.rate_before) for name, part in summary.capabilities.items()]
-    return [bar("All cases", summary.completion_rate, summary.rate_before), *parts]
+    parts = [bar(name, part.completion_rate or 0, part.rate_before) for name, part in summary.capabilities.items()]
+    return [bar("All cases", summary.rate or 0, summary.rate_before), *parts]
 
 
 def _reasons(report: Report) -> list[Bar]:
@@ -121,8 +123,8 @@ def _reasons(report: Report) -> list[Bar]:
 
 def _trend(report: Report) -> list[Dot]:
     points = list(report.trend)
-    if points and not report.recorded and report.summary.has_rate and not (report.partial or report.shard):
-        points.append(Point(report.created, report.summary.completion_rate, "this run"))
+    if points and not report.recorded and report.summary.rate is not None and not (report.partial or report.shard):
+        points.append(Point(report.created, report.summary.rate, "this run"))
     return [
         Dot(
             round(_TREND_WIDTH * index / (len(points) - 1), 1),

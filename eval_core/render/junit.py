@@ -7,6 +7,7 @@ from junit_xml import TestCase, TestSuite
 from eval_core.model.report import CaseResult, Report
 from eval_core.model.text import printable, shorten
 from eval_core.render import words
+from eval_core.render.advice import advise
 
 # junit-xml leaves out a time of zero, which some readers then show as NaN.
 _INSTANT = 0.001
@@ -54,7 +55,8 @@ def _test(case: CaseResult, group: str, report: Report) -> TestCase:
 
 def _body(case: CaseResult, report: Report) -> str:
     lines = [case.explanation]
-    if trial := case.example:
+    if (shown := words.shown_trial(case)) is not None:
+        trial = case.attempts[shown]
         lines += [f"{check.check}: {check.message}" for check in trial.checks if check.outcome != "passed"]
         trace = trial.trace
         parts = {
@@ -69,8 +71,12 @@ def _body(case: CaseResult, report: Report) -> str:
 
 def _gate(report: Report, group: str) -> TestCase:
     test = TestCase("gate", classname=f"{group}.gate", elapsed_sec=_INSTANT, file=printable(report.suite), line=1)
+    advice = advise(report)
+    steps = [*(f"Next: {step}" for step in advice.steps), *filter(None, [advice.accept])]
     if report.verdict.status != "passed":
         details = [obstacle.detail for obstacle in report.obstacles if obstacle.detail]
-        body = "\n".join([*report.verdict.reasons, *details])
+        body = "\n".join([*report.verdict.reasons, *details, *steps])
         test.add_failure_info(printable(words.headline(report)), printable(body), report.verdict.status)
+    else:
+        test.stdout = "\n".join(steps)
     return test

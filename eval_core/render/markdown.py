@@ -2,6 +2,7 @@
 
 import re
 from difflib import SequenceMatcher
+from itertools import chain, repeat
 from typing import NamedTuple
 
 from jinja2 import Template
@@ -10,6 +11,7 @@ from eval_core.model.report import CaseResult, Report
 from eval_core.model.text import SPAN, fenced, printable, quote, shorten, shorten_spans
 from eval_core.model.trial import Trial
 from eval_core.render import cost_words, replay_words, words
+from eval_core.render.advice import advise
 from eval_core.render.templating import template
 
 # Under GitHub's limits, with room for the marker that finds the comment again.
@@ -72,19 +74,20 @@ def _render_within(report: Report, link: str | None, rows: int, most_bytes: int)
     edits = words.edit_lines(report)
     lead, sameness = words.lead(report), list(filter(None, [replay_words.sameness(report)]))
     is_calm = lead == words.standing(report)  # after a failure's cause, sameness would read as part of it
+    advice, is_clean = advise(report), is_calm and report.verdict.status == "passed"
     constant = {
         "icon": words.ICONS[report.verdict.status],
         "headline": words.headline(report),
-        "lead": " · ".join([lead, *sameness]) if is_calm else lead,
+        "lead": " · ".join([lead, *sameness, *advice.steps * is_clean]) if is_calm else lead,
         "rate": words.rate(report),
-        "baseline": words.baseline(report),
+        "baseline": " · ".join(filter(None, [words.baseline(report), words.models(report)])),
         "costs": [*([] if is_calm else sameness), *cost_words.summary(report), *cost_words.price_hint(report)],
         "suite": report.suite_name or (report.suite if report.suite != "goldgate.yaml" else None),
         "link": link,
         "reach": words.reach(report),
         "rerun": words.rerun_command(report, failing[0]) if failing else None,
-        "accept": words.accept_snippet(report),
-        "way_out": words.other_way_out(report),
+        "steps": () if is_clean else advice.steps,
+        "accept": advice.accept,
         "detail": next((obstacle.detail[-_LONGEST_BLOCK:] for obstacle in report.obstacles if obstacle.detail), None),
     }
     remarks = [f"Also: {reason}" for reason in report.verdict.reasons[1:]]
@@ -100,7 +103,7 @@ def _render_within(report: Report, link: str | None, rows: int, most_bytes: int)
             diagnoses=shown_groups[:unfolded],
             groups=Shown([*shown_groups[unfolded:]], len(groups) - len(shown_groups)),
             quiet_count=len(quiet),
-            details=[_detail(case, trial) for case in failing[: rows // ROWS_PER_DETAIL] if (trial := case.example)],
+            details=[_detail(case) for case in failing[: rows // ROWS_PER_DETAIL] if case.attempts],
         )
         if not rows or len(text.encode()) <= most_bytes:
             return text
@@ -114,17 +117,18 @@ def _row(case: CaseResult) -> dict[str, object]:
         "name": case.name,
         "label": words.label(case) + (", critical" if case.severity == "critical" else ""),
         "before": f"{record.passes}/{record.trials}" if record.trials else "–",
-        "now": "same" if case.same else f"{case.passes}/{case.trials}",
+        "now": "same" if case.same else f"{case.passes}/{case.trials}" if case.trials else "–",
         "cause": example.message if example else "",
     }
 
 
-def _detail(case: CaseResult, trial: Trial) -> dict[str, object]:
+def _detail(case: CaseResult) -> dict[str, object]:
+    trial = case.attempts[words.shown_trial(case) or 0]
     before = case.before.example if case.before else None
     return {
         "name": case.name,
         "failed": [check for check in trial.checks if check.outcome != "passed"][:5],
-        "calls": _call_changes(_calls(before), _calls(trial)),
+        "calls": _call_changes(_calls(before), _calls(trial), trial.trace.tool_calls),
         "has_before": _calls(before) is not None,
         "output": shorten(trial.trace.output or "", 600),
         "traceback": trial.trace.traceback[-1200:],
@@ -134,11 +138,10 @@ def _detail(case: CaseResult, trial: Trial) -> dict[str, object]:
 def _calls(trial: Trial | None) -> list[str] | None:
     if trial is None or trial.trace.calls is None:
         return None
-    lines = (f"{call.name} {call.args}".strip().replace("\n", " ") for call in trial.trace.calls[:200])
-    return [line if len(line) <= _LONGEST_CALL else line[:_LONGEST_CALL] + "…" for line in lines]
+    return [f"{call.name} {call.args}".strip().replace("\n", " ") for call in trial.trace.calls]
 
 
-def _call_changes(before: list[str] | None, now: list[str] | None) -> str:
+def _call_changes(before: list[str] | None, now: list[str] | None, made: int) -> str:
     if now is None:
         return ""
     before = now if before is None else before
@@ -146,13 +149,23 @@ def _call_changes(before: list[str] | None, now: list[str] | None) -> str:
     for kind, old_start, old_end, new_start, new_end in SequenceMatcher(None, before, now, False).get_opcodes():
         old, new = before[old_start:old_end], now[new_start:new_end]
         if kind != "equal":
-            lines += [f"- {line}" for line in old] + [f"+ {line}" for line in new]
+            lines += [f"- {_around(line, rival)}" for line, rival in zip(old, chain(new, repeat("")), strict=False)]
+            lines += [f"+ {_around(line, rival)}" for line, rival in zip(new, chain(old, repeat("")), strict=False)]
         elif len(new) > 4 and len(now) > _MOST_CALLS // 2:
-            lines += [f"  {new[0]}", f"  … {len(new) - 2} more calls", f"  {new[-1]}"]
+            lines += [f"  {_around(new[0])}", f"  … {len(new) - 2} more calls", f"  {_around(new[-1])}"]
         else:
-            lines += [f"  {line}" for line in new]
+            lines += [f"  {_around(line)}" for line in new]
     more = [f"  … {len(lines) - _MOST_CALLS} more lines"] if len(lines) > _MOST_CALLS else []
-    return "\n".join(lines[:_MOST_CALLS] + more)
+    uncompared = [f"  … {made - len(now):,} more calls, which were not compared"] if made > len(now) else []
+    return "\n".join(lines[:_MOST_CALLS] + more + uncompared)
+
+
+def _around(line: str, rival: str = "") -> str:
+    """Short, but with the place where it first differs from its rival."""
+    alike = next((place for place, pair in enumerate(zip(line, rival, strict=False)) if pair[0] != pair[1]), 0)
+    if alike > _LONGEST_CALL * 3 // 4:
+        line = f"{line[: _LONGEST_CALL // 4]}…{line[alike - _LONGEST_CALL // 4 :]}"
+    return line if len(line) <= _LONGEST_CALL else line[:_LONGEST_CALL] + "…"
 
 
 def render_usage_error(message: str) -> str:

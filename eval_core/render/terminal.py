@@ -7,6 +7,7 @@ from eval_core.model.case import Case
 from eval_core.model.report import CaseResult, Report
 from eval_core.model.text import counted, percent, quote, shorten, shorten_spans
 from eval_core.render import cost_words, replay_words, words
+from eval_core.render.advice import advise
 
 MOST_ROWS = 20
 MOST_DIFFS = 3
@@ -43,10 +44,6 @@ def render_terminal(report: Report) -> Iterator[Line]:
         yield Line(reach, "dim")
     if failing := next((case for case in cases if case.status != "passed"), None):
         yield Line(f"Rerun a case: {words.rerun_command(report, failing)}", "dim")
-    if snippet := words.accept_snippet(report):
-        yield Line(f"If the change is intended, add to {report.suite}:\n{snippet}", "dim")
-    if way_out := words.other_way_out(report):
-        yield Line(way_out, "dim")
     yield from verdict_lines(report)
 
 
@@ -68,6 +65,11 @@ def _last_words(case: CaseResult) -> Iterator[Line]:
 
 
 def verdict_lines(report: Report) -> Iterator[Line]:
+    advice = advise(report)
+    yield Line()
+    yield from (Line(f"Next: {step}") for step in advice.steps)
+    if advice.accept:
+        yield Line(f"If the change is intended, add to {report.suite}:\n{advice.accept}", "dim")
     yield Line()
     style = _VERDICT_STYLES[report.verdict.status]
     yield Line(words.headline(report), style)
@@ -98,22 +100,22 @@ def _figures(report: Report) -> Iterator[Line]:
     yield Line(
         f"{words.standing(report)} · {counted(summary.agent_calls, 'agent call')}{retried} · {report.seconds:.1f} s"
     )
-    steady = [f"pass^{k} {percent(chance)}" for k, chance in summary.pass_k.items() if k > 1][-1:]
-    yield Line(" · ".join([words.rate(report), *steady, words.baseline(report)]))
-    width = max(map(len, summary.capabilities), default=0)
-    for name, capability in list(summary.capabilities.items())[:MOST_ROWS]:
+    parts = [words.rate(report), words.steadiness(report), words.baseline(report), words.models(report)]
+    yield Line(" · ".join(filter(None, parts)))
+    capabilities = words.capabilities(report)
+    width = max((len(name) for name, _ in capabilities[:MOST_ROWS]), default=0)
+    for name, capability in capabilities[:MOST_ROWS]:
         was = "" if capability.rate_before is None else f"  (was {percent(capability.rate_before)})"
-        yield Line(
-            f"  {name:<{width}}  {percent(capability.completion_rate):>6} of {counted(capability.total, 'case')}{was}"
-        )
+        yield Line(f"  {name:<{width}}  {words.capability_rate(capability)}{was}")
+    yield from left_out(len(capabilities), "row")
     if cost := cost_words.line(report):
         yield Line(cost)
     models = cost_words.by_model(report)
     width = max(map(len, models), default=0)
     yield from (Line(f"  {name:<{width}}  {figures}") for name, figures in models.items())
-    for title, tally in (("Failure reasons", summary.failure_reasons), ("Triage", summary.triage)):
+    for title, tally in (("How cases failed", words.failure_reasons(report)), ("Triage", summary.triage)):
         if tally:
-            yield Line(f"{title}: " + ", ".join(f"{reason} {count}" for reason, count in tally.items()))
+            yield Line(f"{title}: " + ", ".join(f"{reason} ({count:,})" for reason, count in tally.items()))
 
 
 def render_listing(cases: list[Case]) -> Iterator[Line]:

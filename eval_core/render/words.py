@@ -1,17 +1,21 @@
 """What every format says, worked out once. Text from users and agents is in `code spans`."""
 
-import json
 import shlex
 from datetime import timedelta
 
 from eval_core.model.case import SEVERITIES
-from eval_core.model.policy import REASON_TO_FILL_IN, RELEASE, WHOLE_SUITE
-from eval_core.model.report import CaseResult, Report
+from eval_core.model.report import Capability, CaseResult, Report
 from eval_core.model.tally import Tally
-from eval_core.model.text import counted, percent, quote
+from eval_core.model.text import counted, listed, percent, quote
 from eval_core.render import cost_words
 
 ICONS = {"passed": "✅", "blocked": "❌", "inconclusive": "⚠️"}
+REASONS = {
+    "wrong_output": "wrong answer or action",
+    "partial_completion": "stopped partway",
+    "exception": "crashed",
+    "timeout": "timed out",
+}
 # Smaller differences in calls are ordinary variation. Time varies more, and with the machine.
 NOTABLE_COST_CHANGE = {"tool_calls": 0.2, "seconds": 0.5}
 LEAST_NOTABLE_COST = 10
@@ -26,7 +30,7 @@ def headline(report: Report) -> str:
     title = verdict.status.capitalize() + (f" ({', '.join(scope)})" if scope else "")
     if verdict.reasons:
         return f"{title}: {verdict.reasons[0]}"
-    warnings = [f"{counted(len(slips), 'critical case')} failed at times"] if (slips := _slips(report)) else []
+    warnings = [f"{counted(len(slipped), 'critical case')} failed at times"] if (slipped := slips(report)) else []
     warnings += ["the provider or the environment has drifted"] if report.drifted else []
     but = f", but {' and '.join(warnings)}" if warnings else ""
     return f"{title}: {'no regressions' if report.baseline else 'nothing blocks'}{but}"
@@ -37,7 +41,7 @@ def _is_slip(case: CaseResult) -> bool:
     return case.severity == "critical" and case.passes < case.trials and not case.quarantined
 
 
-def _slips(report: Report) -> list[CaseResult]:
+def slips(report: Report) -> list[CaseResult]:
     return list(filter(_is_slip, report.cases))
 
 
@@ -54,13 +58,19 @@ def lead(report: Report) -> str:
     worst = next(iter(changed_cases(report)), None)
     if worst and (worst.blocks or (worst.status == "error" and not report.obstacles)):
         return f"{quote(worst.name)} {worst.explanation}"
-    if report.verdict.status == "passed" and (slips := _slips(report)):
-        return f"{quote(slips[0].name)} {slips[0].explanation}"
+    if report.verdict.status == "passed" and (slipped := slips(report)):
+        return f"{quote(slipped[0].name)} {slipped[0].explanation}"
     return report.unaccepted_edits[0].text if report.unaccepted_edits else standing(report)
+
+
+def judged_nothing(report: Report) -> bool:
+    return not any(case.trials or case.same for case in report.cases)
 
 
 def standing(report: Report) -> str:
     summary = report.summary
+    if judged_nothing(report):
+        return f"None of the {summary.total:,} cases was judged" if summary.total > 1 else "No case was judged"
     others = {
         "failed": summary.failed,
         "flaky": summary.flaky,
@@ -73,12 +83,48 @@ def standing(report: Report) -> str:
 
 def rate(report: Report) -> str:
     summary = report.summary
-    if not summary.has_rate:
+    if summary.rate is None:
         return "No pass rate"
     low, high = summary.interval
     was = "" if summary.rate_before is None else f", was {percent(summary.rate_before)}"
     scope = " of those judged" if summary.errors else ""
-    return f"Pass rate {percent(summary.completion_rate)}{scope} (likely {low:.0%} to {high:.0%}){was}"
+    return f"Pass rate {percent(summary.rate)}{scope} (likely {low:.0%} to {high:.0%}){was}"
+
+
+def steadiness(report: Report) -> str:
+    """What the literature calls pass^k, for the largest k."""
+    trials, chance = max(report.summary.pass_k.items(), default=(0, 0.0))
+    return f"{percent(chance)} of cases pass {trials} times in a row" if trials > 1 else ""
+
+
+def capabilities(report: Report) -> list[tuple[str, Capability]]:
+    """The one that fell furthest comes first, then the lowest. Those with no rate come last."""
+
+    def badness(part: Capability) -> tuple[float, ...]:
+        if (now := part.completion_rate) is None:
+            return (1,)
+        return 0, round(min(now - (part.rate_before or 0), 0), 6), now
+
+    return sorted(report.summary.capabilities.items(), key=lambda item: badness(item[1]))
+
+
+def capability_rate(part: Capability) -> str:
+    if part.completion_rate is None:
+        return "not judged"
+    judged = f"{part.total - part.unrated:,} judged of " if part.unrated else ""
+    return f"{percent(part.completion_rate)} of {judged}{counted(part.total, 'case')}"
+
+
+def failure_reasons(report: Report) -> dict[str, int]:
+    """How many cases failed, always or at times, in each way."""
+    reasons = {REASONS.get(reason, reason): count for reason, count in report.summary.failure_reasons.items()}
+    return reasons | ({"passed only at times": report.summary.flaky} if report.summary.flaky else {})
+
+
+def models(report: Report) -> str:
+    now, before = report.models_that_ran, report.baseline.models if report.baseline else ()
+    was = f", was {listed(list(before))}" if before and set(before) != set(now) else ""
+    return f"{'model' if len(now) == 1 else 'models'} {listed(list(now))}{was}" if now else ""
 
 
 def baseline(report: Report) -> str:
@@ -113,7 +159,7 @@ def _effort_changes(report: Report) -> list[str]:
     for field, share in NOTABLE_COST_CHANGE.items() if before else ():
         old, new = getattr(before, field), getattr(now, field)
         if old and abs(new - old) >= max(share * old, LEAST_NOTABLE_COST):
-            changes.append(f"One round now takes {new:,.0f} {field.replace('_', ' ')}, and took {old:,.0f}.")
+            changes.append(f"One trial of every case takes {new:,.0f} {field.replace('_', ' ')}, was {old:,.0f}.")
     return changes
 
 
@@ -178,6 +224,17 @@ def before(case: CaseResult) -> Tally:
     return case.control if case.before.pending and case.control else case.before.record.tally
 
 
+def shown_trial(case: CaseResult) -> int | None:
+    """The place of the trial to look at first: one that failed before one that an outage spoiled."""
+
+    def merit(place: int) -> tuple[object, ...]:
+        trial = case.attempts[place]
+        outcome = ("passed", "error", "failed").index(trial.outcome)
+        return outcome, not trial.trace.figures_only, case.explanation.endswith(trial.message)
+
+    return max(range(len(case.attempts)), key=merit, default=None)
+
+
 def unaccepted(report: Report) -> dict[str, None]:
     return dict.fromkeys(edit.what for edit in report.unaccepted_edits)
 
@@ -199,35 +256,3 @@ def try_command(name: str, suite: str) -> str:
     names = [name] if suite == "goldgate.yaml" else [name, suite]
     end_of_options = ["--"] if any(name.startswith("-") for name in names) else []
     return shlex.join(["goldgate", "try", *end_of_options, *names])
-
-
-def accept_snippet(report: Report, most: int = 5) -> str:
-    """What to add to the suite if the change is meant. Empty where accepting would not help."""
-    blocking = [case for case in report.cases if case.blocks and case.severity != "critical" and not case.quarantine]
-    regressed = [case.name for case in blocking if case.change == "regressed"]
-    if report.broad_drop or len(regressed) > most:
-        regressed = [WHOLE_SUITE]
-    if report.mode == "release" and regressed:
-        regressed = [RELEASE]
-    if report.collapsed:
-        regressed = []
-    subjects = list(dict.fromkeys([*unaccepted(report), *regressed, *report.strange_tools, *report.waivers_wanted]))[
-        :most
-    ]
-    entries = [f"  - {{what: {json.dumps(what, ensure_ascii=False)}, why: {REASON_TO_FILL_IN}}}" for what in subjects]
-    return "\n".join(["accept:", *entries]) if entries else ""
-
-
-def other_way_out(report: Report) -> str:
-    """For failures that no `accept` entry excuses."""
-    if report.collapsed:
-        return "No `accept` entry excuses a change that loses over half of the pass rate. Mend it, or update the cases."
-    if any(case.blocks and case.quarantine for case in report.cases):
-        return "A case whose quarantine has expired blocks until it passes, or gets a later date and an `accept` entry."
-    stuck = [case for case in report.cases if case.blocks and (case.severity == "critical" or case.change == "new")]
-    if not stuck:
-        return ""
-    accepted = " and an `accept` entry" if any(case.before for case in stuck) else ""
-    is_critical = any(case.severity == "critical" for case in stuck)
-    rule = "A critical case blocks until it is mended" if is_critical else "A new case blocks until it passes"
-    return f"{rule}, or it gets `quarantine: {{reason, until}}`{accepted}."

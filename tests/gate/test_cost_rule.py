@@ -17,7 +17,8 @@ from eval_core.model.bill import Basis, Bill
 from eval_core.model.run import Edit, Origin, Pricing, Shard
 from eval_core.model.spending import ModelUse, Spending
 from eval_core.model.trial import Excerpt, Trial
-from eval_core.render import cost_words, words
+from eval_core.render import cost_words
+from eval_core.render.advice import advise
 from tests.gate.builders import HELD, TRIALS, accepting, asked, case, defined, run, table
 
 GATED = {"max_cost_increase": 0.5}
@@ -58,7 +59,7 @@ def suite(before=USUAL, size=10, **settings):
 @table(
     ("before", "now", "status", "calls", "said"),
     {
-        "the same": (USUAL, [seen()], "passed", 10, "a round costs $10.00, was $10.00"),
+        "the same": (USUAL, [seen()], "passed", 10, "one trial of every case costs $10.00, was $10.00"),
         "at the limit": (USUAL, [seen(1500)], "passed", 10, "costs $15.00, was $10.00"),
         "more tokens": (USUAL, [seen(7600)], "blocked", 30, "from $10.00 to $76.00, 7.6 times as much"),
         "more reported tokens": ([reported()] * 5, [reported(7600)], "blocked", 30, "10,000 to 76,000 tokens"),
@@ -87,7 +88,7 @@ def test_a_round_beside_the_baseline(before, now, status, calls, said):
     assert report.verdict.status == status
     assert not calls or report.summary.agent_calls == calls
     assert said.lower() in " ".join([*report.verdict.reasons, *report.verdict.notes, cost_words.line(report)]).lower()
-    assert ('what: "cost"' in words.accept_snippet(report)) == (status != "passed")
+    assert ('what: "cost"' in advise(report).accept) == (status != "passed")
     accepted = spend(suite(before, accept="cost"), *now)
     assert (accepted.verdict.status, accepted.verdict.notes, accepted.summary.agent_calls) == ("passed", (), 10)
     assert spend(suite(before, gate={}), *now).verdict.status == "passed"
@@ -112,7 +113,10 @@ def test_what_excuses_a_rise(settings, status):
 def test_only_cases_that_both_sides_have_unedited_count():
     cases = case("11111", bills=USUAL), case("11111", bills=USUAL, edited=True), case()
     report = spend(run(*cases, gate=GATED), seen(9000), a=[seen()])
-    assert (report.verdict.status, cost_words.line(report)) == ("passed", "A round of 1 case costs $1.00, was $1.00")
+    assert (report.verdict.status, cost_words.line(report)) == (
+        "passed",
+        "One trial each of 1 case costs $1.00, was $1.00",
+    )
 
 
 def test_luck_on_either_side_does_not_block():

@@ -167,7 +167,8 @@ def test_a_recording_run_takes_no_replay_for_a_trial():
             {},
             {"max_cost_increase": 0.5},
             {"a": "9"},
-            "a round went from $0.10 to $0.59, 5.9 times as much, and `max_cost_increase` allows 50% more",
+            "one trial of every case went from $0.10 to $0.59, 5.9 times as much, and `max_cost_increase` allows "
+            "50% more",
         ),
     },
 )

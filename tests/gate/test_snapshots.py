@@ -41,7 +41,7 @@ SHOP = {
     ),
     "f": failed("forbidden_tools", "called the forbidden `refund`", output="Refunded.", calls=(LOOKUP, REFUND)),
     "t": failed("agent", "did not finish within 60 s", "timeout"),
-    "e": Trial("error", message=OUTAGE, checks=(CheckResult("agent", "error", OUTAGE),), retries=2),
+    "e": Trial("error", message=OUTAGE, checks=(CheckResult("agent", "error", OUTAGE),), retries=2, met_outage=True),
 }
 
 

@@ -323,11 +323,15 @@ def test_the_summary():
         pass_k={1: 0.3, 2: 0.2},
         failure_reasons={"wrong_output": 2, "exception": 1},
         triage={"prompt": 1},
-        capabilities={"pay": Capability(2, 1, 0.75, 0.75), "find": Capability(1, 0, 0), "idle": Capability(1, 0, 0, 1)},
+        capabilities={
+            "pay": Capability(2, 1, 0.75, 0.75),
+            "find": Capability(1, 0, 0),
+            "idle": Capability(1, 0, None, 1, 1),
+        },
         agent_calls=16,
         retries=0,
         cost=Cost(),
-        rate_before=0.625,
+        rate_before=0.5,
     )
 
 

@@ -18,7 +18,7 @@ RECORD_MAIN = "run it again once the branch has recorded a baseline"
 
 def regressions(standing: Standing) -> Opinion:
     regressed = [f for f in standing.failing if f.regressed and not _outlasts_quarantine(f)]
-    return _slowness(regressed, standing) or holding_to_account(standing, regressed, "case", "regressed")
+    return _slowness(regressed, standing) or holding_to_account(standing, regressed, "regression", "case", "regressed")
 
 
 def _slowness(culprits: list[Finding], standing: Standing) -> Opinion | None:
@@ -32,17 +32,17 @@ def _slowness(culprits: list[Finding], standing: Standing) -> Opinion | None:
         f"{counted(len(names), 'case')} now time out ({listed(list(names))}), and the base commit could not be run "
         "to tell a slow provider from a slow agent; run it again"
     )
-    return Opinion(doubts=(Objection(doubt, names),))
+    return Opinion(doubts=(Objection("slow", doubt, names),))
 
 
-def holding_to_account(standing: Standing, failing: list[Finding], noun: str, verb: str) -> Opinion:
+def holding_to_account(standing: Standing, failing: list[Finding], kind: str, noun: str, verb: str) -> Opinion:
     """It objects to those that are this change's fault, and doubts where that cannot be told."""
     ours = [finding for finding in failing if blame_for(finding, standing.run) == "change"]
     unknown = [finding for finding in failing if blame_for(finding, standing.run) == "unknown"]
     doubt = f"{counted(len(unknown), noun)} {verb} ({listed(list(names_of(unknown)))}), {_maybe_main(unknown)}"
     return Opinion(
-        objections=(naming(f"{counted(len(ours), noun)} {verb}", ours),) if ours else (),
-        doubts=(Objection(doubt, names_of(unknown)),) if unknown else (),
+        objections=(naming(kind, f"{counted(len(ours), noun)} {verb}", ours),) if ours else (),
+        doubts=(Objection("unrecorded_base", doubt, names_of(unknown)),) if unknown else (),
     )
 
 
@@ -69,10 +69,10 @@ def broad_drop(standing: Standing) -> Opinion:
         asked = [replace(f, fell_by_record=True) for f in worse if f.case.control or f.waived_on_main]
         others = [finding for finding in asked if blame_for(finding, run) != "change"]
         if len(others) * 2 > len(asked) or (run.record_may_blame_others and not asked):
-            return Opinion(doubts=(Objection(f"{fall}, {_maybe_main(others)}", culprits),))
+            return Opinion(doubts=(Objection("unrecorded_base", f"{fall}, {_maybe_main(others)}", culprits),))
     if all(hearing.assessment.duel_odds >= DUEL_ODDS_TO_LEAN for hearing in hearings):
-        return Opinion((Objection(f"{subject} fell {scope}{side_by_side(accused, run)}", culprits),))
-    return Opinion((Objection(f"{fall}, far more than they vary by luck", culprits),))
+        return Opinion((Objection("drop", f"{subject} fell {scope}{side_by_side(accused, run)}", culprits),))
+    return Opinion((Objection("drop", f"{fall}, far more than they vary by luck", culprits),))
 
 
 def _subject_and_scope(hearings: list[Hearing], accused: list[Finding], standing: Standing) -> tuple[str, str]:
@@ -103,7 +103,8 @@ def unasked_base(standing: Standing) -> Opinion:
     names += [edit.what for edit in run.edits if edit.awaits_base and edit.control is None]
     if not names or run.obstacles:
         return Opinion()
-    return Opinion(doubts=(Objection(f"the base commit has not judged {listed(list(dict.fromkeys(names)))}"),))
+    doubt = f"the base commit has not judged {listed(list(dict.fromkeys(names)))}"
+    return Opinion(doubts=(Objection("unasked_base", doubt),))
 
 
 def expired_quarantines(standing: Standing) -> Opinion:
@@ -111,7 +112,7 @@ def expired_quarantines(standing: Standing) -> Opinion:
     failing = [finding for finding in standing.all_failing if _outlasts_quarantine(finding)]
     confirmed = [finding for finding in failing if finding.failure_is_confirmed]
     reason = f"the quarantine of {counted(len(confirmed), 'failing case')} has expired"
-    return Opinion((naming(reason, confirmed),) if confirmed else (), confirming(failing))
+    return Opinion((naming("quarantine", reason, confirmed),) if confirmed else (), confirming(failing))
 
 
 def _outlasts_quarantine(finding: Finding) -> bool:
@@ -139,4 +140,5 @@ def hidden_by_timeouts(standing: Standing) -> Opinion:
         f"{counted(len(confirmed), 'failing case')} only timed out on the baseline, so a break could not be seen "
         f"({listed(list(names_of(confirmed)))}); record again, raise `timeout_sec`, or quarantine"
     )
-    return Opinion(requests=confirming(hidden), doubts=(Objection(doubt, names_of(confirmed)),) if confirmed else ())
+    doubts = (Objection("slow_baseline", doubt, names_of(confirmed)),) if confirmed else ()
+    return Opinion(requests=confirming(hidden), doubts=doubts)

@@ -15,9 +15,10 @@ def guarded_edits(standing: Standing) -> Opinion:
     ours = [edit for edit in standing.run.unaccepted_edits if edit.what not in inherited or edit.is_this_changes]
     unknown = [edit for edit in standing.run.unaccepted_edits if edit not in ours]
     doubt = f"an earlier change may have made and accepted {counted(len(unknown), 'edit')} ({_subjects(unknown)})"
+    reason = f"{counted(len(ours), 'edit')} to the suite must be accepted: {_subjects(ours)}"
     return Opinion(
-        (Objection(f"{counted(len(ours), 'edit')} to the suite must be accepted: {_subjects(ours)}"),) if ours else (),
-        doubts=(Objection(f"{doubt}; {RECORD_MAIN}"),) if unknown else (),
+        (Objection("edit", reason),) if ours else (),
+        doubts=(Objection("unrecorded_base", f"{doubt}; {RECORD_MAIN}"),) if unknown else (),
     )
 
 
@@ -38,7 +39,8 @@ def new_failures(standing: Standing) -> Opinion:
 
     failing = list(filter(is_new_failure, standing.failing))
     confirmed = [finding for finding in failing if finding.overall.trials >= CONFIRMED_FAILURE_TRIALS]
-    opinion = holding_to_account(standing, confirmed, "new case" if run.baseline else "case", "never passed")
+    noun = "new case" if run.baseline else "case"
+    opinion = holding_to_account(standing, confirmed, "new_case", noun, "never passed")
     return opinion._replace(requests=confirming(failing))
 
 
@@ -51,7 +53,7 @@ def renamed_tools(standing: Standing) -> Opinion:
         f"{listed(cases)} called {listed(list(strange))}, which the baseline never saw and which may be a forbidden "
         "tool under a new name; forbid it or accept it"
     )
-    return Opinion(doubts=(Objection(doubt, tuple(cases)),))
+    return Opinion(doubts=(Objection("new_tool", doubt, tuple(cases)),))
 
 
 def lost_in_regrading(standing: Standing) -> Opinion:
@@ -62,4 +64,4 @@ def lost_in_regrading(standing: Standing) -> Opinion:
     if standing.run.baseline is None and len(had_passed) - len(lost) >= LEAST_SHARE_KEPT * len(had_passed):
         lost = [finding for finding in lost if not had_passed[finding.case.name].accepted]
     reason = f"today's checks fail every saved trial of {counted(len(lost), 'case')} that had passed"
-    return Opinion((naming(reason, lost),) if lost else ())
+    return Opinion((naming("regrading", reason, lost),) if lost else ())

@@ -29,7 +29,7 @@ def cost_increase(standing: Standing) -> Opinion:
         return _doubt(f"{rise}; the models and the tokens do not explain it, so it comes from {causes}", run)
     if _may_be_mains(run):
         return _doubt(rise, run)
-    return Opinion((Objection(rise, waiver=waiver_for_cost(run)),))
+    return Opinion((Objection("cost", rise, waiver=waiver_for_cost(run)),))
 
 
 def _looking_again(standing: Standing, allowed: float) -> tuple[Request, ...]:
@@ -81,11 +81,11 @@ def _may_be_mains(run: Run) -> bool:
 def _doubt(reason: str, run: Run) -> Opinion:
     if _may_be_mains(run):
         reason += f"; an earlier change may have accepted that, so {RECORD_MAIN}"
-    return Opinion(doubts=(Objection(reason, waiver=waiver_for_cost(run)),))
+    return Opinion(doubts=(Objection("unclear_cost", reason, waiver=waiver_for_cost(run)),))
 
 
 def _rise(growth: Growth, costs: Costs) -> str:
     times = f", {growth.now / growth.before:,.2f}".removesuffix("0") + " times as much" if growth.before else ""
     if growth is costs.dollars:
-        return f"a round went from {dollars(growth.before)} to {dollars(growth.now)}{times}"
-    return f"a round went from {growth.before:,.0f} to {growth.now:,.0f} tokens{times}"
+        return f"one trial of every case went from {dollars(growth.before)} to {dollars(growth.now)}{times}"
+    return f"one trial of every case went from {growth.before:,.0f} to {growth.now:,.0f} tokens{times}"

@@ -46,7 +46,8 @@ def _failure_limits(standing: Standing, severities: tuple[Severity, ...]) -> Opi
     for severity in filter(limits.__contains__, severities):
         if confirmed := over_limit(standing, severity):
             allowed = f" (at most {limits[severity]} may)" if limits[severity] else ""
-            objections.append(naming(f"{counted(len(confirmed), f'{severity} case')} failed{allowed}", confirmed))
+            reason = f"{counted(len(confirmed), f'{severity} case')} failed{allowed}"
+            objections.append(naming("critical" if severity == "critical" else "failure_limit", reason, confirmed))
             continue
         failing = [f for f in standing.all_failing if f.case.severity == severity]
         possible = [f for f in failing if severity == "critical" or f.never_passed or f.failure_is_confirmed]
@@ -74,7 +75,7 @@ def minimum_rates(standing: Standing) -> Opinion:
             if same := sum(f.same is not None for f in group):
                 reason += f", with main's record for {counted(same, 'case')}"
             culprits = (f for f in group if (f.same.status != "passed" if f.same else f.rounds.failures))
-            objections.append(Objection(reason, names_of(culprits)))
+            objections.append(Objection("minimum_rate", reason, names_of(culprits)))
     return Opinion(tuple(objections), standing.another_round() if wants_round else ())
 
 

@@ -1,0 +1,181 @@
+"""What to do next: every verdict says it, all formats agree, and following it works."""
+
+import json
+from datetime import timedelta
+from html import unescape
+from xml.etree import ElementTree
+
+import yaml
+from msgspec.structs import replace
+
+from eval_core.gate.decide import decide
+from eval_core.model.report import Ground, Verdict
+from eval_core.model.run import NEEDS_KEY, Obstacle, Regrading
+from eval_core.model.tally import Tally
+from eval_core.model.trial import CheckResult, Trial
+from eval_core.render.advice import STEPS, advise
+from eval_core.render.badge import render_badge_json
+from eval_core.render.html import render_html
+from eval_core.render.junit import render_junit
+from eval_core.render.markdown import render_comment
+from eval_core.render.terminal import render_terminal
+from eval_core.store.reports import encode_report
+from tests.gate.builders import (
+    BAD,
+    EXPIRED,
+    GOOD,
+    NOW,
+    SHARD,
+    broken,
+    case,
+    critical,
+    passing,
+    recording,
+    run,
+    slipping,
+    table,
+)
+from tests.gate.test_snapshots import CASES, SHOP, printed, pull_request
+
+OUTAGE = SHOP["e"]
+STOPPED = Obstacle(f"the run stopped after 8 trials in a row were lost: {OUTAGE.message}")
+
+
+def lost(trial, **fields):
+    return replace(case(GOOD, **fields), attempts=(trial,))
+
+
+def error(message, check="agent"):
+    return Trial("error", message=message, checks=(CheckResult(check, "error", message),))
+
+
+def said_in_each_format(report):
+    """Without what marks code."""
+    texts = [
+        printed(render_terminal(report)),
+        render_comment(report),
+        "".join(ElementTree.fromstring(render_junit(report)).itertext()),
+        unescape(render_html(report)[0].decode().replace("<code>", "").replace("</code>", "")),
+    ]
+    return [text.replace("`", "") for text in texts]
+
+
+@table(
+    ("given", "steps"),
+    {
+        "clean": (run(*passing(2)), ["this change can be merged"]),
+        "recorded": (recording(*passing(2)), ["later runs can be compared"]),
+        "no baseline": (run(case(None, "1"), baseline=None), ["record a baseline"]),
+        "partial": (run(*passing(2), partial=True), ["Run the whole suite"]),
+        "a shard": (run(*passing(2), **SHARD), ["merge them all"]),
+        "regraded": (run(*passing(2), regraded=True), ["use `goldgate run`"]),
+        "critical": (run(critical(GOOD, "fffff"), *passing(3)), ["until}` and an `accept` entry."]),
+        "critical and new": (run(critical(None, "fffff"), *passing(3)), ["until}`."]),
+        "a regression": (run(broken(), *passing(3)), ["if the change is intended"]),
+        "a drop": (run(*slipping(9), *passing(9)), ["if the change is intended"]),
+        "a collapse": (run(*slipping(9)), ["No `accept` entry excuses"]),
+        "a new case": (run(case(None, "000"), *passing(1)), ["A new case blocks"]),
+        "an expired quarantine": (run(case(BAD, "000", quarantine=EXPIRED), *passing(1)), ["a later date"]),
+        "too many failures": (run(case(BAD, "000"), gate={"max_failures": {"medium": 0}}), ["`gate.max_failures`"]),
+        "too low a rate": (run(*[case(BAD, "00000")] * 9, gate={"min_pass_rate": 0.9}), ["`gate.min_pass_rate`"]),
+        "an outage": (run(lost(OUTAGE), *passing(1)), ["1 case was not judged, because the provider failed"]),
+        "an outage that stops the run": (
+            run(lost(OUTAGE), case(GOOD), obstacles=(STOPPED,)),
+            ["Nothing was judged, because the provider failed or was slow. This is not a regression: run it again."],
+        ),
+        "no key": (run(lost(error(NEEDS_KEY))), ["where the key is set"]),
+        "a bad key, and a broken check": (
+            run(lost(error("refused")), lost(error("broke", "validator")), *passing(1)),
+            ["1 case was not judged, because the agent could not be tested", "a check could not be made"],
+        ),
+        "a regression in an outage": (run(broken(), lost(OUTAGE), *passing(3)), ["Mend the agent", "run it again"]),
+        "an agent that does not load": (run(case(GOOD), obstacles=(Obstacle("no", in_agent=True),)), ["not start"]),
+        "a cap": (run(case(GOOD), obstacles=(Obstacle("too long"),)), ["could not be completed"]),
+        "stale traces": (run(case(GOOD, regrading=Regrading(needs_run="edited"))), ["saved traces cannot"]),
+        "stricter checks": (run(case(GOOD, "0", regrading=Regrading(Tally(1, 1))), regraded=True), ["Correct the"]),
+        "too few trials": (run(critical(GOOD, "11")), ["trials that are missing"]),
+        "nothing to record": (recording(case(None, "000000"), baseline=None), ["until one passes"]),
+        "all skipped": (run(case(GOOD, skip="later")), ["Select at least one"]),
+        "no answer": (run(case(BAD, "x")), ["crashed or timed out"]),
+        "timeouts": (run(broken("t"), broken("t"), *passing(5)), ["`timeout_sec`"]),
+        "perhaps main's": (run(broken(base="00"), *passing(3), behind=1), ["An earlier change"]),
+        "main only timed out": (run(case(BAD, "000", fails_by=("timeout",)), *passing(1)), ["Record the baseline"]),
+    },
+)
+def test_every_format_gives_the_same_advice(given, steps):
+    report = decide(given)
+    advice = advise(report)
+    assert len(advice.steps) == len(steps), advice
+    assert all(part in step for part, step in zip(steps, advice.steps, strict=True)), advice
+    for text in said_in_each_format(report):
+        assert all(step.replace("`", "") in text for step in advice.steps)
+        assert ("YOUR REASON" in text) == bool(advice.accept)
+
+
+def test_every_kind_of_ground_has_its_advice():
+    report = decide(run(broken(), *passing(3)))
+    for kind in (*STEPS, "of a later release"):
+        (step,) = advise(replace(report, verdict=Verdict("blocked", ("why",), grounds=(Ground(kind),)))).steps
+        assert ("Deal with the reasons" in step) == (kind not in STEPS)
+
+
+FEWER = {name: keys for name, keys in CASES.items() if name != "lost_parcel"}
+MOST = dict.fromkeys(["order_status", "change_address", "opening_hours", "lost_parcel"], "0")
+
+
+@table(
+    ("change", "is_offered"),
+    {
+        "a regression": ({"order_status": "0"}, True),
+        "two": ({"order_status": "0", "greeting": "0"}, True),
+        "an edit": ({"cases": FEWER}, True),
+        "a critical failure": ({"refund_needs_approval": "f"}, False),
+        "a regression beside one": ({"refund_needs_approval": "f", "order_status": "0"}, False),
+        "an edit beside one": ({"cases": FEWER, "refund_needs_approval": "f"}, False),
+        "a regression under the minimum": ({"gate": {"min_pass_rate": 0.95}, "order_status": "0"}, False),
+        "a regression over the limit": (
+            {"gate": {"min_pass_rate": 0.5, "max_failures": {"medium": 0}}, "order_status": "0"},
+            False,
+        ),
+        "a regression beside a new failure": ({"cases": CASES | {"new": {}}, "new": "0", "order_status": "0"}, False),
+        "a collapse": (MOST, False),
+    },
+)
+def test_an_accept_is_offered_exactly_where_it_unblocks(change, is_offered):
+    change = dict(change)
+    settings = {"gate": change.pop("gate")} if "gate" in change else {}
+    snippet = advise(pull_request(settings=settings, **change)).accept
+    assert bool(snippet) == is_offered
+    everything = [{"what": what, "why": "meant"} for what in (*CASES, "new", "suite", "gate")]
+    entries = yaml.safe_load(snippet) if snippet else {"accept": everything}
+    assert (pull_request(settings=settings | entries, **change).verdict.status == "passed") == is_offered
+
+
+def test_an_accept_that_may_not_be_the_last_says_so():
+    advice = advise(pull_request(FEWER, order_status="0"))
+    assert advice.accept
+    assert advice.steps[-1] == "The run stopped before it had settled `order_status`, which failed and may block next."
+
+
+def test_the_way_out_for_a_critical_case_takes_both_parts():
+    name = "refund_needs_approval"
+    held = CASES | {name: CASES[name] | {"quarantine": {"reason": "later", "until": str((NOW + timedelta(7)).date())}}}
+    accept = {"accept": [{"what": name, "why": "meant"}]}
+    statuses = [pull_request(held, settings=settings, **{name: "f"}).verdict.status for settings in ({}, accept)]
+    assert statuses == ["blocked", "passed"]
+
+
+def test_no_rate_is_not_a_rate_of_zero():
+    report = decide(run(*[lost(OUTAGE, capability="pay")] * 12))
+    summary = json.loads(encode_report(report))["summary"]
+    assert summary["completion_rate"] is summary["capabilities"]["pay"]["completion_rate"] is None
+    assert json.loads(render_badge_json(report))["message"] == "inconclusive, nothing judged"
+    terminal, comment, *_ = said_in_each_format(report)
+    assert "pay  not judged  (was 100%)" in terminal
+    assert not any(zero in text for zero in (" 0%", "0 of 12", "0/0") for text in (terminal, comment))
+
+
+def test_a_rate_in_part_is_held_against_the_same_cases():
+    report = decide(run(lost(OUTAGE, capability="pay"), case("10", "1", capability="pay")))
+    assert json.loads(render_badge_json(report))["message"] == "inconclusive 1/1, 1 not judged"
+    assert "pay  100% of 1 judged of 2 cases  (was 50%)" in printed(render_terminal(report))
