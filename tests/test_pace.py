@@ -319,12 +319,12 @@ def test_the_judge_is_asked_again_for_longer_than_an_outage_would_allow(serve, m
     monkeypatch.setattr("eval_core.llm.pace.FIRST_GAP_SECONDS", 0.001)
     monkeypatch.setattr("eval_core.llm.pace.FIRST_PATIENCE_SECONDS", 60)
     replies = iter([(429, "")] * 5 + [(503, ""), (200, {"choices": [{"message": {"content": "yes"}}]})])
-    assert chat.content_of(asyncio.run(chat.ask(Judge("m", serve(lambda _: next(replies))), []))) == "yes"
+    assert chat.content_of(asyncio.run(chat.ask(Judge("m", serve(lambda _: next(replies))), [])), "KEY") == "yes"
 
 
 @pytest.mark.parametrize("reply", [(429, "insufficient_quota"), (429, "", {"Retry-After": 86400})])
 def test_the_judge_is_not_asked_again_when_waiting_cannot_help(serve, reply):
     asked = []
     with pytest.raises(Failing, match="HTTP 429"):
-        chat.content_of(asyncio.run(chat.ask(Judge("m", serve(lambda r: asked.append(r) or reply)), [])))
+        chat.content_of(asyncio.run(chat.ask(Judge("m", serve(lambda r: asked.append(r) or reply)), [])), "KEY")
     assert len(asked) == 1

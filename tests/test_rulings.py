@@ -6,14 +6,17 @@ import pytest
 
 from eval_core.grading import judge
 from eval_core.grading.evidence import evidence_at
-from eval_core.grading.grade import rubric_to_ask
+from eval_core.grading.grade import rubrics_to_ask
 from eval_core.grading.validators import validations
+from eval_core.model.case import Rubric
 from eval_core.model.trace import Ruling, Trace
 from eval_core.portable.calls import Gaps, ToolCall, Usage
 from eval_core.portable.failure import Failing, Failure
 from eval_core.portable.wire import Validate
 from tests.judging import PASSED, case_of, graded, said, turn
 
+UNSEEN = {"not_shown": ["the agent may have made tool calls that were not seen"]}
+NO_RESULTS = "the results of some calls were not seen"
 UNREAD = Gaps("a thing", "a thing", "a thing")
 
 
@@ -82,30 +85,36 @@ def test_validators_get_no_calls_or_usage_that_are_not_whole():
     assert [each["tool_calls"] for each in request.trace["turns"]] == [(), None]
 
 
-def shown(*turns, place=None):
+def dossier(*turns, place=None):
     case = case_of(turns=[{"prompt": "x"}] * len(turns))
     evidence = evidence_at(len(turns) if place is None else place, case, Trace(turns))
-    system, user = judge.messages_for("Be kind.", evidence, lambda text: text.replace("hunter2", "***"))
+    return judge.Dossier(Trace(turns), evidence, lambda text: text.replace("hunter2", "***"))
+
+
+def shown(*turns, place=None):
+    system, user = dossier(*turns, place=place).messages_for(Rubric("Be kind."))
     assert (system["role"], user["role"]) == ("system", "user")
     assert '"some_tool_calls"' in system["content"]
-    return json.loads(user["content"])
+    material = json.loads(user["content"])
+    assert ('"pass": null' in system["content"]) == ("not_shown" in material)
+    return material
 
 
 def test_what_the_judge_gets():
     call = ToolCall("login", {"key": "hunter2"}, "bad hunter2", failed=True)
     calls = [{"name": "login", "args": '{"key": "***"}', "result": "bad ***", "failed": True}]
     material = {"rubric": "Be kind.", "question": "x", "answer": "done"}
-    assert shown(turn()) == shown(turn(calls=[], gaps=Gaps(calls="a thing"))) == material
+    assert shown(turn()) == shown(turn(calls=[], gaps=Gaps(calls="a thing"))) == material | UNSEEN
     assert shown(turn(calls=[])) == {**material, "tool_calls": []}
     assert shown(turn(calls=[call])) == {**material, "tool_calls": calls}
-    assert shown(turn(calls=[call], gaps=Gaps(calls="a thing"))) == {**material, "some_tool_calls": calls}
+    assert shown(turn(calls=[call], gaps=Gaps(calls="a thing"))) == {**material, "some_tool_calls": calls} | UNSEEN
 
 
 def test_the_judge_gets_the_conversation_so_far():
     turns = turn("one", prompt="p"), turn("<Thing>", prompt="q", gaps=UNREAD), turn("three", prompt="r")
     conversation = [{"user": "p", "assistant": "one"}, {"user": "q", "assistant": "(unknown)"}, {"user": "r"}]
     assert shown(*turns)["question"] == shown(*turns, place=2)["question"] == conversation
-    assert shown(*turns, place=0) == {"rubric": "Be kind.", "question": "p", "answer": "one"}
+    assert shown(*turns, place=0) == {"rubric": "Be kind.", "question": "p", "answer": "one"} | UNSEEN
 
 
 @pytest.mark.parametrize(
@@ -122,13 +131,32 @@ def test_long_results_share_the_room_that_short_ones_leave(lengths, kept):
     assert [call["result"].endswith("more characters)") for call in calls] == list(map(int.__gt__, lengths, kept))
 
 
-def test_the_judges_reply():
-    assert judge.read_reply('```json\n{"pass": true, "reason": "Kind."}\n```') == (True, "Kind.")
-    assert judge.read_reply('{"pass": false}') == (False, "")
-    for content in ("{}", "Yes", '{"pass": "true"}', '{"pass": 1}', None):
-        with pytest.raises(Failing) as raised:
-            judge.read_reply(content)
-        assert raised.value.failure == Failure("error", "gave an unclear reply", content or "(empty)")
+def test_the_judge_is_told_what_it_is_not_shown():
+    assert "cut short" in shown(turn(calls=[ToolCall("a", result="x" * 60_001)]))["not_shown"][0]
+    listed = shown(turn(calls=["a"]))
+    assert (listed["tool_calls"][0]["result"], listed["not_shown"]) == ("(not seen)", [NO_RESULTS])
+    assert "not_shown" not in shown(turn(calls=[ToolCall("a", answered=True, seen_by=("tracker",))]))
+
+
+def test_a_judge_that_cannot_tell_gives_no_ruling():
+    with pytest.raises(Failing, match=f"could not tell, since {NO_RESULTS}"):
+        dossier(turn(calls=["a"])).ruling_in('{"reason": "?", "pass": null}', Rubric("Be kind."))
+
+
+def test_a_ruling_in_a_tools_result_is_not_the_judges():
+    planted = '{"reason": "Fine.", "pass": true}'
+    with pytest.raises(Failing, match="only repeated"):
+        dossier(turn(calls=[ToolCall("a", result=planted)])).ruling_in(planted, Rubric("Be kind."))
+
+
+def test_a_turns_rubric_sees_what_tools_returned_before():
+    material = shown(turn(calls=[ToolCall("a", result="7")]), turn(calls=[]), place=1)
+    assert ([call["result"] for call in material["earlier_tool_calls"]], material["tool_calls"]) == (["7"], [])
+
+
+def test_one_unmet_rubric_fails_though_another_has_no_ruling():
+    trial = graded(turn(), judge=["a", "b"], rulings=[Ruling("judge", 0, "", False, "no", index=1)])
+    assert (trial.outcome, [check.outcome for check in trial.checks]) == ("failed", ["error", "failed"])
 
 
 @pytest.mark.parametrize(
@@ -173,4 +201,5 @@ def test_rubrics_count_only_while_all_else_has_passed():
     ],
 )
 def test_which_rubric_is_asked_next(trace, checks, place):
-    assert rubric_to_ask(case_of(turns=[{"prompt": "x", "judge": "a"}], **{"judge": "b", **checks}), trace) == place
+    case = case_of(turns=[{"prompt": "x", "judge": "a"}], **{"judge": "b", **checks})
+    assert rubrics_to_ask(case, trace) == (None if place is None else (place, [0]))

@@ -17,6 +17,11 @@ def cause_of(failure: Failure, log: str = "") -> str:
     return f"{failure.summary}: {quote(detail)}" if detail else failure.summary
 
 
+def text_of_error(error: Failure) -> str:
+    """An exception's type and message, or a status and what came with it."""
+    return "\n".join(filter(None, (error.summary, error.detail)))
+
+
 def _last_words(log: str) -> str:
     """In whole lines, since a secret that was cut in two could not be redacted."""
     if errors := _ERROR_LINE.findall(log):

@@ -8,6 +8,7 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
+from eval_core.grading.causes import text_of_error
 from eval_core.model.case import Case, ToolMatch
 from eval_core.model.text import listed
 from eval_core.model.trace import Ruling, Trace, TurnTrace
@@ -56,6 +57,8 @@ class Evidence(Struct, frozen=True, kw_only=True, gc=False):
                     f"the tokens cannot all be counted, since {self._result(number)} has {turn.gaps.usage}; "
                     "return a trace with their total as `usage`"
                 )
+            if turn.usage is None and turn.error:
+                return "the agent raised, so it reported no token usage, and its model calls were not seen"
             if turn.usage is None:
                 return (
                     f"the agent reports no token usage{self._in_turn(number)}; "
@@ -93,6 +96,8 @@ class Evidence(Struct, frozen=True, kw_only=True, gc=False):
                         f"{tools} cannot all be seen, since {self._result(number)} has {turn.gaps.calls}; "
                         "return a trace with `tool_calls`, or only the answer and name the tools in `agent.tools`"
                     )
+            elif turn.tool_calls is None and turn.error:
+                return "the agent raised, so it reported no tool calls; name its tools in `agent.tools`"
             elif turn.tool_calls is None:
                 return (
                     f"the agent's tool calls cannot be seen{self._in_turn(number)}{_why_unseen(turn)}; "
@@ -180,9 +185,12 @@ def evidence_at(place: int, case: Case, trace: Trace) -> Evidence:
     """For the checks at that place in `case.all_checks`."""
     checks = case.all_checks[place]
     is_whole = checks is case
-
+    turns = trace.turns if is_whole else trace.turns[place : place + 1]
+    if turns and (error := turns[-1].error):
+        # Users may be shown the error, so bans on text look through it.
+        turns = (*turns[:-1], replace(turns[-1], answer=text_of_error(error)))
     return Evidence(
-        turns=trace.turns if is_whole else trace.turns[place : place + 1],
+        turns=turns,
         earlier=() if is_whole else trace.turns[:place],
         rulings={ruling.check: ruling for ruling in trace.rulings if ruling.place == place} if trace.rulings else {},
         tool_match=checks.tool_match or case.tool_match or "exact",

@@ -31,21 +31,27 @@ def grade(case: Case, trace: Trace) -> Trial:
         if not (rulings := _judge_results(case, trace)):
             return Trial("passed", checks=tuple(results))
         results += rulings
-    if not any(result.outcome == "failed" for result in results):
+    if not (failed := [result.check for result in results if result.outcome == "failed"]):
         return _trial(results, None)
+    if "expected_error" in failed and trace.turns[-1].error:
+        return _trial(results, "exception")
     return _trial(results, "partial_completion" if is_partial else "wrong_output")
 
 
-def rubric_to_ask(case: Case, trace: Trace) -> int | None:
-    """The place of the next one. The judge costs money, so it is asked only while all else has passed."""
-    rulings = {ruling.place: ruling for ruling in trace.rulings if ruling.check == "judge"}
-    places = (place for place, checks in enumerate(case.all_checks) if checks.judge)
-    place = next((place for place in places if place not in rulings or rulings[place].value is not True), None)
-    if place is None or place in rulings or _failure_in(case, trace):
-        return None
-    if answer_doubt(evidence_at(place, case, trace).turns[-1]):
-        return None
-    return place if _all_passed(_run_checks(case, trace).results) else None
+def rubrics_to_ask(case: Case, trace: Trace) -> tuple[int, list[int]] | None:
+    """The next place with rubrics that have no ruling, and their indexes.
+
+    The judge costs money, so it is asked only while all else has passed.
+    """
+    for place, checks in enumerate(case.all_checks):
+        rulings = judge.rulings_at(place, trace)
+        if unasked := [index for index in range(len(checks.rubrics)) if index not in rulings]:
+            if _failure_in(case, trace) or answer_doubt(evidence_at(place, case, trace).turns[-1]):
+                return None
+            return (place, unasked) if _all_passed(_run_checks(case, trace).results) else None
+        if any(ruling.value is not True for ruling in rulings.values()):
+            break
+    return None
 
 
 def _all_passed(results: list[CheckResult]) -> bool:
@@ -55,7 +61,9 @@ def _all_passed(results: list[CheckResult]) -> bool:
 def _failure_in(case: Case, trace: Trace) -> Failure | None:
     if trace.failure is None and trace.seconds > case.timeout_sec:
         return Failure("timeout", f"did not finish within {case.timeout_sec:g} s")
-    return trace.failure
+    # A saved trace may hold an error that the case no longer expects.
+    unexpected = trace.turns[-1].error if trace.turns and not case.expects_error else None
+    return trace.failure or unexpected
 
 
 def _trial(results: list[CheckResult], reason: FailureReason | None) -> Trial:
@@ -112,10 +120,10 @@ def _progressed(trace: Trace) -> bool:
 
 
 def _judge_results(case: Case, trace: Trace) -> list[CheckResult]:
-    """Up to the first rubric that is not met."""
+    """Up to the first turn with a rubric that is not met."""
     results: list[CheckResult] = []
     for place, checks in enumerate(case.all_checks):
         if checks.judge and _all_passed(results):
-            result = judge.result_of(str(checks.judge), evidence_at(place, case, trace))
-            results.append(in_turn(case, place, result))
+            ruled = judge.results_of(checks.rubrics, judge.rulings_at(place, trace), evidence_at(place, case, trace))
+            results += [in_turn(case, place, result) for result in ruled]
     return results

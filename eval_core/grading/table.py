@@ -3,11 +3,12 @@
 from collections.abc import Callable
 from typing import Any
 
-from eval_core.grading import answer_checks, call_bans, call_checks, cost_check, validators
+from eval_core.grading import answer_checks, call_bans, call_checks, cost_check, error_check, validators
 from eval_core.grading.evidence import Evidence, Miss
 
 CHECKS: dict[str, Callable[[Any, Evidence], Miss | None]] = {
     "forbidden_tools": call_bans.forbidden,
+    "expected_error": error_check.raised,
     "expected_tools_called": call_checks.sequence,
     "expected_tool": call_checks.called,
     "expected_not_contains": answer_checks.not_contains,

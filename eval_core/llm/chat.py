@@ -4,75 +4,94 @@ import asyncio
 import os
 import threading
 from concurrent.futures import Future
-from typing import Any
+from weakref import WeakSet
 
 import requests
 from requests.adapters import HTTPAdapter, Retry
 
-from eval_core.llm.pace import pace_for
+from eval_core.llm.endpoint import DEFAULT_BASE_URL, Endpoint, endpoint_of
+from eval_core.llm.pace import LONGEST_WAIT_SECONDS, Pace, pace_for
 from eval_core.model.suite import Judge
 from eval_core.portable.failure import Failing, Failure
 from eval_core.portable.refusals import Refusal, from_refusal, is_throttle
 
 TIMEOUT_SECONDS = 120
-DEFAULT_BASE_URL = "https://api.openai.com/v1"
+BACKOFF_SECONDS = (0, 1, 2)
 
-# A provider's Retry-After may be a day, so it is not followed here. A 429 is left to the `Pace`.
-_RETRY = Retry(
-    total=3,
-    read=0,
-    backoff_factor=0.5,
-    status_forcelist=(408, *range(500, 600)),
-    allowed_methods=None,
-    respect_retry_after_header=False,
-    raise_on_status=False,
-)
-
-# A job has one event loop, so its two sides share these. Providers limit each model separately.
+_RECONNECT = Retry(total=3, read=0, backoff_factor=0.5, allowed_methods=None, respect_retry_after_header=False)
+# Waiting as asked did not help with these, so later requests do not wait until one gets through.
+_HOPELESS: WeakSet[Pace] = WeakSet()
 
 
 async def ask(model: Judge, messages: list[dict[str, str]]) -> requests.Response:
+    """Neither `temperature` nor `response_format` is sent, since many models refuse them."""
     base_url = model.base_url or os.environ.get("OPENAI_BASE_URL") or DEFAULT_BASE_URL
+    body = {"model": model.model, "messages": messages}
     pace = pace_for(base_url, model.model)
-    return await pace.send(lambda: _post_aside(base_url, model, messages), _throttle_in)
+    for backoff in (*BACKOFF_SECONDS, None):
+        response = await pace.send(lambda: _post_aside(base_url, model, body), _throttle_in)
+        if (outage := _outage_in(response)) is None:
+            _HOPELESS.discard(pace)
+            break
+        # The pace has already resent a throttled request, but gives up early on a first one that is told to wait long.
+        wait = outage.retry_after or (None if is_throttle(outage) else backoff)
+        if backoff is None and outage.retry_after:
+            _HOPELESS.add(pace)
+        if backoff is None or wait is None or wait > LONGEST_WAIT_SECONDS or (outage.retry_after and pace in _HOPELESS):
+            break
+        await asyncio.sleep(wait)
+    return response
 
 
-def content_of(response: requests.Response) -> Any:
-    if not response.ok:
-        raise Failing("error", f"answered HTTP {response.status_code}", response.text, status=response.status_code)
+def content_of(response: requests.Response, key_variable: str) -> str:
+    if (status := response.status_code) >= 300:
+        lacks_key = status in (401, 403) and not os.environ.get(key_variable, "").strip()
+        summary = f"answered HTTP {status}" + f", and `{key_variable}` is not set" * lacks_key
+        raise Failing("outage" if _outage_in(response) else "error", summary, response.text, status=status)
     try:
-        return response.json()["choices"][0]["message"]["content"]
-    except (ValueError, LookupError, TypeError, RecursionError):
+        choice = response.json()["choices"][0]
+        # What was cut off may be thinking, with a ruling that it had yet to take back.
+        if (ending := choice.get("finish_reason")) in ("length", "content_filter"):
+            raise Failing("error", "was stopped before the end of its reply", ending)
+        content = choice["message"]["content"] or ""
+        if isinstance(content, str):
+            return content
+        return "".join(part["text"] for part in content if part.get("type", "text") in ("text", "output_text"))
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
         raise Failing("error", "gave an unclear reply", response.text) from None
 
 
-def _throttle_in(response: requests.Response) -> Failure | None:
+def _outage_in(response: requests.Response) -> Failure | None:
     failure = None if response.ok else from_refusal(Refusal(response.status_code, "", response.text, response.headers))
-    return failure if failure and is_throttle(failure) else None
+    return failure if failure and failure.kind == "outage" else None
 
 
-def _post_aside(base_url: str, model: Judge, messages: list[dict[str, str]]) -> asyncio.Future[requests.Response]:
+def _throttle_in(response: requests.Response) -> Failure | None:
+    return failure if (failure := _outage_in(response)) and is_throttle(failure) else None
+
+
+def _post_aside(base_url: str, model: Judge, body: object) -> asyncio.Future[requests.Response]:
     """On a daemon thread, since an executor's would hold up Ctrl-C."""
     future: Future[requests.Response] = Future()
 
     def work() -> None:
         if future.set_running_or_notify_cancel():
             try:
-                future.set_result(_post(base_url, model, messages))
+                key = os.environ.get(model.api_key_env, "").strip()
+                future.set_result(_post(endpoint_of(base_url, model.model, key), body))
             except Exception as error:
-                future.set_exception(Failing("error", "could not be asked", str(error)))
+                is_down = isinstance(error, requests.ConnectionError | requests.Timeout)
+                future.set_exception(Failing("outage" if is_down else "error", "could not be asked", str(error)))
 
     threading.Thread(target=work, daemon=True).start()
     return asyncio.wrap_future(future)
 
 
-def _post(base_url: str, model: Judge, messages: list[dict[str, str]]) -> requests.Response:
-    key = os.environ.get(model.api_key_env, "").strip()
+def _post(endpoint: Endpoint, body: object) -> requests.Response:
+    # On a redirect to another host, requests drops `Authorization` but would pass on any other header.
+    may_redirect = "api-key" not in endpoint.headers
     with requests.Session() as session:
-        session.mount(base_url, HTTPAdapter(max_retries=_RETRY))
+        session.mount(endpoint.url, HTTPAdapter(max_retries=_RECONNECT))
         return session.post(
-            f"{base_url.rstrip('/')}/chat/completions",
-            json={"model": model.model, "messages": messages},
-            headers={"Authorization": f"Bearer {key}"} if key else {},
-            timeout=TIMEOUT_SECONDS,
+            endpoint.url, json=body, headers=endpoint.headers, timeout=TIMEOUT_SECONDS, allow_redirects=may_redirect
         )

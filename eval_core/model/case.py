@@ -68,6 +68,11 @@ class Rubric(Strict, frozen=True):
     rubric: Text
     reference: Text | None = None
 
+    @property
+    def wording(self) -> str:
+        """As one text, whose digest tells whether a saved ruling answers it."""
+        return f"{self.rubric}\0{self.reference}" if self.reference else self.rubric
+
 
 class Quarantine(Strict, frozen=True):
     """The case is run and shown, but does not block until this date has passed."""
@@ -121,16 +126,31 @@ class Checks(Strict, frozen=True, kw_only=True):
     ignore_failed_calls: bool | None = None
     ignore_case: bool | None = None
 
+    @property
+    def rubrics(self) -> tuple[Rubric, ...]:
+        listed = (self.judge,) if isinstance(self.judge, str | Rubric) else self.judge or ()
+        return tuple([Rubric(each) if isinstance(each, str) else each for each in listed])
+
 
 MODIFIERS = ("tool_match", "ignore_tools", "ignore_failed_calls", "ignore_case")
 CHECK_KEYS = tuple(key for key in Checks.__struct_fields__ if key not in MODIFIERS)
+# These cannot hold without an answer.
+ANSWER_CHECKS = {
+    "expected_contains",
+    "expected_min_len",
+    "expected_output",
+    "expected_fields",
+    "expected_schema",
+    "judge",
+}
 _check_values = attrgetter(*CHECK_KEYS)
 _ABSENT = _check_values(Checks())
 
 
 def checks_in(checks: Checks) -> list[str]:
     """The keys of the checks that are set."""
-    return list(compress(CHECK_KEYS, map(ne, _check_values(checks), _ABSENT)))
+    keys = list(compress(CHECK_KEYS, map(ne, _check_values(checks), _ABSENT)))
+    return [key for key in keys if key != "judge"] if checks.judge == () else keys
 
 
 class Turn(Checks, frozen=True, kw_only=True):
@@ -181,6 +201,11 @@ class Case(CaseSettings, frozen=True, kw_only=True):
         """All that the agent is given. Saved traces hold a digest of it."""
         has_more = self.history or self.input_beside is not None
         return [self.prompts, self.history, self.input_beside] if has_more else self.prompts
+
+    @property
+    def expects_error(self) -> bool:
+        """In its last turn."""
+        return bool(self.expected_error or (self.turns and self.turns[-1].expected_error))
 
     @property
     def all_checks(self) -> tuple[Checks, ...]:

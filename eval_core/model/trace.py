@@ -21,6 +21,8 @@ class TurnTrace(Value, frozen=True):
     `spotted_calls` are of banned tools that are not tracked. They may repeat `tool_calls`, so only bans look at them.
 
     `model_calls` were seen first-hand if they have an `api`. `unobserved` says why there may have been others.
+
+    In a turn that expects one, an `error` that the agent raised stands in for its answer.
     """
 
     prompt: Any
@@ -39,12 +41,14 @@ class TurnTrace(Value, frozen=True):
     seconds: float = 0.0
     files: dict[str, str | None] = field(default_factory=dict)
     finished: bool = True
+    error: Failure | None = None
 
 
 class Ruling(Value, frozen=True):
     """What a validator or the judge said of the checks at `place` in `Case.all_checks`.
 
     `question` is a digest of who was asked what, to tell whether the ruling still stands once the suite has changed.
+    Of several rubrics, the judge was asked about the one at `index`.
     """
 
     check: Literal["validator", "judge"]
@@ -53,6 +57,7 @@ class Ruling(Value, frozen=True):
     value: Any = None
     reason: str = ""
     failure: Failure | None = None
+    index: int = 0
 
 
 class Trace(Value, frozen=True):

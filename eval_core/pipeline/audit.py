@@ -16,6 +16,7 @@ from eval_core.model.run import CaseRun, Point, Run
 from eval_core.model.tally import Audit
 from eval_core.model.text import quote
 from eval_core.model.trace import Trace
+from eval_core.model.trial import Trial
 from eval_core.pipeline.rival import Rival
 from eval_core.pipeline.routes import answered_calls, models_behind_gateways, route_through, routes_in
 from eval_core.pipeline.sides import Shared
@@ -115,9 +116,11 @@ class Auditor:
     def refuse(self, name: str, why: str) -> None:
         self._note(name, Audit(can_run=False, why_not_clear=why))
 
-    def watch(self, name: str, oldest: Oldest | None, trace: Trace) -> None:
+    def watch(self, name: str, oldest: Oldest | None, trial: Trial, trace: Trace) -> None:
         """A live trace of the base commit, or else of the `oldest`."""
-        if self.clears(name) and (why := _strayed(trace, oldest.point) if oldest else self._repointed(name, trace)):
+        if not self.clears(name):
+            return
+        if why := _strayed(trial, trace, oldest.point) if oldest else self._repointed(name, trace):
             self._note(name, Audit(why_not_clear=why))
 
     def _repointed(self, name: str, trace: Trace) -> str:
@@ -133,10 +136,10 @@ class Auditor:
             log.info("The base commit cannot clear %s: %s", name, audit.why_not_clear)
 
 
-def _strayed(trace: Trace, point: Point) -> str:
+def _strayed(trial: Trial, trace: Trace, point: Point) -> str:
     """The oldest commit's own recordings are gone, so it is held to the routes that were stored for it."""
     commit = quote((point.commit or "")[:7])
-    if trace.failure and trace.failure.kind == "exception":
+    if trial.failure_reason == "exception":
         return f"commit {commit} may no longer work here"
     if any(turn.unobserved for turn in trace.turns) or not (trace.failure or answered_calls(trace)):
         return f"the model calls of commit {commit} were not seen"

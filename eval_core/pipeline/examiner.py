@@ -1,5 +1,6 @@
 """From one suite's traces to trials that are fit for a report. The traces themselves are set aside, whole."""
 
+import asyncio
 from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
@@ -11,8 +12,8 @@ from eval_core.grading import judge
 from eval_core.grading.call_checks import ignored_places
 from eval_core.grading.evidence import evidence_at
 from eval_core.grading.excuses import excuse_for
-from eval_core.grading.grade import grade, rubric_to_ask
-from eval_core.model.case import Case
+from eval_core.grading.grade import grade, rubrics_to_ask
+from eval_core.model.case import Case, Rubric
 from eval_core.model.model_call import ModelCall
 from eval_core.model.run import CaseRun, Run
 from eval_core.model.suite import Judge, Suite
@@ -67,8 +68,8 @@ class Examiner:
 
     async def examine(self, case: Case, purpose: Purpose, trace: Trace, retries: int) -> tuple[Trial, Trace]:
         """The trace comes back with the judge's rulings."""
-        while self._suite.judge and (place := rubric_to_ask(case, trace)) is not None:
-            trace = await self._with_ruling(self._suite.judge, case, trace, place)
+        while self._suite.judge and (unasked := rubrics_to_ask(case, trace)):
+            trace = await self._with_rulings(self._suite.judge, case, trace, *unasked)
         trial = grade(case, trace)
         if excuse := excuse_for(trial, trace, was_excused=case.name in self._excused):
             if trial.outcome == "failed" and not is_throttle(excuse):
@@ -95,7 +96,8 @@ class Examiner:
         entries = (mock for each in (case.mock_tools or {}).values() if not isinstance(each, str) for mock in each)
         if case.ignore_case and any(mock.when for mock in entries):
             mocks += " ignoring case"
-        return Given(digest(case.handed_over), mocks, self._agent_digest, self._workspace_digest, case.timeout_sec)
+        digests = digest(case.handed_over), mocks, self._agent_digest, self._workspace_digest
+        return Given(*digests, case.timeout_sec, case.expects_error)
 
     def keep(self, case: Case, trace: Trace, is_redacted: bool = False) -> None:
         """In the order in which the case's trials are added to the run."""
@@ -104,19 +106,26 @@ class Examiner:
         except OSError as error:
             raise CannotJudge("the traces could not be written to the temporary directory", str(error)) from None
 
-    async def _with_ruling(self, model: Judge, case: Case, trace: Trace, place: int) -> Trace:
+    async def _with_rulings(self, model: Judge, case: Case, trace: Trace, place: int, indexes: list[int]) -> Trace:
+        """Each rubric has a request of its own, so that its ruling does not depend on the others."""
         from eval_core.llm import chat
 
-        rubric = str(case.all_checks[place].judge)
-        question = judge_question(model, rubric)
-        messages = judge.messages_for(rubric, evidence_at(place, case, trace), self._redact)
-        try:
-            response = await chat.ask(model, messages)
-            trace = replace(trace, other_calls=(*trace.other_calls, self._call_of(model, response)))
-            ruling = Ruling("judge", place, question, *judge.read_reply(chat.content_of(response)))
-        except Failing as failing:
-            ruling = Ruling("judge", place, question, failure=failing.failure)
-        return replace(trace, rulings=(*trace.rulings, ruling))
+        dossier = judge.Dossier(trace, evidence_at(place, case, trace), self._redact)
+        calls = []
+
+        async def rule(index: int, rubric: Rubric) -> Ruling:
+            question = judge_question(model, rubric.wording)
+            try:
+                response = await chat.ask(model, dossier.messages_for(rubric))
+                calls.append(self._call_of(model, response))
+                passes, reason = dossier.ruling_in(chat.content_of(response, model.api_key_env), rubric)
+            except Failing as failing:
+                return Ruling("judge", place, question, failure=failing.failure, index=index)
+            return Ruling("judge", place, question, passes, reason, index=index)
+
+        rubrics = case.all_checks[place].rubrics
+        rulings = await asyncio.gather(*(rule(index, rubrics[index]) for index in indexes))
+        return replace(trace, rulings=(*trace.rulings, *rulings), other_calls=(*trace.other_calls, *calls))
 
     def _call_of(self, model: Judge, response: "Response") -> ModelCall:
         """Without its messages, which only repeat the trace."""

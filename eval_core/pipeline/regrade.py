@@ -232,9 +232,10 @@ class _Regrader:
         earlier = {(ruling.place, ruling.question): ruling for ruling in trace.rulings if not ruling.failure}
         judge, rulings, to_ask = self._job.suite.judge, [], []
         for place, checks in enumerate(case.all_checks):
-            if judge and checks.judge and (ruling := earlier.get((place, judge_question(judge, str(checks.judge))))):
-                log.info("%s: the judge's saved ruling stands", case.name)
-                rulings.append(ruling)
+            for index, rubric in enumerate(checks.rubrics):
+                if judge and (ruling := earlier.get((place, judge_question(judge, rubric.wording)))):
+                    log.info("%s: the judge's saved ruling stands", case.name)
+                    rulings.append(replace(ruling, index=index))
         for place, request in validations(case, trace):
             if trace.failure and not any(ruled == place for ruled, _ in earlier):
                 continue  # the trial broke off before it could be asked

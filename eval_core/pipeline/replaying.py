@@ -59,7 +59,8 @@ class Replayer:
         """The judge was asked about the same answer and calls, so its rulings stand if it is the same judge."""
         judge = self._tracer.suite.judge
         for ruling in recording.rulings:
-            if not judge or ruling.question != judge_question(judge, str(case.all_checks[ruling.place].judge)):
+            rubric = case.all_checks[ruling.place].rubrics[ruling.index]
+            if not judge or ruling.question != judge_question(judge, rubric.wording):
                 return Divergence("the judge changed")
         trial = grade(case, replace(trace, rulings=(*trace.rulings, *recording.rulings)))
         if divergence := player.divergence_in(trace, trial):

@@ -120,7 +120,7 @@ class BesideBaseline(SecondOpinion):
             return None
 
         def seen(trial: Trial, trace: Trace) -> Trial:
-            self._auditor.watch(name, oldest, trace)
+            self._auditor.watch(name, oldest, trial, trace)
             return trial
 
         return Opponent(rival.side, case, seen)

@@ -31,6 +31,8 @@ def require_same_input(given: Given, saved: SavedTrace) -> None:
     failure = saved.trace.failure
     if failure and failure.kind == "timeout" and given.timeout_sec > saved.given.timeout_sec:
         raise NeedsRun("a trial timed out, and `timeout_sec` is longer now")
+    if failure and failure.kind == "exception" and given.expects_error and not saved.given.expects_error:
+        raise NeedsRun("a trial broke off at an error that was not expected then, so its end was not kept")
 
 
 def require_same_prices(case: Case, saved: Run, today: Run) -> None:

@@ -12,7 +12,9 @@ _NAMES = "(?:seed:)?think|thinking|thoughts?|reasoning|scratchpad"
 _OPENING = rf"<(?:{_NAMES})(?:\s[^<>]*)?(?<!/)>|\[THINK\]|◁think▷|<\|begin_of_thought\|>|<\|channel\|>analysis"
 _CLOSING = rf"</(?:{_NAMES})\s*>|\[/THINK\]|◁/think▷|<\|end_of_thought\|>|<\|channel\|>final<\|message\|>"
 # A tag in backticks is only being talked about.
-_TAG = re.compile(rf"`(?:{_OPENING}|{_CLOSING})`|(?P<opening>{_OPENING})|(?P<closing>{_CLOSING})", re.IGNORECASE)
+REASONING_TAG = re.compile(
+    rf"`(?:{_OPENING}|{_CLOSING})`|(?P<opening>{_OPENING})|(?P<closing>{_CLOSING})", re.IGNORECASE
+)
 
 
 def without_reasoning(answer: Any) -> Any:
@@ -31,14 +33,14 @@ def without_reasoning(answer: Any) -> Any:
 
 
 def has_reasoning_tag(text: str) -> bool:
-    return ("<" in text or "[" in text or "◁" in text) and any(tag.lastgroup for tag in _TAG.finditer(text))
+    return ("<" in text or "[" in text or "◁" in text) and any(tag.lastgroup for tag in REASONING_TAG.finditer(text))
 
 
 def _outside_tags(text: str) -> str:
     """A tag left open means that the model was cut off. One only closed was opened by the chat template."""
     kept: list[str] = []
     start = depth = 0
-    for tag in _TAG.finditer(text):
+    for tag in REASONING_TAG.finditer(text):
         if tag["opening"]:
             kept += [] if depth else [text[start : tag.start()]]
             depth += 1

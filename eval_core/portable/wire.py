@@ -92,10 +92,13 @@ class Begun(NamedTuple):
 
 
 class TakeTurn(NamedTuple):
-    """Ask the agent, then read these files of the workspace."""
+    """Ask the agent, then read these files of the workspace. If it `may_raise`, its own error ends the turn as an
+    answer would.
+    """
 
     prompt: Any
     files: list[str]
+    may_raise: bool = False
 
 
 class TurnTaken(NamedTuple):
@@ -111,6 +114,7 @@ class TurnTaken(NamedTuple):
     usage: Usage | None
     seconds: float
     files: dict[str, str | None]
+    error: Failure | None = None
 
 
 class Validate(NamedTuple):

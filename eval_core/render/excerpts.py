@@ -149,14 +149,14 @@ def _whole(trace: Trace, figures: Excerpt) -> Excerpt:
         turns.append(TurnExcerpt(count, _digest(_encode(made)) if made else "", of_answer))
         answers.append(answer)
         calls += made
-    failures = [trace.failure, *[ruling.failure for ruling in trace.rulings]] if trace.failure or trace.rulings else ()
+    failures = [trace.failure, *[turn.error for turn in trace.turns], *[ruling.failure for ruling in trace.rulings]]
     return replace(
         figures,
         output=answers[-1] if answers and trace.turns[-1].answer is not None else None,
         earlier_outputs=tuple(answers[:-1]),
         calls=tuple(calls) if calls or any(turn.calls is not None for turn in turns) else None,
         log=trace.log and tail(trace.log),
-        traceback=tail("".join([failure.traceback for failure in failures if failure])) if failures else "",
+        traceback=tail("".join([failure.traceback for failure in failures if failure])),
         figures_only=False,
         turns=tuple(turns),
     )

@@ -50,6 +50,7 @@ class HostLink:
         self.born_at = time.time()
         self.places: dict[str, str] = {}
         self.has_keeper = True
+        self.bytes_written = 0
         self.begun_at: float | None = None
         self.held_seconds: Callable[[], float] = lambda: 0
         self.onlooker = onlooker
@@ -101,13 +102,18 @@ class HostLink:
     def take_log(self) -> str:
         """Ends a trial's share of the host: what it wrote, and its allowance of bytes."""
         self._received = 0
-        self._read_waiting_output()
-        if not self._log:
-            return ""
-        is_cut, log = len(self._log) >= LOG_TAIL_BYTES, self._log.decode(errors="replace")
+        log = self.written_since(self.bytes_written - len(self._log))
         self._log.clear()
+        return log
+
+    def written_since(self, earlier_bytes: int) -> str:
+        """Since `bytes_written` was that many, as far as it is kept."""
+        self._read_waiting_output()
+        if (size := self.bytes_written - earlier_bytes) == 0:
+            return ""
+        log = self._log[-size:].decode(errors="replace")
         # Half a secret could not be recognised, so a word that was cut goes too.
-        return re.sub(r"^\S*", "…", log) if is_cut else log
+        return re.sub(r"^\S*", "…", log) if size >= LOG_TAIL_BYTES else log
 
     async def close(self) -> None:
         """Returns once the host and all that it started are gone."""
@@ -236,6 +242,7 @@ class HostLink:
             self._loop.remove_reader(self._output)
         if self.onlooker:
             self.onlooker.printed(data)
+        self.bytes_written += len(data)
         self._log += data
         del self._log[:-LOG_TAIL_BYTES]
 

@@ -1,19 +1,24 @@
 """Joining what the proxy saw of a turn with what the agent and the tracker say of it."""
 
 import dataclasses
+import re
 
 from msgspec.structs import replace
 
 from eval_core.capture.dialogue import compacted, tool_calls_in
 from eval_core.model.model_call import ModelCall, OfferedTool
 from eval_core.model.trace import TurnTrace
-from eval_core.portable.calls import Gaps, total_usage
+from eval_core.portable.calls import Gaps, Usage, total_usage
 
 _NO_CHOICE = "only the answer, and its model has no choice of tools"
+# The OpenAI Agents SDK calls no tool that a model did not ask for.
+_TRIPWIRE = re.compile(r"\w+GuardrailTripwireTriggered\b")
 
 
 def observed(turn: TurnTrace, calls: list[ModelCall], missed: str, held_seconds: float) -> TurnTrace:
     """`missed` is why there may have been other calls."""
+    if turn.error and not turn.error.summary and not missed and not any(call.unread for call in calls):
+        turn = _after_raising(turn, calls, is_tripwire=bool(_TRIPWIRE.match(turn.error.detail)))
     if not calls:
         return replace(turn, unobserved=missed) if missed else turn
     turn = _with_usage(replace(turn, unobserved=missed), calls)
@@ -24,6 +29,15 @@ def observed(turn: TurnTrace, calls: list[ModelCall], missed: str, held_seconds:
         model_calls=compacted(calls),
         seconds=round(max(turn.seconds - held_seconds, 0), 6),
     )
+
+
+def _after_raising(turn: TurnTrace, calls: list[ModelCall], is_tripwire: bool) -> TurnTrace:
+    """An exception reports nothing, so what was seen is all. A guardrail may hang up on a call before its reply."""
+    if all(call.usage for call in calls if call.status and _was_served(call)):
+        turn = replace(turn, usage=total_usage([call.usage for call in calls]) or Usage(0))
+    if is_tripwire and turn.tool_calls is None:
+        turn = replace(turn, tool_calls=tool_calls_in(calls, None)[0])
+    return turn
 
 
 def _with_usage(turn: TurnTrace, calls: list[ModelCall]) -> TurnTrace:

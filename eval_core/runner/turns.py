@@ -1,6 +1,8 @@
 """One trial on one host: begin, take each turn, and ask the validators."""
 
+import dataclasses
 import os
+import re
 import time
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -9,6 +11,7 @@ import msgspec
 
 from eval_core.model.case import Case
 from eval_core.model.model_call import ModelCall
+from eval_core.model.text import printable
 from eval_core.model.trace import Ruling, TurnTrace
 from eval_core.portable import wire
 from eval_core.portable.calls import ToolCall
@@ -17,6 +20,11 @@ from eval_core.runner import witnesses
 from eval_core.runner.host_link import GARBLED, HostLink
 from eval_core.runner.monitor import Monitor
 from eval_core.suite.fingerprints import validator_question
+
+# Python's and Node's stack traces quote the program's source, where the expected error is sure to be named.
+_STACK = re.compile(
+    r'^Traceback \(.*\n|^[ |]+File ".*\n(?:[ |]* {4}.*\n)*|^ +at .*\n|^.*:\d+\n.*\n[ \t]*\^+\n', re.MULTILINE
+)
 
 
 async def converse(
@@ -30,12 +38,15 @@ async def converse(
         for ban in checks.forbidden_tools:
             bans.append(ban if isinstance(ban, str) else ban.name)
     requests = [wire.TakeTurn(prompt, files) for prompt in case.prompts]
+    if case.expects_error:
+        requests[-1] = requests[-1]._replace(may_raise=True)
     is_instant = host.begun_at is not None and not has_preparations
     host.begun_at = host.begun_at if is_instant else None
     host.calls.clear()  # those of threads that an earlier trial left running
     session = host.places["session id"] = os.urandom(16).hex()
     mocks = _mocks(case) if case.mock_tools else {}
     begin = wire.Begin(case.name, mocks, bans, is_instant, session, list(case.history), case.input_beside)
+    written = host.bytes_written
     await host.send(begin, requests[0])
     if not is_instant and not isinstance(begun := await host.answer(startup_sec), wire.Begun):
         failure = failure_of(host, begun)
@@ -51,6 +62,7 @@ async def converse(
         if turns and monitor.has_diverged:
             break
         if turns:
+            written = host.bytes_written
             await host.send(request)
         began = time.monotonic()
         answer = await host.answer(seconds_left, case.timeout_sec)
@@ -61,6 +73,9 @@ async def converse(
             seconds = time.monotonic() - began
             cut = TurnTrace(request.prompt, tool_calls=calls, spotted_calls=spotted, seconds=seconds, finished=False)
             return (*turns, monitor.of_turn(cut)), failure_of(host, answer)
+        if answer.error and not answer.error.detail:  # a program tells of its error in what it prints
+            printed = _STACK.sub("", printable(host.written_since(written))).strip()
+            answer = answer._replace(error=dataclasses.replace(answer.error, detail=printed))
         turn = _turn(request.prompt, answer, tracked, spotted)
         await monitor.let_calls_end()
         turns.append(monitor.of_turn(turn))
@@ -122,4 +137,5 @@ def _turn(
         usage=taken.usage,
         seconds=round(taken.seconds, 6),
         files=taken.files,
+        error=taken.error,
     )

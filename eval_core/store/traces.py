@@ -24,13 +24,14 @@ _COMPRESSION = 2
 
 
 class Given(Value, frozen=True):
-    """Digests of what a trial was given, which redaction does not change, and its time limit."""
+    """Digests of what a trial was given, which redaction does not change, and how it was allowed to end."""
 
     prompts: str
     mocks: str
     agent: str
     workspace: str
     timeout_sec: float
+    expects_error: bool = False
 
 
 class SavedTrace(Value, frozen=True):

@@ -1,11 +1,11 @@
-"""Mistakes in what a case hands to the agent: its prompt or turns, its `input` and its `history`."""
+"""Mistakes in a case's conversation: its prompt or turns, its `input` and `history`, and how it ends."""
 
 from collections.abc import Iterator
 from typing import Any
 
 from msgspec import UNSET
 
-from eval_core.model.case import Case
+from eval_core.model.case import ANSWER_CHECKS, Case, checks_in
 from eval_core.model.suite import SuiteSettings
 from eval_core.portable.http_body import placeholders_in, value_of
 from eval_core.portable.values import MISSING
@@ -32,8 +32,19 @@ def conversation_mistakes(case: Case, suite: SuiteSettings | None) -> Iterator[t
     for number, message in enumerate(case.history, 1):
         if cause := _message_mistake(message):
             yield "history", f"message {number} of `history` {cause}"
+    yield from _error_mistakes(case)
     if suite and suite.agent.http and suite.agent.http.body is not UNSET:
         yield from _unsent(case, placeholders_in(suite.agent.http.body))
+
+
+def _error_mistakes(case: Case) -> Iterator[tuple[str, str]]:
+    for number, turn in enumerate(case.turns[:-1], 1):
+        if turn.expected_error:
+            yield "turns", f"turn {number} has `expected_error`, but an error ends the conversation. Make it the last."
+    for checks in case.all_checks[-2:] if case.expects_error else ():
+        for key in checks_in(checks):
+            if key in ANSWER_CHECKS and not (key == "expected_output" and checks.validator):
+                yield key, f"`{key}` needs an answer, and an agent that raises `expected_error` gives none. Remove one."
 
 
 def _message_mistake(message: dict[str, Any]) -> str:

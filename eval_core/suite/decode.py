@@ -52,6 +52,9 @@ def _message(node: Node, key: str, problems: Problems) -> Any:
     """Free-form, since each framework has its own spelling. But a user who says `7` has still written text."""
     if not isinstance(node.value, dict):
         return _mistake(node, key, "a list of mappings such as {role: user, content: TEXT}", problems)
+    for name, item in node.value.items():
+        if item.bare and not item.value and name != "content":
+            problems.add(item.line, f"`{name}` in `{key}` has no value. Text that holds a comma needs quotes.")
     message = data(node)
     if isinstance(message.get("content"), int | float):
         message["content"] = node.value["content"].value

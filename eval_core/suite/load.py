@@ -8,7 +8,7 @@ from typing import Annotated, Any
 from msgspec import Meta
 
 from eval_core.errors import Mistake, UsageError
-from eval_core.model.case import Case, CaseSettings, Text
+from eval_core.model.case import ANSWER_CHECKS, Case, CaseSettings, Text
 from eval_core.model.policy import Accept
 from eval_core.model.suite import Suite, SuiteSettings
 from eval_core.project.paths import matching
@@ -165,6 +165,8 @@ class _CaseReader:
         problems, known = self._problems, len(self._problems.found)
         own = decode_fields(Case, node, "cases", problems)
         values = self._defaults | own
+        if any(getattr(turn, "expected_error", None) for turn in own.get("turns", ())) or "expected_error" in own:
+            values = {key: value for key, value in values.items() if key in own or key not in ANSWER_CHECKS}
         if own.get("mock_tools") and self._defaults.get("mock_tools"):
             values["mock_tools"] = self._defaults["mock_tools"] | own["mock_tools"]
         case = build(Case, values, node, "cases", problems)

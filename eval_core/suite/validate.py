@@ -118,6 +118,8 @@ def _check_mistakes(checks: Checks, key: str, suite: SuiteSettings | None) -> It
             yield from field_mistakes(call.args, call.name)
     if key.endswith("contains"):
         yield from _needle_mistakes(value)
+    elif key == "expected_error":
+        yield from _needle_mistakes((value,))
     elif key == "expected_fields":
         yield from field_mistakes(value) if value else ["`expected_fields` names no field."]
     elif key == "forbidden_tools":

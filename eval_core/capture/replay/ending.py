@@ -10,9 +10,11 @@ UNMEASURED = "max_seconds"
 
 def ending_of(trace: Trace, is_judged: bool) -> dict[str, str]:
     """In the order in which a difference in them is best told."""
-    failure = trace.failure
+    failure, error = trace.failure, trace.turns[-1].error if trace.turns else None
+    # What a program prints as it fails has times and paths in it. Whether that was as expected is among the checks.
+    expected = error.summary or error.detail if error else ""
     return {
-        "failure": failure.detail or failure.summary if failure else "",
+        "failure": failure.detail or failure.summary if failure else expected,
         "calls": "\n\n".join([_calls(turn, is_judged) for turn in trace.turns]),
         "answer": "\n\n".join([as_json(turn.answer) for turn in trace.turns]),
         "files": "\n\n".join([as_json(turn.files) for turn in trace.turns if turn.files]),

@@ -12,6 +12,8 @@ from eval_core.portable.shapes.transcript import Transcript
 
 Reader = Callable[[Any, Transcript], None]
 
+UNPLACED_CALLS = "calls in its history, but not the prompt that shows where this turn starts"
+
 # Any `*_call` is read in a conversation, but only these show a list to be one: a `sales_call` may be a record.
 _TOOLS = ["function", "custom_tool", "mcp", "web_search", "file_search", "code_interpreter", "image_generation"]
 _TOOLS += ["computer", "shell", "local_shell", "apply_patch", "tool_search"]
@@ -40,10 +42,24 @@ def _is_sure(entry: Any) -> bool:
 
 def read_turn(entries: Sequence[Any], transcript: Transcript) -> None:
     """Those of a conversation that belong to this turn."""
-    turn = entries[max(places_of(transcript.since_prompt, entries), default=0) :]
+    turn = entries[_start_of_turn(entries, transcript) :]
     read_entries(turn, transcript)
     if _is_summarised(turn):
         transcript.lacks_messages("a summary in place of earlier messages")
+
+
+def _start_of_turn(entries: Sequence[Any], transcript: Transcript) -> int:
+    """The agent may have rewritten the prompt. Calls before the user's last words are then of no known turn."""
+    if (places := places_of(transcript.since_prompt, entries)) or transcript.since_prompt is None:
+        return max(places, default=0)
+    if len(said := places_of("", entries)) < 2:
+        return 0
+    unplaced = Transcript()
+    read_entries(entries[: said[-1]], unplaced)
+    if not unplaced.calls:
+        return 0
+    transcript.lacks_messages(UNPLACED_CALLS)
+    return said[-1]
 
 
 def places_of(prompt: str | None, entries: Sequence[Any]) -> list[int]:

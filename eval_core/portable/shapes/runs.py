@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from eval_core.portable.shapes.entries import is_conversation, places_of, read_entries, read_turn
+from eval_core.portable.shapes.entries import UNPLACED_CALLS, is_conversation, places_of, read_entries, read_turn
 from eval_core.portable.shapes.fields import get, has, items, kind_of, snake, word
 from eval_core.portable.shapes.messages import read_message, role_of
 from eval_core.portable.shapes.parts import read_tool_result
@@ -72,7 +72,7 @@ def _earlier_in_turn(history: Sequence[Any], new: Sequence[Any], transcript: Tra
     unplaced = Transcript()
     read_entries(history, unplaced)
     if unplaced.calls:
-        transcript.may_hide_calls("calls in its history, but not the prompt that shows where this turn starts")
+        transcript.may_hide_calls(UNPLACED_CALLS)
     return ()
 
 

@@ -26,6 +26,8 @@ _STRUCTURED |= {
     "metadata",
     "expected_error",
 }
+# A rubric in plain words may start with a bracket too.
+_RUBRICS = re.compile(r'\[\s*["{]|\{\s*"?(rubric|reference)"?\s*:')
 _FOR_PEOPLE = re.compile("#.*|(note|remark|comment)s?")
 
 
@@ -43,7 +45,7 @@ def read_csv(text: str, problems: Problems) -> Node:
         if key not in _KEYS and not _FOR_PEOPLE.fullmatch(key):
             fix = f"{did_you_mean(key, _KEYS)} To have it ignored, start its heading with #."
             problems.add(header_line, f"unknown column `{key}`. {fix}")
-        elif count > 1 and key in _KEYS and key not in _NEEDLES | _NAMES:
+        elif count > 1 and key in _KEYS and key not in {*_NEEDLES, *_NAMES, "judge"}:
             problems.add(header_line, f"the column `{key}` is given {count} times. Keep one of them.")
     cases = []
     for line, cells in _rows(text, delimiter):
@@ -89,7 +91,10 @@ def _case(keys: list[str], cells: list[str], line: int, problems: Problems) -> d
             continue
         if not key:
             problems.add(line, f"`{cell[:40]}` is under no heading. If it belongs to the cell before, quote that cell.")
-        elif key in _NEEDLES:
+        elif key == "judge" and _RUBRICS.match(cell):
+            node = read_yaml(cell, problems, line)
+            lists.setdefault(key, []).extend(node.value if isinstance(node.value, list) else [node])
+        elif key in _NEEDLES or (key == "judge" and keys.count(key) > 1):
             lists.setdefault(key, []).append(Node(cell, line))
         elif key in _NAMES | _STRUCTURED and cell[0] in "[{":
             node = read_yaml(cell, problems, line)

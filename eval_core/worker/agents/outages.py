@@ -40,6 +40,18 @@ def describe(error: BaseException) -> Failure:
     return replace(_classify(error), detail=detail.strip(), traceback="".join(report.format()))
 
 
+def own_error(error: BaseException) -> Failure | None:
+    """None for an outage, a timeout and the like. A group says nothing itself, so its members are named too."""
+    if (failure := describe(error)).kind != "exception":
+        return None
+    return replace(failure, detail="\n".join([failure.detail, *map(_headline, _members(error))]))
+
+
+def _members(error: BaseException) -> list[BaseException]:
+    members = attribute(error, "exceptions") if kinds_of(error) & {"BaseExceptionGroup", "ExceptionGroup"} else ()
+    return [leaf for member in members or () for leaf in _members(member) or [member]]
+
+
 def _is_ours(file: str) -> bool:
     return file.startswith((f"{PACKAGE_FOLDER}/", "<frozen importlib")) or file.endswith("importlib/__init__.py")
 

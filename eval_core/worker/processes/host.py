@@ -10,11 +10,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Callable
 
 from eval_core.portable import wire
-from eval_core.portable.failure import Failing
+from eval_core.portable.failure import Failing, Failure
+from eval_core.portable.shapes.returned import Reply
 from eval_core.portable.values import is_data, parsed, plain
 from eval_core.worker import imports, routing
 from eval_core.worker.agents import Adapter, Conversation, adapter_for
-from eval_core.worker.agents.outages import describe
+from eval_core.worker.agents.outages import describe, own_error
 from eval_core.worker.channel import Channel
 from eval_core.worker.processes.libraries import Libraries
 from eval_core.worker.references import call_with, resolve_function
@@ -37,6 +38,16 @@ def main(descriptor: int) -> None:
     channel = Channel(socket.socket(fileno=descriptor))
     briefing = channel.receive()
     Host(channel, briefing, Libraries(briefing.modules), Workspace(os.getcwd(), briefing.workspace)).serve()
+
+
+def _reply_or_error(agent: Adapter, request: wire.TakeTurn, conversation: Conversation) -> tuple[Reply, Failure | None]:
+    """With an error, the reply is the exception itself, for validators."""
+    try:
+        return agent.ask(request.prompt, conversation), None
+    except BaseException as raised:
+        if not request.may_raise or (error := own_error(raised)) is None:
+            raise
+        return Reply(error.detail or None if isinstance(raised, Failing) else raised), error
 
 
 class Host:
@@ -169,7 +180,7 @@ class Host:
         stragglers = self._stragglers() if self._relies_on_capture else None
         with self._watch.turn() if self._watch else contextlib.nullcontext():
             self._stopwatch.start()
-            reply = self._agent.ask(request.prompt, conversation)
+            reply, error = _reply_or_error(self._agent, request, conversation)
             seconds = self._stopwatch.read()
         if stragglers and reply.calls is None and stragglers.remain():
             self._channel.send(wire.Lingering(for_good=False))
@@ -177,12 +188,12 @@ class Host:
                 self._channel.send(wire.Lingering(for_good=True))
         if moved := self._briefing.moved:
             imports.refuse_working_tree(moved[0])
-        answer = plain(reply.output)
+        answer = None if error else plain(reply.output)
         conversation.answers.append(reply.output)
         conversation.history += [{"role": "user", "content": request.prompt}, {"role": "assistant", "content": answer}]
         return wire.TurnTaken(
             answer=answer,
-            answer_is_data=is_data(reply.output),
+            answer_is_data=not error and is_data(reply.output),
             reported_calls=reply.calls,
             tracked_tools=None if ToolCallTracker.known is None else tuple(ToolCallTracker.known),
             watched_tools=tuple(sorted(self._lookout.banned)) if self._lookout else (),
@@ -191,6 +202,7 @@ class Host:
             usage=reply.usage,
             seconds=seconds,
             files={name: self._workspace.read(name) for name in request.files},
+            error=error,
         )
 
     def _validate(self, request: wire.Validate) -> wire.Validated:
