@@ -30,6 +30,21 @@ class _Version(argparse.Action):
         parser.exit()
 
 
+def _add_import(command: argparse.ArgumentParser) -> None:
+    add = command.add_argument
+    add("file", type=Path, metavar="FILE", help="of promptfoo, ADK, pydantic-evals or deepeval; a table; a chat log")
+    add("--prompt", metavar="COLUMN", help="the column, or promptfoo variable, that holds the prompt")
+    add("--expected", metavar="COLUMN", help="the column that holds the right answer")
+    add("--name", metavar="COLUMN", help="the column that names the cases")
+    add("--column", action="append", default=[], metavar="HEADING=KEY", help="read a column as this key of a case")
+    add("--match", choices=("judge", "contains", "equals"), help="how to compare with the right answer")
+    add("--where", action="append", default=[], metavar="HEADING=VALUE", help="only rows that have this value")
+    add("--limit", type=_whole_number(200_000), metavar="N", help="only the first N cases")
+    add("--every-turn", action="store_true", help="make a case of each turn of a logged conversation")
+    add("--sheet", metavar="NAME", help="the sheet of a workbook")
+    add("--indent", type=int, choices=(0, 2, 4), default=2, help="spaces before each case's dash (default: 2)")
+
+
 def build_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="goldgate",
@@ -107,5 +122,6 @@ def build_parser() -> argparse.ArgumentParser:
     )
 
     commands.add_parser("init", help="write a starter suite, agent and workflow; overwrites nothing")
+    _add_import(commands.add_parser("import", help="print another tool's suite, a table or a chat log as cases"))
     commands.add_parser("schema", help="print the suite file's JSON Schema")
     return parser

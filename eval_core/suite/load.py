@@ -13,16 +13,17 @@ from eval_core.model.policy import Accept
 from eval_core.model.suite import Suite, SuiteSettings
 from eval_core.project.paths import matching
 from eval_core.suite.decode import build, decode_fields, decoder
-from eval_core.suite.formats.csv_file import key_of, read_csv
+from eval_core.suite.formats.csv_file import is_for_people, key_of, read_csv
 from eval_core.suite.formats.json_file import read_json
 from eval_core.suite.formats.yaml_file import read_yaml
-from eval_core.suite.nodes import Node, Problems, Unreadable
+from eval_core.suite.nodes import Node, Problems, Unreadable, decoded
 from eval_core.suite.validate import case_mistakes, suite_mistakes
 
 MAX_FILE_BYTES = 64 << 20
 MAX_VALUES = 4_000_000
 
 _SPLIT_IT = "Split it, and list the parts in `include`."
+_CASE_KEYS = frozenset(Case.__struct_fields__)
 _TABLES = (".csv", ".tsv")
 _JSON = (".json", ".jsonl", ".ndjson")
 
@@ -40,6 +41,9 @@ def load_suite(path: str | os.PathLike[str]) -> Suite:
         raise UsageError(f"{path}: there is no such suite file. Give its path, or make one with `goldgate init`.")
     problems = Problems(str(path))
     root = _read(path, problems)
+    has_agent = root is not None and isinstance(root.value, dict) and "agent" in root.value
+    if not has_agent and _point_to_import(path, problems, 0, is_included=False):
+        problems.raise_any()
     if root is None or not isinstance(root.value, dict):
         problems.raise_any()
         mistake = Mistake(
@@ -59,9 +63,11 @@ def load_suite(path: str | os.PathLike[str]) -> Suite:
     if listed:
         reader.read(listed, path.name)
     for file in included:
-        problems.file = str(file)
+        problems.file, known = str(file), len(problems.found)
         if node := _read(file, problems):
             reader.read(_cases_in(node, file, problems), os.path.relpath(file, path.parent))
+        if len(problems.found) > known:
+            _point_to_import(file, problems, known)
     problems.file = str(path)
     problems.raise_any()
 
@@ -90,19 +96,32 @@ def _read(path: Path, problems: Problems) -> Node | None:
     try:
         if path.stat().st_size > MAX_FILE_BYTES:
             raise Unreadable(1, f"the file is over {MAX_FILE_BYTES >> 20} MB. {_SPLIT_IT}")
-        text = path.read_text(encoding="utf-8-sig")
-        # A value takes far more memory than its text, and nearly every one ends at one of these.
-        if sum(map(text.count, ",;\t\n")) > MAX_VALUES:
+        text = decoded(path.read_bytes())
+        if has_too_many_values(text):
             raise Unreadable(1, f"the file has over {MAX_VALUES:,} lines and separators. {_SPLIT_IT}")
         return read(text, problems)
     except Unreadable as error:
         problems.add(error.line, error.cause)
-    except UnicodeDecodeError as error:
-        line = error.object[: error.start].count(b"\n") + 1
-        problems.add(line, 'the file is not UTF-8 text. Save it as UTF-8 ("CSV UTF-8" in a spreadsheet).')
     except OSError as error:
         problems.add(0, f"the file cannot be read: {error.strerror}.")
     return None
+
+
+def has_too_many_values(text: str) -> bool:
+    """A value takes far more memory than its text, and nearly every one ends at one of these."""
+    return sum(map(text.count, ",;\t\n")) > MAX_VALUES
+
+
+def _point_to_import(path: Path, problems: Problems, known: int, is_included: bool = True) -> bool:
+    """A file that was never meant for us gets one message, in place of all that were found after the `known`."""
+    from eval_core.suite.importers.recognition import advice_to_import
+
+    is_small = path.stat().st_size <= MAX_FILE_BYTES and not any(_SPLIT_IT in one.cause for one in problems.found)
+    if is_small and (advice := advice_to_import(path, is_included)):
+        del problems.found[known:]
+        problems.add(0, advice)
+        return True
+    return False
 
 
 def _included(suite: Path, patterns: tuple[str | None, ...], line: int, problems: Problems) -> Iterator[Path]:
@@ -163,6 +182,8 @@ class _CaseReader:
 
     def _read_case(self, node: Node, file: str) -> None:
         problems, known = self._problems, len(self._problems.found)
+        if isinstance(node.value, dict) and not _CASE_KEYS.issuperset(node.value):
+            node = Node({key: child for key, child in node.value.items() if not is_for_people(key)}, node.line)
         own = decode_fields(Case, node, "cases", problems)
         values = self._defaults | own
         if any(getattr(turn, "expected_error", None) for turn in own.get("turns", ())) or "expected_error" in own:

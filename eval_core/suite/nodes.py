@@ -23,6 +23,14 @@ class Unreadable(Exception):
         self.line, self.cause = line, cause
 
 
+def decoded(raw: bytes) -> str:
+    try:
+        return raw.decode("utf-8-sig").replace("\r\n", "\n").replace("\r", "\n")
+    except UnicodeDecodeError as error:
+        line = error.object[: error.start].count(b"\n") + 1
+        raise Unreadable(line, 'the file is not UTF-8 text. Save it as UTF-8 ("CSV UTF-8" in a spreadsheet).') from None
+
+
 class Problems:
     """Gathers mistakes, so that all are reported at once. `file` is the one being read."""
 

@@ -10,6 +10,7 @@ from eval_core.suite.load import SuiteFile
 
 def suite_schema() -> str:
     schema = {"$schema": "https://json-schema.org/draft/2020-12/schema", **msgspec.json.schema(SuiteFile)}
+    schema["$defs"]["Case"]["patternProperties"] = {"^(#|([Nn]ote|[Rr]emark|[Cc]omment)s?$)": {}}
     return json.dumps(_as_typed(schema), indent=1, ensure_ascii=False) + "\n"
 
 

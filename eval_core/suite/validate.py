@@ -91,7 +91,7 @@ def case_mistakes(case: Case, suite: SuiteSettings | None) -> Iterator[KeyAndCau
         yield "skip", f"`skip` takes a reason, so `{case.skip}` would skip the case. Remove it."
     misplaced = [key for key in case.input or () if key in CHECK_KEYS and key.startswith(("expected_", "forbidden_"))]
     keys = [checks_in(checks) for checks in case.all_checks]
-    if not any(keys):
+    if not any(keys) and not case.skip:
         fix = f"Move `{misplaced[0]}` out of `input`." if misplaced else "Add one, such as `expected_contains`."
         yield "name", f"`{case.name}` has no check, so it could never fail. {fix}"
     elif misplaced:

@@ -66,9 +66,16 @@ def places_of(prompt: str | None, entries: Sequence[Any]) -> list[int]:
     """Where the user says it. The agent may have wrapped the prompt."""
     if prompt is None:
         return []
-    texts = [prompt_in(get(entry, "content") if _is_adk_event(entry) else entry) for entry in entries]
+    texts = [said_by_user(entry) for entry in entries]
     holding = [index for index, text in enumerate(texts) if text and prompt in text]
     return [index for index in holding if texts[index] == prompt] or holding
+
+
+def said_by_user(entry: Any) -> str:
+    """Empty for any other entry."""
+    if _is_adk_event(entry):
+        return prompt_in(get(entry, "content"))
+    return prompt_in(get(entry, "message") if kind_of(entry) == "user" and has(entry, "message") else entry)
 
 
 def _is_summarised(turn: Sequence[Any]) -> bool:

@@ -34,19 +34,27 @@ def read_json(text: str, problems: Problems) -> Node:
         return found
 
     decoder = json.JSONDecoder(object_pairs_hook=make_object, parse_float=_Number, parse_int=_Number)
-    nodes, position = [], 0
-    while (position := _SPACE.match(text, position).end()) < len(text):  # type: ignore[union-attr]
-        line = bisect_left(line_ends, position) + 1
-        try:
-            value, position = decoder.raw_decode(text, position)
-        except json.JSONDecodeError as error:
-            raise Unreadable(error.lineno, f"this is not valid JSON: {error.msg} (column {error.colno}).") from None
-        except RecursionError:
-            raise Unreadable(line, _TOO_DEEP) from None
-        nodes.append(_node(value, line, 0, problems))
+    nodes = [
+        _node(value, bisect_left(line_ends, start) + 1, 0, problems) for start, value in json_values(text, decoder)
+    ]
     if not nodes:
         raise Unreadable(1, "the file is empty.")
     return nodes[0] if len(nodes) == 1 else Node(list(nodes), 1)
+
+
+def json_values(text: str, decoder: json.JSONDecoder) -> Iterator[tuple[int, Any]]:
+    """Each with where it starts."""
+    end = 0
+    while (start := _SPACE.match(text, end).end()) < len(text):  # type: ignore[union-attr]
+        try:
+            value, end = decoder.raw_decode(text, start)
+        except json.JSONDecodeError as error:
+            raise Unreadable(error.lineno, f"this is not valid JSON: {error.msg} (column {error.colno}).") from None
+        except RecursionError:
+            raise Unreadable(text.count("\n", 0, start) + 1, _TOO_DEEP) from None
+        except ValueError:
+            raise Unreadable(text.count("\n", 0, start) + 1, "a number here is too long. Put it in quotes.") from None
+        yield start, value
 
 
 def _object_starts(text: str) -> Iterator[int]:

@@ -1,0 +1,154 @@
+"""From a file to the text of its cases, and an account of what became of its checks."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from eval_core.model.policy import ACCEPT_KEYWORDS
+from eval_core.model.text import as_text, counted, listed, quote
+from eval_core.suite.importers.adk import import_eval_set
+from eval_core.suite.importers.chat_log import Scrub, import_log, logged_records
+from eval_core.suite.importers.deepeval import import_goldens
+from eval_core.suite.importers.draft import INCOMPLETE_TAG, Draft, Fate
+from eval_core.suite.importers.headings import same_heading
+from eval_core.suite.importers.own_headings import import_rows
+from eval_core.suite.importers.promptfoo import import_tests
+from eval_core.suite.importers.pydantic_dataset import import_dataset
+from eval_core.suite.importers.recognition import KIND_NAMES, Kind, kind_of_source
+from eval_core.suite.importers.source import Choices, Source, read_source
+from eval_core.suite.load import MAX_FILE_BYTES, has_too_many_values
+from eval_core.suite.validate import LONGEST_NAME, MAX_CASES
+from eval_core.suite.writer import case_text, comment
+
+LONGEST_MADE_NAME = 48
+MOST_REASONS_SHOWN = 12
+
+_IMPORTERS = {
+    "promptfoo": import_tests,
+    "adk": import_eval_set,
+    "pydantic": import_dataset,
+    "deepeval": import_goldens,
+    "rows": import_rows,
+}
+_FEWER = "Import a part of it, with --limit or --where."
+
+
+class Conversion(NamedTuple):
+    text: str
+    account: list[str]
+    fates: Counter[Fate]
+
+
+def convert(path: Path, choices: Choices, scrub: Scrub, indent: int = 2) -> Conversion:
+    """`scrub` takes the secrets out of a logged conversation."""
+    source = read_source(path, [*choices.columns, *choices.where], choices.sheet)
+    kind = kind_of_source(source)
+    names, parts = _Names(), []
+    marks: Counter[tuple[Fate, str, str]] = Counter()
+    skipped: Counter[str] = Counter()
+    judged = 0
+    try:
+        for draft in islice(_drafts(source, kind, choices, scrub), choices.limit or MAX_CASES + 1):
+            case, comments = draft.finished()
+            case = {"name": ""} | case | {"name": names.new(draft, case)}
+            parts.append(case_text(case, comments, indent))
+            marks.update([mark[:3] for mark in draft.marks])
+            skipped.update([case["skip"]] if "skip" in case else [])
+            judged += any("judge" in keys for keys in (case, *case.get("turns", ())))
+    except RecursionError:
+        raise source.error("it is nested too deeply, or refers to itself.") from None
+    if not parts:
+        raise source.error(f"this looks like {KIND_NAMES[kind]}, but no case was found in it.")
+    if judged:
+        source.note(f"The judge is needed for {counted(judged, 'case')}, so the suite needs `judge: {{model: NAME}}`.")
+    heading = f"{counted(len(parts), 'case')} from {quote(path.name)}, read as {KIND_NAMES[kind]}."
+    text = "\n".join([comment("\n".join([heading, *source.notes]), indent), "", *parts])
+    if len(parts) > MAX_CASES or len(text.encode()) > MAX_FILE_BYTES or has_too_many_values(text):
+        raise source.error(f"it gives more than one file of cases may hold. {_FEWER}")
+    fates: Counter[Fate] = Counter()
+    for (fate, _, _), count in marks.items():
+        fates[fate] += count
+    return Conversion(text, [heading, *_account(fates, marks, skipped, kind), *source.notes], fates)
+
+
+def _drafts(source: Source, kind: Kind, choices: Choices, scrub: Scrub) -> Iterator[Draft]:
+    roles = set(choices.columns.values())
+    if (kind in ("adk", "pydantic") and roles) or (kind == "promptfoo" and roles - {"prompt"}):
+        raise source.error(f"this looks like {KIND_NAMES[kind]}, which has no columns to choose. Leave the flags out.")
+    if choices.where:
+        if kind in ("adk", "pydantic") or (kind == "promptfoo" and not source.is_table):
+            raise source.error(f"--where is for tables and chat logs, and this looks like {KIND_NAMES[kind]}.")
+        source.content = _chosen(logged_records(source) if kind == "log" else source.records, source, choices.where)
+    return import_log(source, choices, scrub) if kind == "log" else _IMPORTERS[kind](source, choices)
+
+
+def _chosen(records: list[Any], source: Source, where: dict[str, str]) -> list[Any]:
+    records = [record for record in records if isinstance(record, dict)]
+    for wanted, value in where.items():
+        headings = list({heading: 0 for record in records for heading in record})
+        if (heading := next((one for one in headings if same_heading(one, wanted)), None)) is None:
+            raise source.error(f"there is no column {quote(wanted)}. The columns are {listed(headings, 30)}.")
+        records = [record for record in records if as_text(record.get(heading)).lower() == value.lower()]
+        if not records:
+            raise source.error(f"no row is left that has {quote(value)} under {quote(heading)}.")
+    return records
+
+
+def _account(
+    fates: Counter[Fate], marks: Counter[tuple[Fate, str, str]], skipped: Counter[str], kind: Kind
+) -> Iterator[str]:
+    kept, lost = fates["carried"] + fates["changed"], fates["lost"] + fates["code"]
+    if kind == "log":
+        yield f"Drafted {counted(kept, 'check')}."
+    else:
+        yield f"Carried over {kept:,} of {counted(kept + lost, 'check')}."
+    if fates["changed"]:
+        yield f"{fates['changed']:,} changed in meaning, and marked CHANGED:"
+        yield from _reasons(Counter({f"{quote(m[1])}: {m[2]}": n for m, n in marks.items() if m[0] == "changed"}))
+    if lost:
+        yield f"{lost:,} left out, and marked NOT IMPORTED in cases tagged `{INCOMPLETE_TAG}`:"
+        yield from _reasons(
+            Counter({f"{quote(m[1])}: {m[2]}": n for m, n in marks.items() if m[0] in ("lost", "code")})
+        )
+    if skipped:
+        yield f"{counted(skipped.total(), 'case')} will be skipped until you remove `skip`:"
+        yield from _reasons(skipped)
+
+
+def _reasons(counts: Counter[str]) -> Iterator[str]:
+    shown = counts.most_common(MOST_REASONS_SHOWN)
+    yield from (f"{count:>7,}  {reason}" for reason, count in shown)
+    if others := counts.total() - sum(count for _, count in shown):
+        yield f"{others:>7,}  for other reasons"
+
+
+class _Names:
+    """A case without a name gets one from its words, which holds when rows are added or moved."""
+
+    def __init__(self) -> None:
+        self._uses: Counter[str] = Counter(ACCEPT_KEYWORDS)
+
+    def new(self, draft: Draft, case: dict[str, Any]) -> str:
+        wanted: str = case.get("name", "").strip()[: LONGEST_NAME - 10]
+        if not wanted:
+            asked = case["turns"][0]["prompt"] if "turns" in case else case.get("prompt")
+            texts = [draft.title, case.get("description"), asked, as_text([*case.get("input", {}).values()])]
+            wanted = "_".join(filter(None, (next(filter(None, map(_slug, texts)), "case"), _slug(draft.suffix))))
+        name = wanted
+        while self._uses[name]:
+            self._uses[wanted] += 1
+            name = f"{wanted}_{self._uses[wanted]}"
+        self._uses[name] += 1
+        return name
+
+
+def _slug(text: str | None) -> str:
+    if not text:
+        return ""
+    slug = "_".join(re.findall(r"[^\W_]+", text[:300].lower().replace("'", "").replace("’", "")))
+    if len(slug) <= LONGEST_MADE_NAME:
+        return slug
+    return slug[: LONGEST_MADE_NAME + 1].rpartition("_")[0] or slug[:LONGEST_MADE_NAME]

@@ -1,0 +1,241 @@
+"""A case in the making. It takes only what the loader would, and keeps account of all that it could not take."""
+
+import re
+from collections.abc import Callable
+from typing import Any, Literal, NamedTuple
+
+from eval_core.model.case import CHECK_KEYS, MODIFIERS, Case
+from eval_core.model.text import as_text, quote
+from eval_core.suite.decode import build, decode_fields
+from eval_core.suite.nodes import MAX_DEPTH, Node, Problems
+from eval_core.suite.validate import case_mistakes
+
+Fate = Literal["carried", "changed", "lost", "code"]
+
+INCOMPLETE_TAG = "incomplete"
+
+_LISTS = ("expected_contains", "expected_not_contains", "expected_tool_output_contains", "forbidden_tools", "judge")
+_NEEDLES = _LISTS[:3]
+_SEES_CASE = {*_NEEDLES, "expected_output", "expected_fields", "expected_error", "forbidden_tools", "expected_tool"}
+_BUDGETS = {"max_seconds", "max_cost", "max_tokens"}
+_FIRST = ("name", "description", "capability", "tags", "severity", "skip", "input", "history", "prompt", "turns")
+_ORDER = {key: place for place, key in enumerate((*_FIRST, *CHECK_KEYS, *MODIFIERS))} | {"metadata": 1000}
+_VERDICTS: dict[str, str] = {}
+
+
+class Translation(NamedTuple):
+    """Another tool's check as keys of ours, and how that `differs` from it. With `any_case`, case is ignored."""
+
+    checks: dict[str, Any]
+    differs: str = ""
+    any_case: bool = False
+
+
+class Untranslatable(Exception):
+    """The message says why."""
+
+
+class CustomCode(Untranslatable):
+    def __init__(self, why: str = "it is custom code; write it as a `validator`") -> None:
+        super().__init__(why)
+
+
+class Mark(NamedTuple):
+    """What became of one check."""
+
+    fate: Fate
+    what: str
+    why: str = ""
+    original: Any = None
+
+
+class Draft:
+    """`title` is what to name the case after, if `keys` has no name. `suffix` tells it from its twins."""
+
+    def __init__(self, title: str = "") -> None:
+        self.title = title
+        self.suffix = ""
+        self.keys: dict[str, Any] = {}
+        self.metadata: dict[str, Any] = {}
+        self.marks: list[Mark] = []
+        self.remarks: list[str] = []
+        self.turns: list[Draft] = []
+        self._any_case: list[tuple[str, Any]] = []
+
+    def add_turn(self, prompt: str) -> "Draft":
+        turn = Draft()
+        turn.keys["prompt"], turn.marks = prompt, self.marks
+        self.turns.append(turn)
+        return turn
+
+    def set(self, key: str, value: Any) -> None:
+        """For what is no check. A value that the key cannot take goes to the metadata."""
+        if not (mistake := mistake_in({key: value})):
+            self.keys[key] = value
+            return
+        self.metadata[key] = value
+        self.remarks.append(f"`{key}` is kept as metadata: {mistake}")
+        if key in ("prompt", "input", "history", "turns", "mock_tools"):
+            self.skip(f"its `{key}` could not be imported")
+
+    def skip(self, why: str) -> None:
+        """For a case that would ask another question than the original does."""
+        self.keys.setdefault("skip", f"Not ready: {why}.")
+
+    def carry(self, what: str, original: Any, translate: Callable[[], Translation]) -> None:
+        try:
+            translation = translate()
+            if mistake := mistake_in(translation.checks):
+                raise Untranslatable(mistake.rstrip("."))
+            self._merge(translation)
+        except Untranslatable as error:
+            self.marks.append(Mark("code" if isinstance(error, CustomCode) else "lost", what, str(error), original))
+        except (TypeError, ValueError, LookupError, AttributeError, ArithmeticError):
+            self.lose(what, "its settings were not understood", original)
+        else:
+            self.marks.append(Mark("changed" if translation.differs else "carried", what, translation.differs))
+
+    def lose(self, what: str, why: str, original: Any = None) -> None:
+        self.marks.append(Mark("lost", what, why, original))
+
+    def _merge(self, translation: Translation) -> None:
+        keys = dict(self.keys)
+        checks = _with_calls_joined(translation.checks, keys)
+        for key, value in checks.items():
+            if key in _NEEDLES and translation.any_case:
+                self._any_case += [(key, needle) for needle in value]
+            elif key in _LISTS:
+                keys[key] = [*keys.get(key, ()), *(item for item in value if item not in keys.get(key, ()))]
+            elif keys.get(key, value) == value:
+                keys[key] = value
+            elif key.startswith("max_"):
+                keys[key] = min(keys[key], value)
+            elif key == "expected_schema" and "$ref" not in repr([keys[key], value]):
+                keys[key] = {"allOf": [keys[key], value]}
+            elif key == "expected_fields" and keys[key].keys().isdisjoint(value):
+                keys[key] = keys[key] | value
+            else:
+                raise Untranslatable(f"the case already has another `{key}`")
+        self.keys = keys
+
+    def finished(self) -> tuple[dict[str, Any], list[str]]:
+        """The case's keys, and the comments for it."""
+        case = self._own_keys()
+        turns = [turn._own_keys() for turn in self.turns]
+        case |= {"turns": turns} if len(turns) > 1 else turns[0] if turns else {}
+        if not case.keys() & {"prompt", "input", "turns"}:
+            case |= {"prompt": "", "skip": case.get("skip", "Not ready: it has no prompt.")}
+        is_incomplete = any(mark.fate in ("lost", "code") for mark in self.marks)
+        checks = {key for keys in (case, *case.get("turns", ())) for key in keys}.intersection(CHECK_KEYS)
+        if not (checks - _BUDGETS if is_incomplete else checks):
+            why = "its checks could not be imported" if is_incomplete else "it has no check"
+            case.setdefault("skip", f"Not ready: {why}.")
+        if is_incomplete:
+            case["tags"] = [*case.get("tags", ()), INCOMPLETE_TAG]
+        if self.metadata and (mistake := mistake_in({"metadata": self.metadata})):
+            self.remarks.append(f"The metadata is left out: {mistake}")
+        elif self.metadata:
+            case["metadata"] = self.metadata
+        comments = [*self.remarks, *(_comment(mark) for mark in self.marks if mark.fate != "carried")]
+        return dict(sorted(case.items(), key=lambda item: _ORDER.get(item[0], 999))), list(dict.fromkeys(comments))
+
+    def _own_keys(self) -> dict[str, Any]:
+        """`ignore_case` would loosen every check of the case, so beside exact ones each pattern says it for itself."""
+        keys = dict(self.keys)
+        minds_case = not _SEES_CASE.isdisjoint(keys) or bool(keys.get("expected_tools_called"))
+        for key, needle in self._any_case:
+            keys[key] = [*keys.get(key, ()), {"regex": f"(?i){pattern_of(needle)}"} if minds_case else needle]
+        if self._any_case and not minds_case:
+            keys["ignore_case"] = True
+        if len(keys.get("judge", ())) == 1:
+            keys["judge"] = keys["judge"][0]
+        return keys
+
+
+def _with_calls_joined(checks: dict[str, Any], keys: dict[str, Any]) -> dict[str, Any]:
+    """A case has one `expected_tool`, so several become a list. Takes those that it joins out of `keys`."""
+    required = [*_required(keys), *_required(checks)]
+    sequences = [each for each in (keys, checks) if "expected_tools_called" in each and not _is_loose(each)]
+    if not _required(checks) and not (required and sequences):
+        return checks
+    if not _required(keys) and not sequences:
+        return checks
+    for each in (keys, checks := dict(checks)):
+        for key in ("expected_tool", "expected_tools_called", "tool_match") if _is_loose(each) else ("expected_tool",):
+            each.pop(key, None)
+    listed = [call for each in sequences for call in each["expected_tools_called"]]
+    # A bare name says nothing more than a call of that name with arguments.
+    covered = [*listed, *(call["name"] for call in (*listed, *required) if isinstance(call, dict))]
+    calls = list({repr(call): call for call in required if call not in covered}.values())
+    if len(calls) > 1 and sequences:
+        raise Untranslatable("a case cannot ask for a sequence of calls and for several others too")
+    return checks | (required_calls(calls) if calls else {})
+
+
+def _is_loose(keys: dict[str, Any]) -> bool:
+    return keys.get("tool_match") == "includes"
+
+
+def _required(keys: dict[str, Any]) -> list[Any]:
+    single = [keys["expected_tool"]] if "expected_tool" in keys else []
+    return single + (keys.get("expected_tools_called", []) if _is_loose(keys) else [])
+
+
+def required_calls(calls: list[Any]) -> dict[str, Any]:
+    """These calls, in any order and among others."""
+    return (
+        {"expected_tool": calls[0]} if len(calls) == 1 else {"expected_tools_called": calls, "tool_match": "includes"}
+    )
+
+
+def call_of(name: Any, args: Any) -> Any:
+    return {"name": name, "args": args} if args else name
+
+
+def escaped(text: str) -> str:
+    """As `re.escape`, but spaces and dashes stay readable."""
+    return re.sub(r"[\\.^$*+?{}\[\]|()]", r"\\\g<0>", text)
+
+
+def pattern_of(needle: Any) -> str:
+    if isinstance(needle, str):
+        return escaped(needle)
+    return "|".join(map(escaped, needle["any"])) if "any" in needle else str(needle["regex"])
+
+
+def _comment(mark: Mark) -> str:
+    if mark.fate == "changed":
+        return f"CHANGED {quote(mark.what)}: {mark.why}."
+    lines = as_text(mark.original).strip().splitlines()
+    return "\n  ".join([f"NOT IMPORTED {quote(mark.what)}: {mark.why}.", *lines])
+
+
+def mistake_in(keys: dict[str, Any]) -> str:
+    """What the loader would say against these keys of a case, if anything."""
+    # Schemas are slow to check, and tend to be the same in every case.
+    is_slow = "expected_schema" in keys
+    if is_slow and (known := _VERDICTS.get(repr(keys))) is not None:
+        return known
+    problems = Problems("")
+    try:
+        node = _node({"name": "this", "skip": "-", **({} if "turns" in keys else {"prompt": ""}), **keys}, 2)
+    except Untranslatable as error:
+        return f"{error}."
+    case = build(Case, decode_fields(Case, node, "cases", problems), node, "cases", problems)
+    mistake = problems.found[0].cause if problems.found else next(case_mistakes(case, None), ("", ""))[1]
+    if is_slow:
+        _VERDICTS[repr(keys)] = mistake
+    return mistake
+
+
+def _node(value: Any, depth: int) -> Node:
+    if isinstance(value, str):
+        return Node(value, 0)
+    # Two levels are kept free for a turn, and two for joining schemas.
+    if depth > MAX_DEPTH - 5:
+        raise Untranslatable("it is nested too deeply")
+    if isinstance(value, dict):
+        return Node({key: _node(item, depth + 1) for key, item in value.items()}, 0)
+    if isinstance(value, list):
+        return Node([_node(item, depth + 1) for item in value], 0)
+    return Node("null" if value is None else str(value), 0, bare=True)
