@@ -6,7 +6,7 @@ NODES ?= node
 WORKER_PYTHONS ?= 3.9 3
 RIG := $(BIN)/pytest -m rig
 
-.PHONY: demo test test-mutants test-frameworks test-editable test-stress test-pythons test-workflows test-act test-artifacts test-installs test-image bench-verdict bench-cost bench-speed bench-scale bench-rate-limit bench-proxy bench-replay
+.PHONY: demo test test-mutants test-frameworks test-editable test-launchers test-stress test-pythons test-workflows test-act test-artifacts test-installs test-image bench-verdict bench-cost bench-speed bench-scale bench-rate-limit bench-proxy bench-replay
 
 demo: .venv/installed
 	$(BIN)/python examples/demo.py
@@ -29,6 +29,9 @@ test-frameworks: .venv/installed-dev build/frameworks build/clients
 
 test-editable: .venv/installed-dev
 	$(RIG) -n auto tests/test_editable.py
+
+test-launchers: .venv/installed-dev
+	$(RIG) tests/test_project_copy.py
 
 test-stress: .venv/installed-dev
 	$(RIG) tests/test_running.py tests/test_life.py tests/test_duels.py

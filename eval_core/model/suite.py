@@ -48,6 +48,9 @@ class Agent(Strict, frozen=True):
     isolation: Literal["fresh", "reuse", "spawn"] = "fresh"
     interpreter: Annotated[Text | None, Meta(description="The Python that runs the project's code.")] = None
     startup_sec: Annotated[Seconds, Meta(description="The limit on importing, setup, or waiting for a service.")] = 60.0
+    directory: Annotated[
+        Literal["project", "empty"] | None, Meta(description="Whether a command runs in a copy of the project.")
+    ] = None
     env_file: Annotated[Text | None, Meta(description="A .env file for the agent. It overrides nothing.")] = None
     stream: Annotated[Stream | None, Meta(description="For a command or a service that streams in its own way.")] = None
 

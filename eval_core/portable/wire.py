@@ -6,6 +6,7 @@ from typing import Any, Literal, NamedTuple, Optional, Union
 
 from eval_core.portable.calls import Gaps, ReportedReply, ToolCall, Usage
 from eval_core.portable.failure import Failure
+from eval_core.portable.layout import ProjectCopy
 from eval_core.portable.tool_facts import ToolFacts
 from eval_core.portable.validator_facts import ValidatorFacts
 
@@ -53,6 +54,7 @@ class Briefing(NamedTuple):
     scratch: str = ""
     proxy: tuple[Route, Trust] | None = None
     terminal: str = ""
+    project: ProjectCopy | None = None
 
 
 # Requests to a host. Each is answered by the message after it, or by `Failed`.

@@ -9,7 +9,9 @@ from typing import Any
 import msgspec
 
 from eval_core.errors import CannotJudge, UsageError
+from eval_core.log import log
 from eval_core.model.suite import Suite
+from eval_core.portable.layout import ProjectCopy
 from eval_core.portable.wire import Briefing
 from eval_core.project.environment import Environment
 from eval_core.project.workspace_files import workspace_sources
@@ -40,11 +42,13 @@ def briefing_for(suite: Suite, environment: Environment, with_agent: bool) -> Br
         }
     references = [suite.agent.python, suite.agent.tools, suite.agent.setup] if with_agent else []
     forbidden: list[Any] = [call for case in suite.cases for part in case.all_checks for call in part.forbidden_tools]
+    workspace = workspace_sources(suite)
     return Briefing(
         agent=agent,
         root=os.fspath(suite.root),
         moved=environment.moved,
-        workspace=workspace_sources(suite),
+        workspace=workspace,
+        project=_project_copy(suite, environment, workspace) if with_agent and suite.agent.command else None,
         modules=[reference.partition(":")[0] for reference in (*references, *validators_of(suite)) if reference],
         mocked=sorted({name for case in suite.cases for name in case.mock_tools or ()}),
         forbidden=sorted({getattr(call, "name", call) for call in forbidden}),
@@ -52,6 +56,16 @@ def briefing_for(suite: Suite, environment: Environment, with_agent: bool) -> Br
         # Elsewhere, system libraries do not survive a fork.
         spawns=suite.agent.isolation == "spawn" or sys.platform != "linux",
     )
+
+
+def _project_copy(suite: Suite, environment: Environment, workspace: dict[str, str | None]) -> ProjectCopy | None:
+    from eval_core.project.launchers import needs_project
+    from eval_core.project.project_copy import copy_for
+
+    if needs_project(suite, workspace):
+        return copy_for(suite, environment, workspace)
+    log.info("The command runs in a directory that has only the `workspace`")
+    return None
 
 
 def _expand(text: str, variables: Mapping[str, str]) -> str:

@@ -62,11 +62,11 @@ def _unsent(case: Case, placeholders: set[str]) -> Iterator[tuple[str, str]]:
     for name in fields:
         if value_of(name, {"input": case.input}) is MISSING:
             yield "input", f"`agent.http.body` uses `{{{{{name}}}}}`, which `{case.name}` does not have. Add it."
-    if case.history and not placeholders & {"history", "messages"}:
+    if case.history and not placeholders & {"history", "messages", "ui_messages"}:
         yield "history", "the service would never get `history`. Add {{history}} or {{messages}} to `agent.http.body`."
     if case.input_beside is None:
         return
     if "input" not in placeholders and not fields:
         yield "input", "the service would never get `input`. Add {{input}} or {{input.KEY}} to `agent.http.body`."
-    if not placeholders & {"prompt", "messages"}:
+    if not placeholders & {"prompt", "messages", "ui_messages"}:
         yield "input", "the service would get `input` but not the prompt. Add {{prompt}} to `agent.http.body`."

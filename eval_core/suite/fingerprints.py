@@ -16,7 +16,7 @@ Redact = Callable[[str], str]
 # Keys at their defaults add nothing to a digest, so new ones may be added.
 _LABELS = {"name", "description", "capability", "tags", "severity", "trials", "skip", "quarantine", "triage", "replay"}
 _LABELS |= {"strict", "metadata"}
-_LATER_AGENT_KEYS = ("stream", "env_file")
+_LATER_AGENT_KEYS = ("stream", "env_file", "directory")
 _SHORT_BYTES = 400
 _encode = msgspec.json.Encoder(order="sorted").encode
 

@@ -5,35 +5,43 @@ from __future__ import annotations
 import os
 import shutil
 import stat
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
+from eval_core.portable.layout import Source
 from eval_core.portable.wire import MAX_TRIAL_BYTES
 
 Signature = tuple[int, ...]
 
 
 class Workspace:
-    """`sources` maps each path in the directory to the file that seeds it, or to None for a folder, parents first."""
+    """`sources` says what seeds each path under `top`, parents first. The agent works in the folder `inside` that."""
 
-    def __init__(self, path: str, sources: dict[str, str | None]) -> None:
-        self.path = path
+    def __init__(self, top: str, sources: Mapping[str, Source], inside: str = "") -> None:
+        self._top = top
+        self._inside = inside
         self._sources = sources
         self._pristine: dict[str, Signature] = {}
 
-    def move(self, path: str) -> None:
+    @property
+    def path(self) -> str:
+        return f"{self._top}/{self._inside}" if self._inside else self._top
+
+    def move(self, top: str) -> None:
         self._make_root()
-        os.rename(self.path, path)
-        self.path = path
+        os.rename(self._top, top)
+        self._top = top
 
     def reset(self) -> None:
         """Copy again only what was touched, so that a large workspace costs a look at each file, not a copy."""
         self._make_root()
-        intact = set(self._clear(self.path, ""))
+        intact = set(self._clear(self._top, ""))
         for name, source in self._sources.items():
             if name not in intact:
-                target = f"{self.path}/{name}"
+                target = f"{self._top}/{name}"
                 if source is None:
                     os.mkdir(target)
+                elif isinstance(source, dict):
+                    os.symlink(source["link"], target)
                 else:
                     shutil.copy2(source, target)
                 self._pristine[name] = _signature(os.lstat(target))
@@ -48,12 +56,12 @@ class Workspace:
 
     def _make_root(self) -> None:
         try:
-            if os.lstat(self.path).st_mode == stat.S_IFDIR | stat.S_IRWXU:
+            if os.lstat(self._top).st_mode == stat.S_IFDIR | stat.S_IRWXU:
                 return
-            remove(self.path)
+            remove(self._top)
         except FileNotFoundError:
             pass
-        os.mkdir(self.path, stat.S_IRWXU)
+        os.mkdir(self._top, stat.S_IRWXU)
 
     def _clear(self, folder: str, prefix: str) -> Iterator[str]:
         for entry in list(os.scandir(folder)):
@@ -62,7 +70,7 @@ class Workspace:
                 remove(entry.path)
                 continue
             yield name
-            if entry.is_dir():
+            if entry.is_dir(follow_symlinks=False):
                 yield from self._clear(entry.path, name + "/")
 
 

@@ -11,6 +11,7 @@ import tempfile
 from typing import Any
 
 from eval_core.portable.failure import Failing
+from eval_core.portable.layout import ProjectCopy
 from eval_core.portable.shapes.returned import Reply, read_output
 from eval_core.portable.streams.assembly import read_stream
 from eval_core.portable.wire import MAX_TRIAL_BYTES, Briefing
@@ -26,17 +27,29 @@ class CommandAgent(Adapter):
         self._root, self._workspace = briefing.root, briefing.workspace
         self._agent, command = briefing.agent, briefing.agent["command"]
         os.environ["GOLDGATE_ROOT"] = self._root
+        self._is_in_copy = bool(briefing.project)
+        if briefing.project:
+            os.environ.update(ProjectCopy(*briefing.project).variables, PWD=os.getcwd(), PYTHONPATH=self._python_path())
         if isinstance(command, list) and len(command) > 1:
             self._command = [self._locate(word) for word in command]
         else:
             script = command if isinstance(command, str) else command[0]
             self._command = ["/bin/sh", "-c", _WORD.sub(self._locate_in_script, script)]
 
+    def _python_path(self) -> str:
+        """The copy stands in for the project, also where an editable install leads to its `src`."""
+        own = ["src"] if os.path.isdir("src") and os.path.isfile("pyproject.toml") else []
+        entries = os.environ["PYTHONPATH"].split(os.pathsep)
+        others = [entry for entry in entries if entry != self._root]
+        return os.pathsep.join([*map(os.path.abspath, [".", *own]), *others])
+
     def _locate(self, word: str) -> str:
-        """The command runs in the trial's directory, yet `node agent.js` must find the project's agent.js.
+        """The command runs in an empty directory, yet `node agent.js` must find the project's agent.js.
 
         Only programs are looked for there, or the agent would be handed the project's real data.
         """
+        if self._is_in_copy:
+            return word
         path = os.path.join(self._root, word)
         is_program = word.endswith(_SCRIPTS) or ("/" in word and os.access(path, os.X_OK))
         return path if is_program and os.path.isfile(path) and os.path.normpath(word) not in self._workspace else word

@@ -28,7 +28,8 @@ class Keeper:
         self._directory = directory
         self._briefing = briefing
         self._libraries = libraries
-        self._workspace = Workspace(f"{directory}/0", briefing.workspace)
+        sources, inside, _ = briefing.project or (briefing.workspace, "", None)
+        self._workspace = Workspace(f"{directory}/0", sources, inside)
         self._child_ended, self._wake = os.pipe()
 
     def serve(self) -> None:

@@ -1,0 +1,16 @@
+"""What a trial's directory starts with."""
+
+from __future__ import annotations
+
+from typing import NamedTuple, Union
+
+# A file to copy, {"link": where it leads}, or None for a folder.
+Source = Union[str, dict[str, str], None]
+
+
+class ProjectCopy(NamedTuple):
+    """`sources` has the workspace too, parents first. The command runs `inside`, with these `variables`."""
+
+    sources: dict[str, Source]
+    inside: str
+    variables: dict[str, str]

@@ -1,0 +1,167 @@
+"""Commands that need the project's folder around them."""
+
+import json
+import os
+import shutil
+import sys
+
+import pytest
+
+from eval_core.errors import CannotJudge
+from eval_core.model.suite import Agent, Suite
+from eval_core.project import project_copy
+from eval_core.project.environment import Environment
+from eval_core.project.launchers import needs_project
+from tests.conftest import ok_cases
+
+IN_A_COPY = [
+    "node --import tsx cli.ts",
+    "node --env-file=.env cli.js",
+    "node_modules/.bin/tsx cli.ts",
+    "CI=1 npx tsx cli.ts",
+    "cat | npm run -s x",
+    ("npm", "start"),
+    "python -m shop.cli",
+    "uv run agent.py",
+    "./bin/agent",
+    "./bin/typed",
+    "cd bin && ls",
+    "python agent.py --config=agent.yaml",
+]
+AS_EVER = [
+    "python agent.py",
+    "node agent.js -r .",
+    "./bin/script",
+    "python -m json.tool",
+    "echo make it go",
+    "python agent.py given.yaml",
+    'npm --silent --prefix "$GOLDGATE_ROOT" start',
+]
+
+
+def test_which_commands_get_a_copy(project):
+    files = {"bin/agent": "#!/bin/sh", "bin/typed": "#!/usr/bin/env -S npx tsx", "bin/script": "#!/usr/bin/env python"}
+    for name, text in (files | dict.fromkeys(["src/shop/cli.py", "agent.yaml", "given.yaml"], "")).items():
+        project.write(name, text)
+
+    def needs(command, **settings):
+        return needs_project(Suite(agent=Agent(command=command, **settings), root=project.root), ["given.yaml"])
+
+    assert [command for command in IN_A_COPY + AS_EVER if needs(command)] == IN_A_COPY
+    assert needs("python agent.py", directory="project")
+    assert not needs("npx agent", directory="empty")
+
+
+def contents(folder):
+    return {
+        path: path.read_bytes() for path in folder.rglob("*") if path.is_file() and "goldgate-out" not in path.parts
+    }
+
+
+def test_what_it_writes_reaches_neither_the_project_nor_another_trial(project):
+    script = """
+        #!/bin/sh
+        cd "$(dirname "$0")/.."
+        prompt=$(cat)
+        cat state.txt ../shared/note.txt node_modules/own/note.txt node_modules/library/index.js data/given.txt
+        ls goldgate.yaml node_modules/.cache 2>/dev/null
+        for file in state.txt ../shared/note.txt node_modules/own/note.txt node_modules/.cache; do echo x >>$file; done
+        rm -r node_modules/library data
+        [ $prompt = lazy ] || echo $prompt >out.txt
+    """
+    project.write("app/bin/agent", script).chmod(0o755)
+    for name in ("app/state.txt", "shared/note.txt", "app/node_modules/library/index.js", "app/data/given.txt"):
+        project.write(name, "-")
+    project.write("app/out.txt", "lazy")
+    (project.root / "app/node_modules/own").symlink_to(project.root / "shared")
+    cases = {name: {"expected_output": "-----", "expected_files": {"out.txt": name}} for name in ("a", "b", "lazy")}
+    project.suite(cases, {"command": "./bin/agent"}, "app/goldgate.yaml", workspace=["data"], limits={"concurrency": 1})
+    project.commit()
+    before = contents(project.root)
+    result = project.run("app/goldgate.yaml")
+    assert result.statuses == {"a": "passed", "b": "passed", "lazy": "failed"}, result
+    assert "expected a file `out.txt`, found none" in result.why("lazy")
+    assert (contents(project.root), project.leftovers()) == (before, [])
+
+
+def test_the_base_commit_runs_its_own_code(project):
+    project.write(".gitignore", "node_modules\nbig")
+    project.write("shop/__main__.py", "open('big/0', 'a').write('x'); print(open('node_modules/own/word').read())")
+    project.write("packages/own/word", "ok")
+    for number in range(201):  # so many that the base commit borrows them by a link
+        project.write(f"big/{number}", "")
+    (project.root / "node_modules").mkdir()
+    (project.root / "node_modules/own").symlink_to("../packages/own")
+    project.suite(ok_cases(1), {"command": "python -m shop"})
+    project.commit()
+    project.write("packages/own/word", "no")
+    result = project.run("--against", "HEAD")
+    assert (result.code, "regressed" in result.reasons) == (1, True), result
+    assert (project.root / "big/0").read_text() == ""
+
+
+def test_a_large_repository_is_copied_in_part(project, monkeypatch):
+    for name in ("app/package.json", "app/evals/x", "other/a", "other/b", "lock", ".venv/pyvenv.cfg"):
+        project.write(name, "")
+    suite = Suite(agent=Agent(command="-"), root=project.root / "app/evals")
+    project.commit()
+    environment = Environment(variables={})
+    monkeypatch.setattr(project_copy, "WHOLE_REPOSITORY", (4, 99))
+    sources, inside, variables = project_copy.copy_for(suite, environment, {})
+    assert {name for name, source in sources.items() if isinstance(source, dict)} == {"other", ".venv"}
+    assert (inside, variables["UV_PROJECT_ENVIRONMENT"]) == ("app/evals", str(project.root / ".venv"))
+    monkeypatch.setattr(project_copy, "ONE_PACKAGE", (2, 99))
+    with pytest.raises(CannotJudge, match="needs a copy of `app`"):
+        project_copy.copy_for(suite, environment, {})
+
+
+def gate_a_break(project, command, file):
+    """It passes, and then a break is blamed on the change."""
+    cases = {"a": {"expected_output": "ok a", "expected_files": {"out.txt": "a"}}}
+    project.suite(cases, {"command": command})
+    project.commit()
+    assert project.run().code == 0, command
+    text = file.read_text()
+    file.write_text(text.replace("ok", "no"))
+    result = project.run("--against", "HEAD")
+    assert (result.code, "regressed" in result.reasons) == (1, True), result
+    assert not list(project.root.glob("out.txt"))
+    file.write_text(text)
+
+
+@pytest.mark.rig
+def test_typescript(project):
+    project.write(".gitignore", "node_modules")
+    project.write("package.json", json.dumps({"type": "module", "scripts": {"agent": "tsx cli.ts"}}))
+    project.write("tsconfig.json", json.dumps({"compilerOptions": {"paths": {"@/*": ["./src/*"]}}}))
+    word = project.write("src/word.ts", "export const word: string = 'ok'")
+    source = """
+        import fs from "node:fs"
+        import { word } from "@/word"
+        const prompt: string = fs.readFileSync(0, "utf8")
+        fs.writeFileSync("out.txt", prompt)
+        console.log(word, prompt)
+    """
+    project.write("cli.ts", source)
+    project.write("bin/agent", "#!/bin/sh\nexec node --import tsx cli.ts").chmod(0o755)
+    assert project.execute(["npm", "install", "--no-package-lock", "--no-audit", "tsx"]).returncode == 0
+    for start in ("node --import tsx", "node_modules/.bin/tsx", "npx --offline tsx"):
+        gate_a_break(project, f"{start} cli.ts", word)
+    for command in ("npm run -s agent", "./bin/agent"):
+        gate_a_break(project, command, word)
+
+
+@pytest.mark.rig
+def test_uv(project):
+    uv = shutil.which("uv", path=os.path.dirname(sys.executable))
+    settings = """
+        project = {name = "shop", version = "1", scripts = {shop = "shop:main"}}
+        build-system = {requires = ["hatchling"], build-backend = "hatchling.build"}
+    """
+    project.write("pyproject.toml", settings)
+    source = "def main():\n    open('out.txt', 'w').write(prompt := input())\n    print('ok', prompt)"
+    module = project.write("src/shop/__init__.py", source)
+    assert project.execute([uv, "sync"]).returncode == 0
+    installed = contents(project.root / ".venv/bin") | {p: p.read_text() for p in project.root.rglob("*.pth")}
+    gate_a_break(project, f"{uv} run shop", module)
+    assert contents(project.root / ".venv/bin") | {p: p.read_text() for p in project.root.rglob("*.pth")} == installed
