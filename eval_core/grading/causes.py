@@ -22,6 +22,12 @@ def text_of_error(error: Failure) -> str:
     return "\n".join(filter(None, (error.summary, error.detail)))
 
 
+def breakpoint_hint(log: str) -> str:
+    """To add to a message. A debugger that finds no terminal prints its prompt and gives up."""
+    is_debugged = "(Pdb) " in log or "ipdb> " in log
+    return "; it reached a breakpoint, which only `goldgate try` can stop at" if is_debugged else ""
+
+
 def _last_words(log: str) -> str:
     """In whole lines, since a secret that was cut in two could not be redacted."""
     if errors := _ERROR_LINE.findall(log):

@@ -10,6 +10,7 @@ from eval_core.capture.exchange import Address, Received, Sent
 from eval_core.errors import CannotJudge
 from eval_core.grading import judge
 from eval_core.grading.call_checks import ignored_places
+from eval_core.grading.causes import breakpoint_hint
 from eval_core.grading.evidence import evidence_at
 from eval_core.grading.excuses import excuse_for
 from eval_core.grading.grade import grade, rubrics_to_ask
@@ -140,4 +141,4 @@ class Examiner:
     def _hint(self, trace: Trace) -> str:
         said = [trace.failure and trace.failure.detail, trace.log, *(turn.answer for turn in trace.turns)]
         said += [call.result for call in trace.seen_calls]
-        return workspace_hint(map(as_text, said), self._suite.root, self._workspace)
+        return breakpoint_hint(trace.log) or workspace_hint(map(as_text, said), self._suite.root, self._workspace)

@@ -19,18 +19,22 @@ _LONGEST_SOCKET_PATH = 100
 
 
 class TerminalLoan:
-    """It is lent only for the `reasons` given. `before` is called ahead of each loan.
+    """It is lent only for the `reasons` given. `catch_up` is called before and after each loan.
 
     Quitting the debugger cancels the task that keeps the loan `open`.
     """
 
-    def __init__(self, reasons: set[str], before: Callable[[], None]) -> None:
+    def __init__(self, reasons: set[str], catch_up: Callable[[], None]) -> None:
         self.reasons = reasons
         self.was_quit = False
-        self._before = before
+        self._catch_up = catch_up
         self._one_at_a_time = asyncio.Lock()
         self._seconds = 0.0
         self._since: float | None = None
+
+    @property
+    def is_lent(self) -> bool:
+        return self._since is not None
 
     @property
     def seconds(self) -> float:
@@ -65,10 +69,11 @@ class TerminalLoan:
             if reason not in self.reasons:
                 return
             async with self._one_at_a_time:
-                self._before()
+                self._catch_up()
                 with self._clock_stopped(), _terminal_kept(), _keys_passed_to(int(pid)):
                     socket.send_fds(connection, [b"."], [0, 2 if os.isatty(2) and not os.isatty(1) else 1])
                     self.was_quit = bool(await loop.sock_recv(connection, 1))
+                self._catch_up()
                 if self.was_quit and owner:
                     self.reasons = set()
                     owner.cancel()

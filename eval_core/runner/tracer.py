@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from eval_core.capture.opening import open_proxy
 from eval_core.errors import CannotJudge, UsageError
-from eval_core.grading.causes import cause_of
+from eval_core.grading.causes import breakpoint_hint, cause_of
 from eval_core.grading.validators import validations
 from eval_core.model.case import Case
 from eval_core.model.model_call import ModelCall
@@ -170,4 +170,4 @@ class Tracer:
         cause = cause_of(failure, log) + workspace_hint([failure.detail, log], self.suite.root, self.briefing.workspace)
         if failure.kind in ("exception", "timeout"):
             cause = f"the project's code could not be loaded: it {cause}"
-        raise CannotJudge(cause, log + failure.traceback, in_agent=True)
+        raise CannotJudge(cause + breakpoint_hint(log), log + failure.traceback, in_agent=True)

@@ -25,7 +25,7 @@ MAX_VALUES = 4_000_000
 _SPLIT_IT = "Split it, and list the parts in `include`."
 _CASE_KEYS = frozenset(Case.__struct_fields__)
 _TABLES = (".csv", ".tsv")
-_JSON = (".json", ".jsonl", ".ndjson")
+JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
 
 
 class SuiteFile(SuiteSettings, frozen=True, kw_only=True):
@@ -35,12 +35,13 @@ class SuiteFile(SuiteSettings, frozen=True, kw_only=True):
     defaults: CaseSettings | None = None
 
 
-def load_suite(path: str | os.PathLike[str]) -> Suite:
+def load_suite(path: str | os.PathLike[str], content: bytes = b"") -> Suite:
+    """With `content`, as it would be if the file held that."""
     path = Path(path)
     if not path.is_file():
         raise UsageError(f"{path}: there is no such suite file. Give its path, or make one with `goldgate init`.")
     problems = Problems(str(path))
-    root = _read(path, problems)
+    root = _read(path, problems, content)
     has_agent = root is not None and isinstance(root.value, dict) and "agent" in root.value
     if not has_agent and _point_to_import(path, problems, 0, is_included=False):
         problems.raise_any()
@@ -83,20 +84,20 @@ def accept_entries(text: str, path: Path) -> tuple[Accept, ...]:
     """Those of another commit's suite file, whatever else may be wrong with it."""
     problems = Problems(str(path))
     try:
-        root = (read_json if path.suffix.lower() in _JSON else read_yaml)(text.removeprefix("\ufeff"), problems)
+        root = (read_json if path.suffix.lower() in JSON_SUFFIXES else read_yaml)(text.removeprefix("\ufeff"), problems)
     except Unreadable:
         return ()
     node = root.value.get("accept") if isinstance(root.value, dict) else None
     return tuple(filter(None, decoder(tuple[Accept, ...])(node, "accept", problems))) if node else ()
 
 
-def _read(path: Path, problems: Problems) -> Node | None:
+def _read(path: Path, problems: Problems, content: bytes = b"") -> Node | None:
     suffix = path.suffix.lower()
-    read = read_csv if suffix in _TABLES else read_json if suffix in _JSON else read_yaml
+    read = read_csv if suffix in _TABLES else read_json if suffix in JSON_SUFFIXES else read_yaml
     try:
         if path.stat().st_size > MAX_FILE_BYTES:
             raise Unreadable(1, f"the file is over {MAX_FILE_BYTES >> 20} MB. {_SPLIT_IT}")
-        text = decoded(path.read_bytes())
+        text = decoded(content or path.read_bytes())
         if has_too_many_values(text):
             raise Unreadable(1, f"the file has over {MAX_VALUES:,} lines and separators. {_SPLIT_IT}")
         return read(text, problems)
@@ -147,7 +148,7 @@ def _cases_in(node: Node, file: Path, problems: Problems) -> Node:
                     node.value[key].line, f"an included file holds only cases. Move `{key}` to the suite file."
                 )
             node = node.value["cases"]
-    if file.suffix.lower() in _JSON and isinstance(node.value, list):
+    if file.suffix.lower() in JSON_SUFFIXES and isinstance(node.value, list):
         return Node([_as_exported(case, problems) for case in node.value], node.line)
     return node
 

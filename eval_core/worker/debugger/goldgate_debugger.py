@@ -35,12 +35,12 @@ def install(address: str) -> None:
     sys.addaudithook(lambda event, _: _adapt_pdb() if event == "pdb.Pdb" else None)
 
 
-def set_trace(*, header: str | None = None) -> None:
+def set_trace(*, header: str | None = None, **options: Any) -> None:
     """What `breakpoint()` calls."""
     debugger = _adapt_pdb()()
     if header is not None:
         debugger.message(header)
-    debugger.set_trace(sys._getframe(1))
+    debugger.set_trace(sys._getframe(1), **options)
 
 
 def post_mortem(traceback: TracebackType | None, headline: str) -> None:
@@ -99,7 +99,11 @@ def _is_goldgates(frame: FrameType | None) -> bool:
     """Or the standard library's on goldgate's behalf. Stepping passes over these."""
     while frame and frame.f_code.co_filename.startswith((_LIBRARY, "<")) and not _is_installed(frame):
         frame = frame.f_back
-    return frame is None or str(frame.f_globals.get("__name__")).startswith(("eval_core.", _NAME))
+    if frame is None:
+        return False
+    # The code that stands in for a tracked tool's has the tool's module, but a constant of ours.
+    modules = [frame.f_globals.get("__name__"), *(type(constant).__module__ for constant in frame.f_code.co_consts)]
+    return any(str(module).startswith(("eval_core.", _NAME)) for module in modules)
 
 
 def _is_installed(frame: FrameType) -> bool:
