@@ -12,11 +12,15 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from eval_core import console
 from eval_core.ci.context import Context
+from eval_core.github import workflow
 from eval_core.log import log
 from eval_core.model.suite import Suite
+from eval_core.model.text import printable, quote
 from eval_core.project import dependencies
 from eval_core.project.environment import Environment
+from eval_core.project.install_plan import plan_install
 from eval_core.project.site import Site
 
 AGENT_USER = "goldgate-agent"
@@ -42,7 +46,7 @@ class Sandbox(Site):
         return None if self._context.inputs.setup else self._head
 
     def ready_base(self, suite: Suite, base: Suite, top: Path, copy: Path) -> Environment:
-        return self._install(base, copy)
+        return self._install(base, copy, "The base commit: ")
 
     @cached_property
     def _confined(self) -> Environment:
@@ -68,23 +72,29 @@ class Sandbox(Site):
 
         return shutil.copytree(self._context.event.workspace, self.scratch / "head", symlinks=True, ignore=left_out)
 
-    def _install(self, suite: Suite, top: Path) -> Environment:
-        """For the commit whose files are in `top`."""
+    def _install(self, suite: Suite, top: Path, whose: str = "") -> Environment:
+        """For the commit whose files are in `top`. `whose` begins what is said about it."""
         inputs = self._context.inputs
         workspace = re.compile(rf"(?<![^:]){re.escape(str(self._context.event.workspace))}(?![^/:])")
         variables = {k: workspace.sub(lambda _: str(top), v) for k, v in self._confined.variables.items()}
         if "PYTHONPATH" in variables:
             variables["PYTHONPATH"] = ":".join(str(top / entry) for entry in variables["PYTHONPATH"].split(":"))
         environment = replace(self._confined, variables=variables)
-        if environment.user:
-            for folder, subfolders, files in os.walk(top):
-                for name in (".", *subfolders, *files):
-                    environment.hand_over(f"{folder}/{name}")
-        elif not (inputs.setup or inputs.python_version or dependencies.dependency_file(suite.root, top)):
-            log.info("Installing nothing: no file at or above the suite lists dependencies")
+        plan = plan_install(suite.root, top, inputs.setup)
+        plan = plan._replace(python=inputs.python_version or variables.get("UV_PYTHON") or plan.python)
+
+        def warn(message: str) -> None:
+            workflow.annotate("warning", printable(whose + message))
+
+        if plan.steps or whose:
+            console.say(printable(whose + plan.summary))
+        else:
+            workflow.annotate("notice", plan.summary)
+        for file in plan.unused:
+            warn(f"Nothing is installed from {quote(file)}, so a change to it is not tested. To use it, set `setup`.")
+        if not (environment.user or plan.steps or inputs.python_version):
             return environment
-        venv = self.scratch / "environments" / top.name
-        return dependencies.install(suite.root, top, venv, environment, inputs.python_version, inputs.setup)
+        return dependencies.install(plan, top, self.scratch / "environments" / top.name, environment, warn)
 
 
 def _agent_user() -> tuple[int, int] | None:

@@ -1,12 +1,13 @@
-"""A project's dependencies: which files declare them, and installing them into an environment of their own."""
+"""Installing a copy of a project, and its dependencies, into an environment of their own."""
 
 import os
+import re
 import shlex
 import shutil
 import subprocess
 import sys
 import tempfile
-import tomllib
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -15,97 +16,141 @@ from eval_core.errors import CannotJudge
 from eval_core.log import log
 from eval_core.portable.launch import kill_group
 from eval_core.project.environment import Environment
+from eval_core.project.git_versions import stand_in_for_git
+from eval_core.project.install_plan import InstallPlan, InstallStep
+from eval_core.project.manifest import Toml
 from eval_core.project.paths import folders_up
+from eval_core.project.pip_settings import pip_settings
 
 INSTALL_SECONDS = 1800
+NOT_INSTALLED = "The project's own package could not be installed, so its code is imported from the suite's folder."
 
-_INSTALLABLE = ("uv.lock", "pyproject.toml", "requirements.txt")
-_LOCKS = ("poetry.lock", "pdm.lock", "Pipfile.lock", "setup.py", "setup.cfg", "environment.yml", ".python-version")
-_FOREIGN = ("package.json", "package-lock.json", "pnpm-lock.yaml", "yarn.lock", "go.sum", "Cargo.lock", "Gemfile.lock")
 _KEPT_LOG = 1 << 16
-
-
-def _declared(pyproject: Path) -> dict[str, object]:
-    """What in a pyproject.toml bears on what is installed. Many hold only the settings of tools."""
-    try:
-        data = tomllib.loads(pyproject.read_text(encoding="utf-8-sig"))
-    except ValueError:
-        return {"unreadable": pyproject.read_bytes()}
-    project, tools = data.get("project", {}), data.get("tool", {})
-    parts = {key: project.get(key) for key in ("dependencies", "optional-dependencies", "requires-python")}
-    parts["dynamic"] = "dependencies" in project.get("dynamic", ())
-    parts |= {"groups": data.get("dependency-groups"), "uv": tools.get("uv"), "poetry": tools.get("poetry")}
-    return {key: value for key, value in parts.items() if value}
-
-
-def differing_dependencies(suite_folder: Path, top: Path, other_folder: Path, other_top: Path) -> list[Path]:
-    """The dependency files, relative to the top, that are not the same in two checkouts."""
-
-    def content(file: Path) -> object:
-        return None if not file.is_file() else _declared(file) if file.name == "pyproject.toml" else file.read_bytes()
-
-    names: set[Path] = set()
-    suites = (suite_folder.relative_to(top), other_folder.relative_to(other_top))
-    for folder in {folder for suite in suites for folder in (suite, *suite.parents)}:
-        names |= {folder / name for name in (*_INSTALLABLE, *_LOCKS, *_FOREIGN)}
-        for tree in (top, other_top):
-            for pattern in ("requirements*.txt", "requirements/*.txt", "constraints*.txt"):
-                names |= {file.relative_to(tree) for file in (tree / folder).glob(pattern)}
-    return sorted(name for name in names if (content(top / name) or None) != (content(other_top / name) or None))
-
-
-def dependency_file(suite_folder: Path, top: Path) -> Path | None:
-    """The nearest one that we can install from."""
-    for file in (folder / name for folder in folders_up(suite_folder, top) for name in _INSTALLABLE):
-        if file.is_file() and (
-            file.name != "pyproject.toml"
-            or _declared(file).keys() & {"dependencies", "dynamic", "poetry", "unreadable"}
-        ):
-            # A member of a uv workspace is locked at the workspace's root.
-            locks = (folder / "uv.lock" for folder in folders_up(file.parent, top) if file.name == "pyproject.toml")
-            return file.with_name("uv.lock") if any(lock.is_file() for lock in locks) else file
-    return None
+_STALE_LOCK = re.compile(
+    r"lock.{0,100} (needs to be updated|is out of date|doesn't satisfy)|changed significantly since", re.IGNORECASE
+)
 
 
 def install(
-    suite_folder: Path, top: Path, venv: Path, environment: Environment, version: str = "", setup: str = ""
+    plan: InstallPlan, top: Path, venv: Path, environment: Environment, warn: Callable[[str], None] = log.info
 ) -> Environment:
-    """Into `venv`, from `setup` or else the nearest dependency file. `version` is any Python request that uv takes."""
-    uv = shutil.which("uv", path=os.pathsep.join([os.path.dirname(sys.executable), os.environ.get("PATH", "")]))
-    file = None if setup else dependency_file(suite_folder, top)
-    if not uv and (version or (file and file.name == "uv.lock")):
-        raise CannotJudge("installing this project's dependencies needs `uv`, which is not on the PATH")
-    python = str(venv / "bin/python")
-    variables = {**environment.variables, "VIRTUAL_ENV": str(venv), "UV_PROJECT_ENVIRONMENT": str(venv)}
-    if uv:
-        variables["PATH"] = os.pathsep.join([variables.get("PATH", os.defpath), os.path.dirname(uv)])
-        request = ["--python", version] if version else []
-        commands = [[uv, "venv", "--quiet", *request, str(venv)]]
-        commands += [[python, "-m", "ensurepip", "--default-pip"]] if setup else []
-        pip = [uv, "pip", "install", "--python", python]
-    else:
-        commands, pip = [[sys.executable, "-m", "venv", str(venv)]], [python, "-m", "pip", "install"]
-    if setup:
-        commands.append(["/bin/sh", "-ec", setup])
-    elif file and file.name == "uv.lock":
-        commands.append([str(uv), "sync", "--locked", "--python", python])
-    elif file and (file.name == "requirements.txt" or (uv and not _is_package(file))):
-        commands.append([*pip, "-r", file.name])
-    elif file:
-        commands.append([*pip, "-e", "."])
-    installed = replace(environment, python=python, python_origin="it was just installed", variables=variables)
-    source = "the `setup` input" if setup else file.relative_to(top) if file else None
-    log.info(
-        "Installing %s", f"from {source}" if source else "nothing: no file at or above the suite lists dependencies"
-    )
-    for command in commands:
+    """`top` is a copy of the checkout, which is written to and handed over to the environment's user."""
+    for_builds = stand_in_for_git(top, environment.variables)
+    environment.hand_over_tree(top)
+    installer = _Installer(plan, top, venv, environment, for_builds)
+    installer.create()
+    for step in plan.steps:
+        try:
+            installer.take(step)
+        except CannotJudge as why:
+            if not step.may_fail:
+                raise
+            log.info("%s", why.detail)
+            warn(f"{NOT_INSTALLED} A re-run with debug logging says why.")
+    return installer.environment
+
+
+class _Installer:
+    def __init__(
+        self, plan: InstallPlan, top: Path, venv: Path, environment: Environment, for_builds: dict[str, str]
+    ) -> None:
+        self._plan, self._top, self._venv = plan, top, venv
+        self._python = str(venv / "bin/python")
+        variables = {**environment.variables, "VIRTUAL_ENV": str(venv), "UV_PROJECT_ENVIRONMENT": str(venv)}
+        self.environment = replace(
+            environment, python=self._python, python_origin="it was just installed", variables=variables
+        )
+        self._pip = pip_settings(variables, plan.folder)
+        # Each of these tools would otherwise prefer an environment of its own to the active one, or ask for a keyring.
+        self._for_tools = for_builds | {"PDM_PYTHON": self._python, "PDM_CHECK_UPDATE": "0", "CONDA_DEFAULT_ENV": ""}
+        self._for_tools |= {"PIPENV_IGNORE_VIRTUALENVS": "0", "POETRY_KEYRING_ENABLED": "false"}
+        self._uv = shutil.which("uv", path=os.pathsep.join([os.path.dirname(sys.executable), os.getenv("PATH", "")]))
+
+    def create(self) -> None:
+        request = self._plan.python
+        if not self._uv:
+            if request and not os.path.isabs(request):
+                raise CannotJudge(_needs("uv"))
+            self._run([request or sys.executable, "-m", "venv", str(self._venv)])
+            return
+        ours, self._uv = self._uv, self._required_uv(self._uv)
+        variables = self.environment.variables
+        path, options = [variables.get("PATH", os.defpath), os.path.dirname(ours)], ["--quiet", "--no-project"]
+        if self._uv != ours:
+            path.insert(0, os.path.dirname(self._uv))
+            options.append("--no-config")  # ours still makes the environment, since an older one knows of fewer Pythons
+        variables["PATH"] = os.pathsep.join(path)
+        self._run([ours, "venv", *options, *(["--python", request] if request else []), str(self._venv)])
+
+    def take(self, step: InstallStep) -> None:
+        tool, *arguments = step.words
+        if tool == "sh":
+            self._run([self._python, "-m", "ensurepip", "--default-pip"])
+            self._run(["/bin/sh", *arguments])
+        elif tool == "pip" and self._uv:
+            options = [*self._pip.options, *(["--no-config"] if self._is_below_anothers_pins() else [])]
+            self._run([self._uv, "pip", *arguments, *options, "--python", self._python], self._pip.variables)
+        elif tool == "pip":
+            # Only uv reads a pyproject.toml as a list of requirements.
+            in_pips_terms = shlex.join(arguments).replace("-r pyproject.toml", "-e .")
+            self._run([self._python, "-m", "pip", *shlex.split(in_pips_terms)])
+        elif tool == "uv" and self._uv:
+            # A lock names its own indexes, and uv would call it stale under any other.
+            is_locked = "--locked" in arguments
+            options, variables = ([], {}) if is_locked else (self._pip.options, self._pip.variables)
+            self._run([self._uv, *arguments, *options, "--python", self._python], variables)
+        else:
+            self._run([self._program(tool), *arguments])
+
+    def _program(self, requirement: str) -> str:
+        """Kept apart from the project's environment, whose versions it must not change."""
+        name = re.split(r"\W", requirement)[0]
+        if not self._uv:
+            if found := shutil.which(name):
+                return found
+            raise CannotJudge(_needs(name))
+        home = self._venv.with_name(f"{self._venv.name}-{name}")
+        if not home.exists():
+            self._run([self._uv, "venv", "--quiet", "--no-config", "--python", sys.executable, str(home)])
+            fetch = [self._uv, "pip", "install", "--quiet", "--no-config", *self._pip.options, requirement]
+            # The project's constraints are not the tool's.
+            variables = {name: value for name, value in self._pip.variables.items() if name != "UV_CONSTRAINT"}
+            self._run([*fetch, "--python", f"{home}/bin/python"], variables)
+        return f"{home}/bin/{name}"
+
+    def _uv_settings(self) -> Iterator[tuple[Path, Toml, str]]:
+        """Nearest first: each folder that has any, its file, and how the keys in that begin."""
+        for folder in folders_up(self._plan.folder, self._top):
+            if (folder / "uv.toml").is_file():
+                yield folder, Toml(folder / "uv.toml"), ""
+            elif (pyproject := Toml(folder / "pyproject.toml")).get("tool.uv") is not None:
+                yield folder, pyproject, "tool.uv."
+
+    def _required_uv(self, ours: str) -> str:
+        required = [text for _, toml, key in self._uv_settings() for text in toml.texts(f"{key}required-version")]
+        if not required:
+            return ours
+        try:
+            self._run([ours, "cache", "dir"])
+        except CannotJudge:
+            return self._program("uv" + "==" * required[0][:1].isdigit() + required[0])
+        return ours
+
+    def _is_below_anothers_pins(self) -> bool:
+        """uv would apply the overrides of an unrelated project above, even to this one's exact pins."""
+        for folder, toml, key in self._uv_settings():
+            pins = (toml.get(f"{key}{kind}-dependencies") for kind in ("override", "constraint", "exclude"))
+            return folder != self._plan.folder and bool(key) and any(pins)
+        return False
+
+    def _run(self, command: list[str], variables: dict[str, str] | None = None) -> None:
         log.info("$ %s", shlex.join(command))
-        _run(command, file.parent if file else top, installed)
-    return installed
+        given = self._for_tools | self.environment.variables | (variables or {})
+        _run(command, self._plan.folder, replace(self.environment, variables=given))
 
 
-def _is_package(pyproject: Path) -> bool:
-    return b"[build-system]" in pyproject.read_bytes()
+def _needs(program: str) -> str:
+    return f"installing this project's dependencies needs `{program}`, which is not on the PATH"
 
 
 def _run(command: list[str], folder: Path, environment: Environment) -> None:
@@ -127,6 +172,9 @@ def _run(command: list[str], folder: Path, environment: Environment) -> None:
         lines = output.read().decode(errors="replace").splitlines()
         said = "\n".join(lines[output.tell() > _KEPT_LOG :])
     if reason:
-        raise CannotJudge(reason, said)
+        is_stale = _STALE_LOCK.search(" ".join(said.split()))
+        raise CannotJudge(
+            "the project's lock file is out of date; lock again and commit it" if is_stale else reason, said
+        )
     if said:
         log.info("%s", said)

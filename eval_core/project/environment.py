@@ -40,6 +40,11 @@ class Environment(Struct, frozen=True, kw_only=True):
         if self.user:
             os.chown(path, *self.user, follow_symlinks=False)
 
+    def hand_over_tree(self, top: Path) -> None:
+        for folder, subfolders, files in os.walk(top) if self.user else ():
+            for name in (".", *subfolders, *files):
+                self.hand_over(f"{folder}/{name}")
+
 
 def find_python(suite: Suite, environment: Environment) -> str:
     python, why = choose_python(suite.root, suite.agent.interpreter, environment)

@@ -41,21 +41,25 @@ class Site:
 
     def ready_base(self, suite: Suite, base: Suite, top: Path, copy: Path) -> Environment:
         """It shares our environment only if it declares the same dependencies."""
-        from eval_core.project import dependencies, relocation
+        from eval_core.project import dependencies, manifest, relocation
+        from eval_core.project.install_plan import plan_install
 
         variables = relocation.moved_variables(self.variables, top, copy)
         moved = replace(self._environment, variables=variables, moved=(str(top), str(copy)))
         venv = self.scratch / f"{copy.name}-venv"
-        if differing := dependencies.differing_dependencies(suite.root, top, base.root, copy):
+        if differing := manifest.differing_dependencies(suite.root, top, base.root, copy):
             log.info("The base commit needs an environment of its own: %s differs", differing[0])
-            file = dependencies.dependency_file(base.root, copy)
-            installable = {"pyproject.toml", "uv.lock"} if file and file.name != "requirements.txt" else set()
-            if file is None or any(name.name not in installable and name.suffix != ".txt" for name in differing):
+            plan = plan_install(base.root, copy)
+            beyond_us = [name for name in differing if name.name in manifest.FOREIGN or name in plan.unused]
+            if beyond_us or not plan.steps:
                 raise CannotJudge(
-                    f"its dependencies differ ({quote(differing[0])}), and goldgate cannot install those; "
-                    "compare with a recorded baseline"
+                    f"its dependencies differ ({quote((beyond_us or differing)[0])}), and goldgate cannot install "
+                    "those; compare with a recorded baseline"
                 )
-            moved = dependencies.install(base.root, copy, venv, moved)
+            if plan.python == plan_install(suite.root, top).python:
+                plan = plan._replace(python=find_python(suite, self._environment))
+            log.info("%s", plan.summary)
+            moved = dependencies.install(plan, copy, venv, moved)
         else:
             python = find_python(suite, self._environment)
             moved = replace(moved, python=python, python_origin="the base commit declares the same dependencies")
