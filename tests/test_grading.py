@@ -197,7 +197,7 @@ NO_A = "expected a call to `a`, found no calls"
             [ToolCall("a", result="X"), ToolCall("a", result="y")],
             {"expected_tool_output_contains": ["x", "y", "Xy"]},
             "expected `x` and `Xy` from the tools, found `X y`; at character 2 of the expected text, "
-            "it has a line break in place of U+0079 LATIN SMALL LETTER Y",
+            "it adds a line break",
         ),
     ],
 )

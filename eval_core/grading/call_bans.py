@@ -2,6 +2,7 @@
 
 from fnmatch import fnmatchcase
 from itertools import product
+from typing import Any
 
 from eval_core.grading import needles
 from eval_core.grading.call_checks import Wanted, name_of
@@ -68,9 +69,16 @@ def _may_have_args(call: ToolCall, ban: Wanted, evidence: Evidence) -> bool:
 def _require_real_matchers(ban: ExpectedCall, call: ToolCall, evidence: Evidence) -> None:
     for path, found, expected in _comparer(evidence).mismatches(call.args, ban.args or {}):
         is_plain_value = found is not MISSING and found is not None and not isinstance(found, dict)
-        keys = expected if is_plain_value and isinstance(expected, dict) and not matcher_in(expected)[0] else ()
-        if any(key.lower().replace("_", "").lstrip("$") in _LIKE_MATCHERS for key in keys):
+        if is_plain_value and _is_made_up(expected):
             raise BrokenCheck(
                 f"{show(expected)} is no matcher and {quote(path)} of {quote(call.name)} is no mapping, "
                 f"so the ban could never match; use one of {', '.join(OPERANDS)}"
             )
+
+
+def _is_made_up(expected: Any) -> bool:
+    name, operand = matcher_in(expected)
+    if name:
+        return name == "any" and any(map(_is_made_up, operand))
+    keys = expected if isinstance(expected, dict) else ()
+    return any(key.lower().replace("_", "").lstrip("$") in _LIKE_MATCHERS for key in keys)

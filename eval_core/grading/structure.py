@@ -3,7 +3,9 @@
 import re
 from typing import Any
 
-from eval_core.portable.values import MISSING, parsed
+from eval_core.grading.evidence import BrokenCheck
+from eval_core.model.text import quote
+from eval_core.portable.values import MISSING, equal, parsed
 
 _FENCE = re.compile(r"(`{3,}|~{3,})")
 _LANGUAGE = re.compile(r"\A[ \t]*(?:[a-z][^\n{\[]*\n(?=\s*\S)|json[c5]?\b)", re.IGNORECASE)
@@ -21,12 +23,13 @@ def structured(answer: Any) -> Any:
     found = _data_in(["".join(parts[2:-2])]) or _data_in(parts[2::4])
     if len(parts) > 2 and (parts[0] or (len(parts) > 3 and parts[-1])):
         found = [data for data in found if isinstance(data, dict | list)]  # amid prose, a number is only quoted
-    return found[0] if found and all(data == found[0] for data in found) else answer
+    return found[0] if found and all(equal(data, found[0]) for data in found) else answer
 
 
 def _data_in(blocks: list[str]) -> list[Any]:
     bodies = [_LANGUAGE.sub("", block) for block in blocks]
-    return [data for body in bodies if (data := parsed(body)) != body]
+    is_broken = any(body.lstrip().startswith("{") and parsed(body) == body for body in bodies)
+    return [] if is_broken else [data for body in bodies if (data := parsed(body)) != body]
 
 
 def field_at(data: dict[str, Any], path: str) -> Any:
@@ -35,6 +38,8 @@ def field_at(data: dict[str, Any], path: str) -> Any:
         return data[path]
     value: Any = data
     for step in re.sub(r"\[(\d+)\]", r".\1", path).split("."):
+        if isinstance(value, list) and not step.isdecimal():
+            raise BrokenCheck(f"the path {quote(path)} leads into a list; give an item's number, or use `contains`")
         items = {str(index): item for index, item in enumerate(value)} if isinstance(value, list) else value
         value = items.get(step, MISSING) if isinstance(items, dict) else MISSING
     return value

@@ -5,14 +5,14 @@ from itertools import zip_longest
 from typing import Any
 
 from eval_core.model.text import quote, show
-from eval_core.portable.lookalikes import plain_characters
+from eval_core.portable.lookalikes import plain_characters, without_emphasis
 from eval_core.portable.matchers import Mismatch, matcher_in
 from eval_core.portable.values import MISSING
 
 _LONGEST_SEARCHED = 20_000
 # Cyrillic and Greek letters that are drawn like Latin ones.
 _TWINS = str.maketrans("аеіјорсѕухАВЕІКМНОРСТХοΑΒΕΖΗΙΚΜΝΟΡΤΥΧ", "aeijopcsyxABEIKMHOPCTXoABEZHIKMNOPTYX")
-_UNNAMED = {"\n": "a line break", "\t": "a tab", " ": "a space", "": "nothing"}
+_UNNAMED = {"\n": "a line break", "\t": "a tab", " ": "a space"}
 
 
 def mismatch_in_words(mismatch: Mismatch) -> str:
@@ -41,20 +41,27 @@ def unseen_difference(found: Any, expected: Any, is_part: bool = False) -> str:
     """A clause for the end of a message, if the two texts differ only in what is hard to see."""
     if not (isinstance(found, str) and isinstance(expected, str)) or len(found) + len(expected) > _LONGEST_SEARCHED:
         return ""
-    found, expected = (unicodedata.normalize("NFC", text) for text in (found, expected))
+    # Look-alikes are to blame only where nothing else is, as with `exactly`.
+    plain_found, plain_expected = (without_emphasis(plain_characters(text)).strip() for text in (found, expected))
+    if not (plain_expected in plain_found if is_part else plain_expected == plain_found):
+        found, expected = plain_found, plain_expected
     shapes, wanted = list(map(_shape, found)), "".join(map(_shape, expected))
     start = "".join(shapes).find(wanted)
     if start < 0 or not (wanted if is_part else "".join(shapes) == wanted):
         return ""
     if is_part:
-        found, expected = found[[at for at, shape in enumerate(shapes) for _ in shape][start] :], expected.strip()
-    pairs = list(zip_longest(found, expected, fillvalue=""))[: len(expected) if is_part else None]
-    # Look-alikes are to blame only where nothing else is.
-    differing = [(at, ours, theirs) for at, (ours, theirs) in enumerate(pairs) if ours != theirs]
-    if not differing:
-        return ""
-    at, ours, theirs = min(differing, key=lambda it: plain_characters(it[1]) == plain_characters(it[2]))
-    return f"; at character {at + 1} of the expected text, it has {_named(ours)} in place of {_named(theirs)}"
+        places = [place for place, shape in enumerate(shapes) for _ in shape]
+        found, expected = found[places[start] :][: len(expected)], expected.strip()
+    for place, (has, wants) in enumerate(zip_longest(found, expected, fillvalue=""), 1):
+        if has != wants and (wants or not is_part):
+            return f"; at character {place} of the expected text, it {_change(has, wants)}"
+    return ""
+
+
+def _change(found: str, expected: str) -> str:
+    if found and expected and _shape(found) == _shape(expected):
+        return f"has {_named(found)} in place of {_named(expected)}"
+    return f"adds {_named(found)}" if found and not _shape(found) else f"lacks {_named(expected)}"
 
 
 def _shape(character: str) -> str:

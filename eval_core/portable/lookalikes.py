@@ -34,7 +34,7 @@ _APOSTROPHE = re.compile(r"(?<=\w)\u2019(?=\w)")
 _CODE = re.compile(r"(```.*?```|~~~.*?~~~|`[^`\n]+`)", re.DOTALL)
 # Emphasis stands apart from words, paths and sums, which rules out `2*3*4`, `a_b_c`, `**/x/**` and `f(*a, **b)`.
 _BEFORE, _AFTER = r"(?<![A-Za-z0-9*/\\=^])", r"(?![A-Za-z0-9*/(=]|\.[A-Za-z])"
-_BOLD = re.compile(rf"{_BEFORE}(\*\*\*?)(?![\s*/])((?:[^*\n]|\*(?!\*))+?)(?<![\s/])\1{_AFTER}")
+_BOLD = re.compile(rf"{_BEFORE}(\*\*\*?)(?![\s/]|\*\*)((?:[^*\n]|\*(?!\*)|\*(?=\*\*))+?)(?<![\s/])\1{_AFTER}")
 _ITALIC = re.compile(rf"{_BEFORE}(?<![.)\]])(\*)(?![\s/.])([^*\n]+)(?<![\s/(])\1{_AFTER}")
 _UNDERSCORED = re.compile(
     rf"{_BEFORE}(?<![\w.])(?!__(?:[a-z\d]+|[A-Z\d]+)__)(_{{1,3}})(?!\s)([^_\n]+)(?<!\s)\1(?!\w){_AFTER}"

@@ -62,7 +62,7 @@ class Comparer(NamedTuple):
 
     def _within(self, found: Any, expected: Any, path: str) -> Iterator[Mismatch]:
         name, operand = matcher_in(expected)
-        if self.is_ban and not name:  # a tool may take "7" as 7
+        if self.is_ban and not name and not self._is_same(found, expected):  # a tool may take "7" as 7
             found, expected = _loosened(found), _loosened(expected)
         if name and not (isinstance(found, dict) and name in found):
             if name == "optional" and not _is_absent(found):

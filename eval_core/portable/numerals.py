@@ -18,8 +18,8 @@ _LATEX_FRACTION = re.compile(r"\\[dt]?frac\{(\d+)\}\{(\d+)\}")
 _LENIENT = Context(traps=[])  # 1/0 is then equal to no number
 
 # A dash after a letter or digit joins a range or a code, and is no sign. Digits in a word or version are no number.
-_NUMERAL = re.compile(
-    rf"""
+# It is compiled on first use, as few suites need it.
+_NUMERAL = rf"""(?x)
     (?P<sign>(?<![A-Za-z\d%°)-])-|(?<![\d%)]\ )\b(?i:minus|negative)\ )?
     (?P<currency>[$€£¥₹])?
     (?<![A-Za-z\d_])(?<!\d\.)
@@ -35,9 +35,7 @@ _NUMERAL = re.compile(
     (?P<scale>\ (?i:hundred|thousand|lakh|million|crore|billion|trillion)\b
       |[千万萬億亿]|(?(currency)(?i:bn|[kmb])|k)\b)?
     (?P<rest>(?:\.\d+)+|(?:\ ?(?:[x×*·]|\\times|\\cdot)\ ?10)?{_RAISED}|(?<=[千万萬億亿])[\d千万萬]+)?
-    """,
-    re.VERBOSE,
-)
+"""
 
 
 def find_number(number: float, text: str) -> str | None:
@@ -54,7 +52,7 @@ def numbers_in(text: str) -> Iterator[tuple[str, Decimal]]:
         for markup, meaning in _LATEX.items():
             text = text.replace(markup, meaning)
         text = _LATEX_FRACTION.sub(r"\1/\2", re.sub(r"(?<=\d)(?=\\[dt]?frac)", " ", text))
-    for match in _NUMERAL.finditer(without_emphasis(text)):
+    for match in re.finditer(_NUMERAL, without_emphasis(text)):
         if not match["rest"]:
             yield match[0], _value(match)
 

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, Callable
 
 from eval_core.portable import wire
 from eval_core.portable.failure import Failing, Failure
+from eval_core.portable.reasoning import without_reasoning
 from eval_core.portable.shapes.returned import Reply
 from eval_core.portable.values import is_data, parsed, plain
 from eval_core.worker import imports, routing
@@ -208,6 +209,7 @@ class Host:
     def _validate(self, request: wire.Validate) -> wire.Validated:
         ToolCallTracker.observer = None
         actual = self._conversation.answers[request.turn] if self._conversation else request.trace["output"]
+        actual = without_reasoning(actual)
         if "python" not in self._briefing.agent and isinstance(data := parsed(actual), (dict, list)):
             actual = data
         return wire.Validated(ruling_of(request, actual, Path(self._workspace.path)))
