@@ -1,4 +1,5 @@
 # yaml-language-server: $schema=goldgate.schema.json
+# This suite tests agent.py, a scripted stand-in. It says nothing of your agent until `agent` names that.
 # Paths and module names are relative to this file.
 agent:
   python: agent:run   # a function that takes the prompt. Or `command: node agent.js`, or `http: {url: ...}`

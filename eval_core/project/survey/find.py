@@ -1,0 +1,48 @@
+"""Something in a project that may be its agent."""
+
+import re
+from pathlib import Path
+
+from msgspec import Struct
+
+_ASIDE = re.compile(r"tests?|examples?|evals?|docs?|scripts?|samples?|notebooks?|benchmarks?|test_.*|.*[._](test|spec)")
+_LEADS = re.compile("root|main|triage|supervis|orchestr|manager|coordinat|router|chat", re.IGNORECASE)
+_SERVES = re.compile("guardrail|judge|eval|title|summar", re.IGNORECASE)
+
+
+class Imported(Struct, frozen=True):
+    module: str
+    name: str
+
+
+class Find(Struct, frozen=True, kw_only=True):
+    """`kind` names its adapter, and `root` is the folder where its suite belongs."""
+
+    kind: str
+    root: Path
+    file: Path
+    name: str = ""  # empty if only the framework was recognised
+    module: str = ""
+    import_folder: Path | None = None  # where `module` is found, unless that is `root`
+    expression: str = ""  # what makes the agent of `name`, or calls it, unless `name` is the agent itself
+    tool_list: str = ""  # as `module:NAME`, if the project has one list of them all
+    tools: tuple[Imported, ...] = ()
+    env_file: str = ""
+    is_declared: bool = False  # the framework's own launcher would run it
+    links: int = 0  # the agents that it hands work to, less those that hand work to it and get none back
+    gap: str = ""  # what the adapter must do, and only its owner can write
+    notes: tuple[str, ...] = ()
+
+    def rank(self, folder: Path) -> tuple[int, ...]:
+        place = self.file.relative_to(folder).with_suffix("").parts
+        return (
+            not any(map(_ASIDE.fullmatch, place)),
+            self.is_declared,
+            not _SERVES.search(self.name),
+            self.kind not in ("function", "node"),
+            bool(self.name),
+            self.links,
+            bool(_LEADS.search(f"{self.name} {'/'.join(place[-2:])}")),
+            bool(self.tools),
+            -len(place),
+        )
