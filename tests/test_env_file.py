@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from eval_core.errors import CannotJudge
+from eval_core.errors import UsageError
 from eval_core.model.suite import Agent, Suite
 from eval_core.project.env_file import variables_of, with_variables
 from eval_core.project.environment import Environment
@@ -47,19 +47,19 @@ def test_it_overrides_nothing_and_may_be_missing(tmp_path):
     ids=range(5),
 )
 def test_a_file_that_cannot_be_loaded(tmp_path, content, why):
-    with pytest.raises(CannotJudge) as caught:
+    with pytest.raises(UsageError) as caught:
         loaded(tmp_path, content)
-    assert why in caught.value.reason
-    assert "hunter2" not in caught.value.reason
+    assert why in str(caught.value)
+    assert "hunter2" not in str(caught.value)
 
 
 def test_it_cannot_read_what_the_agent_was_not_given(tmp_path, monkeypatch):
     monkeypatch.setenv("GITHUB_TOKEN", "ours")
     assert loaded(tmp_path, b"A=${GITHUB_TOKEN}", user=(os.getuid(), 0)) == {"A": ""}
-    with pytest.raises(CannotJudge, match="outside the checkout"):
+    with pytest.raises(UsageError, match="outside the checkout"):
         loaded(tmp_path, user=(os.getuid() + 1, 0))
     os.mkfifo(tmp_path / "pipe")
-    with pytest.raises(CannotJudge, match="no regular file"):
+    with pytest.raises(UsageError, match="no regular file"):
         loaded(tmp_path, name="pipe")
 
 

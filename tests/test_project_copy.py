@@ -13,6 +13,7 @@ from eval_core.project import project_copy
 from eval_core.project.environment import Environment
 from eval_core.project.launchers import needs_project
 from tests.conftest import ok_cases
+from tests.fake_runner import Runner
 
 IN_A_COPY = [
     "node --import tsx cli.ts",
@@ -165,3 +166,16 @@ def test_uv(project):
     installed = contents(project.root / ".venv/bin") | {p: p.read_text() for p in project.root.rglob("*.pth")}
     gate_a_break(project, f"{uv} run shop", module)
     assert contents(project.root / ".venv/bin") | {p: p.read_text() for p in project.root.rglob("*.pth")} == installed
+
+
+def test_in_the_action_with_a_suite_below_the_top(project, serve):
+    project.write("bin/agent", '#!/bin/sh\necho "$(cat ../word) [$LEAK]"').chmod(0o755)
+    project.write(".env", "LEAK=${INPUT_GITHUB-TOKEN}${ACTIONS_RUNTIME_TOKEN}")
+    project.write("word", "ok")
+    agent = {"command": "../bin/agent", "env_file": "../.env"}
+    project.suite({"a": {"expected_output": "ok []"}}, agent, "evals/goldgate.yaml")
+    runner = Runner(project, serve)
+    project.commit()
+    project.write("word", "no")
+    assert runner.pull_request().action(suite="evals/goldgate.yaml").code == 1
+    assert "1 case regressed" in runner.comment

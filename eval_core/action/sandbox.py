@@ -79,7 +79,7 @@ class Sandbox(Site):
         variables = {k: workspace.sub(lambda _: str(top), v) for k, v in self._confined.variables.items()}
         if "PYTHONPATH" in variables:
             variables["PYTHONPATH"] = ":".join(str(top / entry) for entry in variables["PYTHONPATH"].split(":"))
-        environment = replace(self._confined, variables=variables)
+        environment = replace(self._confined, variables=variables, top=str(top))
         plan = plan_install(suite.root, top, inputs.setup)
         plan = plan._replace(python=inputs.python_version or variables.get("UV_PYTHON") or plan.python)
 

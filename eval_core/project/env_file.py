@@ -8,7 +8,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from eval_core.errors import CannotJudge
+from eval_core.errors import UsageError
 from eval_core.log import log
 from eval_core.model.suite import Suite
 from eval_core.model.text import quote
@@ -34,7 +34,7 @@ def variables_of(suite: Suite, environment: Environment) -> dict[str, str]:
         return {}
     except (OSError, ValueError) as error:
         why = error.strerror if isinstance(error, OSError) else error
-        raise CannotJudge(f"{quote(name)} (`agent.env_file`) cannot be loaded: {why}", in_agent=True) from None
+        raise UsageError(f"{suite.file}: {quote(name)} in `agent.env_file` cannot be loaded: {why}.") from None
     for key in variables.keys() & _PATHS:
         variables[key] = os.pathsep.join(_located(entry, suite.root) for entry in variables[key].split(os.pathsep))
     log.info("%s sets: %s", name, ", ".join(sorted(variables.keys() - environment.variables.keys())) or "nothing new")

@@ -22,6 +22,7 @@ class Environment(Struct, frozen=True, kw_only=True):
     variables: dict[str, str] = field(default_factory=lambda: dict(os.environ))
     user: tuple[int, int] | None = None
     moved: tuple[str, str] | None = None
+    top: str | None = None  # of a copy of the repository that has no .git
 
     def process_options(self, python: str | None) -> dict[str, Any]:
         """For Popen. The interpreter's folder leads PATH, so that `python` in a command is the project's."""

@@ -32,7 +32,7 @@ class _TooLarge(Exception):
 
 def copy_for(suite: Suite, environment: Environment, workspace: dict[str, str | None]) -> ProjectCopy:
     """The whole repository if it is small. Otherwise the suite's package, among links to the other folders."""
-    top = Path(environment.moved[1] if environment.moved else top_of(suite.root) or suite.root)
+    top = Path(environment.top or (environment.moved[1] if environment.moved else top_of(suite.root) or suite.root))
     with_manifest = (f for f in folders_up(suite.root, top) if any((f / name).exists() for name in _MANIFESTS))
     package = next(with_manifest, suite.root)
     attempts = [(top, WHOLE_REPOSITORY)] * (package != top) + [(package, ONE_PACKAGE)]
@@ -77,7 +77,8 @@ class _Lister:
     ) -> None:
         self.sources: dict[str, Source] = {}
         self._top, self._copied, self._withheld = f"{top}/", f"{copied}/", withheld
-        self._lender = environment.moved[0] if environment.moved else None
+        # In the action, the copies of both commits lie side by side.
+        self._lender = environment.moved[0] if environment.moved else environment.top and str(top.parent)
         self._files_left, self._bytes_left = limits
         self._add_folder(str(top), "")
 

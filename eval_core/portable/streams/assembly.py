@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Iterator
 from typing import Any
 
 from eval_core.portable.shapes.entries import is_conversation
@@ -114,8 +115,19 @@ def _ends_with_trace(stream: Split) -> bool:
 
 
 def _has_pieces(rows: list[dict[str, Any]]) -> bool:
-    keys = Counter(key for row in rows for key in _OF_PIECES & row.keys() if isinstance(row[key], str))
-    return any(count >= min(len(rows), 2) for count in keys.values())
+    """Whatever their key, pieces show by the spaces between their words."""
+    texts = [pair for row in rows for pair in _texts_in(row)]
+    counts = Counter(key for key, _ in texts)
+    suspects = {key for key, text in texts if key in _OF_PIECES or text != text.strip(" ")}
+    return any(counts[key] >= min(len(rows), 2) for key in suspects)
+
+
+def _texts_in(row: dict[str, Any]) -> Iterator[tuple[str, str]]:
+    for key, value in row.items():
+        if isinstance(value, dict):
+            yield from _texts_in(value)
+        elif isinstance(value, str):
+            yield key, value
 
 
 def _is_unfinished(last: Any) -> bool:

@@ -49,10 +49,14 @@ def split(text: str, is_declared: bool) -> Split | None:
         return _server_sent(lines, text)
     if _are_events(lines, _CODED) and (len(lines) > 1 or parsed(data := lines[0][2:]) is not data):
         return _line_by_line("coded", lines, _CODED)
+    if len(lines) == 1 and not is_declared and "}{" not in text:
+        return None
     if isinstance(whole := parsed(text), (dict, list)):
         return Split("lines", [StreamEvent("", whole)]) if is_declared and isinstance(whole, dict) else None
     if _has_fence(lines):
         return None
+    if len(lines) == 1 and text.startswith("{"):
+        lines = re.split(r'(?<=\})(?=\{")', text)  # the service forgot the line breaks
     found = _line_by_line("lines", lines, re.compile(r"\{"))
     return found if len(found.events) + found.is_cut > 1 or (is_declared and found.events) else None
 
