@@ -12,6 +12,7 @@ from eval_core.model.suite import Agent, Suite
 from eval_core.project import project_copy
 from eval_core.project.environment import Environment
 from eval_core.project.launchers import needs_project
+from eval_core.project.workspace_files import workspace_hint
 from tests.conftest import ok_cases
 from tests.fake_runner import Runner
 
@@ -51,6 +52,12 @@ def test_which_commands_get_a_copy(project):
     assert [command for command in IN_A_COPY + AS_EVER if needs(command)] == IN_A_COPY
     assert needs("python agent.py", directory="project")
     assert not needs("npx agent", directory="empty")
+
+
+def test_a_plain_command_that_misses_a_file_is_told_of_the_copy(project):
+    project.write("prompt.txt", "")
+    suite = Suite(agent=Agent(command="cat prompt.txt"), root=project.root)
+    assert "`agent.directory`" in workspace_hint(["cat: prompt.txt: No such file or directory"], suite, ())
 
 
 def contents(folder):

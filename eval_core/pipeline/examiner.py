@@ -141,4 +141,4 @@ class Examiner:
     def _hint(self, trace: Trace) -> str:
         said = [trace.failure and trace.failure.detail, trace.log, *(turn.answer for turn in trace.turns)]
         said += [call.result for call in trace.seen_calls]
-        return breakpoint_hint(trace.log) or workspace_hint(map(as_text, said), self._suite.root, self._workspace)
+        return breakpoint_hint(trace.log) or workspace_hint(map(as_text, said), self._suite, self._workspace)

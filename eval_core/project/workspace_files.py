@@ -4,7 +4,6 @@ import hashlib
 import os
 import re
 from collections.abc import Container, Iterable
-from pathlib import Path
 
 from eval_core.errors import UsageError
 from eval_core.model.suite import Suite
@@ -52,11 +51,14 @@ def file_digests(sources: dict[str, str | None]) -> dict[str, str]:
     return digests
 
 
-def workspace_hint(texts: Iterable[str], root: Path, workspace: Container[str]) -> str:
+def workspace_hint(texts: Iterable[str], suite: Suite, workspace: Container[str]) -> str:
     """To add to a message, if the agent's own words show that it missed a file which the project has."""
     lines = (line for text in texts if "ENOENT" in text or "No such" in text for line in _NOT_FOUND.findall(text))
     for name in (os.path.normpath(path) for line in lines for path in _PATH.findall(line[:_LONGEST_ERROR_LINE])):
         is_relative_path = ("." in name.strip(".") or "/" in name) and not os.path.isabs(name)
-        if is_relative_path and name not in workspace and os.path.exists(root / name):
-            return f"; each trial runs in its own directory, so add {quote(name)} to `workspace` in the suite"
+        if is_relative_path and name not in workspace and os.path.exists(suite.root / name):
+            other_way = ", or set `agent.directory` to `project`" if suite.agent.command else ""
+            return (
+                f"; each trial runs in its own directory, so add {quote(name)} to `workspace` in the suite{other_way}"
+            )
     return ""

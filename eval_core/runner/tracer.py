@@ -167,7 +167,7 @@ class Tracer:
             await asyncio.sleep(wait)
         if failure.kind == "mistake":
             raise UsageError(f"{self.suite.file}: {self._redact(failure.summary)}")
-        cause = cause_of(failure, log) + workspace_hint([failure.detail, log], self.suite.root, self.briefing.workspace)
+        cause = cause_of(failure, log) + workspace_hint([failure.detail, log], self.suite, self.briefing.workspace)
         if failure.kind in ("exception", "timeout"):
             cause = f"the project's code could not be loaded: it {cause}"
         raise CannotJudge(cause + breakpoint_hint(log), log + failure.traceback, in_agent=True)
