@@ -114,7 +114,7 @@ def test_commands_in_the_docs_run(project, text):
 
 def test_the_docs_cover_every_key_option_and_input(project):
     text = "".join(doc.read_text() for doc in DOCS)
-    usages = [project.goldgate(command, "--help").stdout for command in ("run", "report", "regrade", "compare")]
+    usages = [project.goldgate(command, "--help").stdout for command in ("run", "try", "report", "regrade", "compare")]
     options = set(re.findall(r"--[a-z][a-z-]+", "".join(usages))) - {"--help"}
     keys = [*CaseKeys.__struct_fields__, *Agent.__struct_fields__, *ACTION["inputs"], *ACTION["outputs"], *options]
     assert [key for key in keys if not re.search(rf"`{key}\b", text)] == []
