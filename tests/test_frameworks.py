@@ -7,6 +7,7 @@ import pytest
 
 from examples.frameworks.scripted_server import serving
 from tests.conftest import ROOT
+from tests.on_a_terminal import Terminal
 
 pytestmark = pytest.mark.rig
 
@@ -202,3 +203,14 @@ def test_a_banned_call_that_the_result_leaves_out_is_seen_without_a_list_of_tool
         result = project.run("--python", os.environ["FRAMEWORKS_ENV"], env=variables)
     assert result.statuses == {"called": "failed", "not called": "passed"}, result
     assert "called `stock`, which is forbidden" in result.why("called")
+
+
+def test_trying_a_case_with_a_breakpoint_in_a_tool(gate, project):
+    shop = project.root / "shop.py"
+    shop.write_text(shop.read_text().replace("    return 10", "    breakpoint()\n    return 10"))
+    arguments = "parallel_calls_have_no_order", "--python", os.environ["FRAMEWORKS_ENV"]
+    with serving() as variables, Terminal(project, *arguments, env=variables) as screen:
+        shown = "".join(screen.answer(keys) for keys in ["p item.upper()\r", "continue\r"] * 2)
+        assert screen.end("Passed") == 0
+    assert [shown.count(text) for text in ('stock(item="tea")', "'TEA'", "'COFFEE'")] == [1, 1, 1]
+    assert project.leftovers() == []

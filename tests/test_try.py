@@ -1,20 +1,16 @@
 """`goldgate try`, through pipes and on a real terminal."""
 
-import fcntl
 import os
-import pty
 import re
-import select
 import signal
-import subprocess
 import sys
-import termios
 import time
+from contextlib import ExitStack
 
 import pytest
 
 from tests.captured import AGENT
-from tests.conftest import GOLDGATE
+from tests.on_a_terminal import Terminal
 from tests.providers import KEYS, providing
 
 pytestmark = [pytest.mark.own_network, pytest.mark.warm]
@@ -141,50 +137,10 @@ def test_a_good_trial_becomes_a_case_and_a_bad_one_does_not(project):
     assert "{number: 250}" in suite.read_text()
 
 
-class Terminal:
-    """The command, in the foreground of a terminal of its own."""
-
-    def __init__(self, project, *arguments):
-        self.master, self.slave = pty.openpty()
-        self.settings, self.unread = termios.tcgetattr(self.slave), ""
-        self.process = subprocess.Popen(
-            [*GOLDGATE, "try", *arguments],
-            cwd=project.root,
-            env=project.environment({"TERM": "xterm", "INPUTRC": os.devnull}),
-            start_new_session=True,
-            preexec_fn=lambda: fcntl.ioctl(0, termios.TIOCSCTTY, 0),
-            **dict.fromkeys(("stdin", "stdout", "stderr"), self.slave),
-        )
-
-    def read_until(self, text):
-        while text not in self.unread:
-            assert select.select([self.master], [], [], 60)[0], f"no {text!r} in {self.unread!r}"
-            self.unread += os.read(self.master, 1 << 16).decode(errors="replace")
-        read, _, self.unread = self.unread.partition(text)
-        return read
-
-    def answer(self, keys):
-        """At the debugger's next prompt. Returns what came before that."""
-        read = self.read_until("(Pdb) ")
-        os.write(self.master, keys.encode())
-        return read
-
-    def end(self, last_words):
-        self.read_until(last_words)
-        code = self.process.wait(60)
-        assert termios.tcgetattr(self.slave) == self.settings
-        return code
-
-
 @pytest.fixture
 def terminal(project):
-    opened = []
-    yield lambda *arguments: opened.append(Terminal(project, *arguments)) or opened[-1]
-    for each in opened:
-        each.process.kill()
-        each.process.wait()
-        os.close(each.master)
-        os.close(each.slave)
+    with ExitStack() as opened:
+        yield lambda *arguments: opened.enter_context(Terminal(project, *arguments))
 
 
 DEBUGGED = """
@@ -202,7 +158,7 @@ DEBUGGED = """
         if prompt == "threaded":
             subprocess.Popen(["sleep", "600"], start_new_session=True)
             ThreadPoolExecutor().submit(stock, "figs").exception()
-        return 1 / (prompt != "crash") * stock("pears")
+        return stock("pears")
 
     def is_right(actual, expected):
         import pdb; pdb.set_trace()
@@ -235,10 +191,20 @@ def test_leaving_at_a_prompt_leaves_a_sane_terminal_and_no_process(project, term
     assert project.leftovers() == []
 
 
-def test_post_mortem(project, terminal):
-    project.agent(DEBUGGED)
-    project.suite({"crash": {"expected_output": 5}})
+def test_post_mortem_in_a_tool_whose_error_is_caught_and_in_the_agent(project, terminal):
+    project.agent("""
+        TOOLS = {"stock": lambda item: {}[item]}
+
+        def run(prompt):
+            try:
+                TOOLS["stock"]("figs")
+            except KeyError:
+                return 1 / 0
+    """)
+    project.suite({"crash": {"expected_output": 5}}, TRACKED)
     screen = terminal("crash", "--pdb")
+    screen.answer("p item.upper()\r")
+    assert "'FIGS'" in screen.answer("continue\r")
     assert "ZeroDivisionError" in screen.answer("p prompt.upper()\r")
     assert "'CRASH'" in screen.answer("quit\r")
     assert screen.end("Failed: raised") == 1
@@ -254,11 +220,18 @@ def test_output_is_shown_before_its_line_ends_and_ctrl_c_ends_the_trial(project,
 
 
 def test_a_commands_debugger_reads_our_input_and_stays_out_of_its_answer(project):
-    project.agent("prompt = input()\nprint(prompt, end='')\nbreakpoint()")
-    project.suite({"hello": {"expected_output": "hello"}}, {"command": [sys.executable, "agent.py"]})
+    project.agent("""
+        import contextlib, io, sys
+        print(prompt := sys.stdin.read(5), end="")
+        with contextlib.redirect_stdout(io.StringIO()):
+            breakpoint()
+    """)
+    project.suite(
+        {"hello": {"prompt": "hello\nunread\n", "expected_output": "hello"}}, {"command": [sys.executable, "agent.py"]}
+    )
     result = project.goldgate("try", "hello", input="p prompt.upper()\ncontinue\n")
     assert result.code == 0
-    assert "'HELLO'" in result.stdout
+    assert "(Pdb) 'HELLO'" in result.stdout
 
 
 def test_a_run_shows_the_answer_and_the_output_and_points_from_a_breakpoint_to_try(project):

@@ -26,10 +26,11 @@ async def by_recordings(tracer: Tracer, shelf: Shelf, case: Case, redact: Redact
     if not (kept and kept.recordings and case.replay and tracer.pool.proxy):
         return None
     replayer = Replayer(tracer, shelf.suite.loading, redact)
+    rubrics = {(place, index) for place, checks in enumerate(case.all_checks) for index in range(len(checks.rubrics))}
     try:
         for recording in kept.recordings:
-            if any(ruling.place >= len(case.all_checks) for ruling in recording.rulings):
-                return None  # the case has lost turns since
+            if any((ruling.place, ruling.index) not in rubrics for ruling in recording.rulings):
+                return None  # the case has lost a rubric since
             if differing := (await replayer.replay(slot, case, recording))[0]:
                 return Divergence(f"First difference: {differing.why_live}.", differing.lines)
         return SAME
@@ -69,6 +70,8 @@ def _steps(trace: Trace) -> Iterator[tuple[str, str]]:
         for call in sorted(turn.tool_calls or (), key=lambda call: (call.step, call.name, as_json(call.args))):
             yield f"a call{where}", call_text(call.name, call.args)
             yield f"a result{where}", f"{call.name} → {as_text(call.result)}"
-        if turn.finished:
+        if turn.error:
+            yield "an error", turn.error.detail or turn.error.summary
+        elif turn.finished:
             yield f"the answer{where}", as_text(turn.answer)
     yield ("a failure", trace.failure.detail or trace.failure.summary) if trace.failure else ("the end", "")

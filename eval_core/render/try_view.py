@@ -47,14 +47,17 @@ def differences(from_main: Iterable[tuple[str, str]], layout: Layout) -> Iterato
 def findings(case: Case, trial: Trial, trace: Trace, layout: Layout) -> Iterator[Line]:
     """Every check, and then the answer."""
     for failure in filter(None, (trace.failure, *(ruling.failure for ruling in trace.rulings))):
-        if failure.traceback:
+        if failure.traceback and (failure.kind != "outage" or layout.is_full):
             yield Line()
             yield from layout._replace(is_full=True).entry("raised", failure.traceback, "red")
     if checks := list(_checks(case, trial, layout)):
         yield from (Line(), *checks)
-    if len(trace.turns) == len(case.prompts) and trace.turns[-1].finished:
+    if len(trace.turns) == len(case.prompts) and (last := trace.turns[-1]).finished:
         yield Line()
-        yield from layout.entry("answer", trace.turns[-1].answer, "bold")
+        if last.error:
+            yield from layout.entry("raised", last.error.detail or last.error.summary, "bold")
+        else:
+            yield from layout.entry("answer", last.answer, "bold")
 
 
 def _checks(case: Case, trial: Trial, layout: Layout) -> Iterator[Line]:

@@ -29,7 +29,8 @@ def install(address: str) -> None:
     global _address
     _address = os.environ[_VARIABLE] = address
     sys.modules[_NAME] = sys.modules[__name__]
-    os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [os.environ.get("PYTHONPATH"), os.path.dirname(__file__)]))
+    sys.path.append(os.path.dirname(__file__))  # multiprocessing gives its children this path
+    os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [os.environ.get("PYTHONPATH"), sys.path[-1]]))
     os.environ["PYTHONBREAKPOINT"] = os.environ.get("PYTHONBREAKPOINT") or f"{_NAME}.set_trace"
     # Importing pdb now would hide a project's own `code` or `cmd` module.
     sys.addaudithook(lambda event, _: _adapt_pdb() if event == "pdb.Pdb" else None)
@@ -50,7 +51,7 @@ def post_mortem(traceback: TracebackType | None, headline: str) -> None:
             debugger = _adapt_pdb()()
             debugger.message(headline)
             debugger.reset()
-            with contextlib.suppress(SystemExit):  # newer Pythons quit that way
+            with contextlib.suppress(SystemExit):
                 debugger.interaction(None, traceback)
 
 
@@ -85,8 +86,12 @@ def _at_the_terminal(method: Callable[..., Any]) -> Callable[..., None]:
             if not is_lent:
                 debugger.set_continue()
                 return
-            with contextlib.suppress(SystemExit):
+            if debugger.use_rawinput:  # a remote debugger has streams of its own
+                debugger.stdout = sys.stdout
+            try:
                 method(debugger, *arguments)
+            except SystemExit:  # newer Pythons quit that way
+                debugger.quitting = True
             if debugger.quitting:
                 # A framework would take pdb's exception for a tool's error, and carry on.
                 _borrower.connection.sendall(b"q")
@@ -132,12 +137,24 @@ def _terminal(reason: str) -> Iterator[bool]:
             for number, descriptor in enumerate([*lent, os.dup(lent[1])]):
                 undo.callback(_move, os.dup(number), number)
                 _move(descriptor, number)
+            for name, stream in _own_streams().items():
+                undo.callback(setattr, sys, name, getattr(sys, name))
+                setattr(sys, name, stream)
             undo.callback(_flush)
             if is_main:
                 undo.callback(signal.signal, signal.SIGINT, signal.signal(signal.SIGINT, signal.default_int_handler))
             _borrower.connection = connection
             undo.callback(delattr, _borrower, "connection")
         yield bool(lent)
+
+
+@functools.cache
+def _own_streams() -> dict[str, Any]:
+    """The agent may have redirected its own, as multiprocessing does, or have unread text in them."""
+    return {
+        "stdin": open(0, encoding="utf-8", errors="replace", closefd=False),
+        "stdout": open(1, "w", 1, encoding="utf-8", errors="backslashreplace", closefd=False),
+    }
 
 
 def _move(descriptor: int, number: int) -> None:

@@ -72,9 +72,9 @@ class Host:
             shared, trust = wire.Route(*briefing.proxy[0]), wire.Trust(*briefing.proxy[1])
             routing.take(self._channel.receive(), shared.port, trust.authority, self._channel)
         if briefing.terminal:
-            from eval_core.worker import foreground
+            from eval_core.worker.foreground import Foreground
 
-            foreground.enter(briefing.terminal, self._channel)
+            foreground = Foreground(briefing.terminal, self._channel, self._stream, self._stopwatch)
         imports.put_on_path(briefing.root, briefing.modules)
         imports.never_cache_fresh_sources()
         if briefing.agent.get("tools"):
@@ -96,7 +96,7 @@ class Host:
             except BaseException as error:
                 answer = wire.Failed(describe(error))
                 if briefing.terminal and os.getpid() == pid:
-                    foreground.offer_post_mortem(error, answer.failure)
+                    foreground.offer_post_mortem(error)
             if os.getpid() != pid:
                 os._exit(0)  # the agent forked, and its child came back too
             for stream in (sys.stdout, sys.stderr):
