@@ -5,6 +5,11 @@ import sys
 import pytest
 
 from eval_core.errors import UsageError
+from eval_core.gate.differences import differences
+from eval_core.grading.excuses import excuse_for
+from eval_core.model.model_call import UNANSWERED, ModelCall, OfferedTool
+from eval_core.model.trace import Trace
+from eval_core.model.trial import Trial
 from eval_core.portable.failure import Failure
 from eval_core.suite.load import load_suite
 from tests.captured import AGENT
@@ -110,6 +115,17 @@ def test_a_service(project, serve):
 def test_what_a_bare_exit_code_does_not_excuse(summary, printed, why):
     outcome, message = said(turn(None, error=Failure("exception", summary, printed)), expected_error="exited")
     assert (outcome, f"; {why}" in message) == ("failed", True)
+
+
+@pytest.mark.parametrize(("tools", "excuse"), [((OfferedTool("refund"),), None), ((), UNANSWERED)])
+def test_a_tripwire_may_hang_up_on_the_agents_call_but_not_on_its_own(tools, excuse):
+    error = Failure("exception", detail="InputGuardrailTripwireTriggered: no")
+    trace = Trace((turn(None, error=error, model_calls=(ModelCall(tools=tools, failure=UNANSWERED),)),))
+    assert excuse_for(Trial("passed"), trace, was_excused=False) == excuse
+
+
+def test_no_longer_expecting_an_error_makes_a_case_harder():
+    assert [change.keeps_record for change in differences('{"expected_error": "a"}', "{}")] == [False]
 
 
 def test_a_languages_own_error_may_be_expected_by_name():

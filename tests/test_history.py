@@ -6,6 +6,7 @@ import os
 import pytest
 
 from eval_core.errors import UsageError
+from eval_core.model.case import Rubric
 from eval_core.portable.http_body import body_of
 from eval_core.portable.shapes.returned import read_result
 from eval_core.portable.values import MISSING
@@ -135,6 +136,17 @@ def test_calls_before_a_rewritten_prompt_are_not_counted_or_passed_over():
     reply = read_result(messages, since_prompt="I am Ada")
     assert (reply.output, reply.calls) == ("Hello", ())
     assert "not the prompt that shows where this turn starts" in reply.gaps.calls
+
+
+def test_a_spreadsheet(project):
+    rows = (
+        'a,x,"[{role: user, content: Hi}]",{ticket: 3},[tone] Kind.,"{rubric: Agree., reference: Hello}"\nb,x,,,Kind.'
+    )
+    project.write("cases.csv", f"name,prompt,history,metadata,judge 1,judge 2\n{rows}")
+    suite = project.write("goldgate.yaml", "{agent: {python: a:b}, judge: {model: m}, include: cases.csv}")
+    a, b = load_suite(suite).cases
+    assert (a.history, a.metadata) == (({"role": "user", "content": "Hi"},), {"ticket": 3})
+    assert (a.rubrics, b.rubrics) == ((Rubric("[tone] Kind."), Rubric("Agree.", "Hello")), (Rubric("Kind."),))
 
 
 def test_what_is_an_edit():

@@ -59,8 +59,8 @@ def _differences(old: dict[str, Any], new: dict[str, Any], called: Container[str
 
 def _is_looser(key: str, before: Any, after: Any) -> bool:
     if after is msgspec.UNSET:
-        # Each of these two changes what the other does.
-        return key in CHECK_KEYS and key not in ("validator", "expected_output")
+        # Each of the first two changes what the other does. Without the third, raising fails.
+        return key in CHECK_KEYS and key not in ("validator", "expected_output", "expected_error")
     return key in _BUDGETS and isinstance(before, int | float) and isinstance(after, int | float) and after > before
 
 

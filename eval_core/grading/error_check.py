@@ -1,6 +1,7 @@
 """`expected_error`: whether the agent raised the error that the case wants, and did not merely break."""
 
 import re
+from dataclasses import replace
 
 from eval_core.grading import needles
 from eval_core.grading.causes import cause_of, text_of_error
@@ -30,7 +31,9 @@ def raised(expected: Needle, evidence: Evidence) -> Miss | None:
     wanted = f"expected an error with {needles.describe(expected)}"
     if turn.error is None:
         return Miss(f"{wanted}, but the agent raised none and gave {show_answer(turn.answer)}")
-    text, but = text_of_error(turn.error), f"{wanted}, but the agent {cause_of(turn.error)}"
+    # Of all that a program printed, only the end tells of its error.
+    cause = cause_of(replace(turn.error, detail=""), turn.error.detail) if turn.error.summary else cause_of(turn.error)
+    text, but = text_of_error(turn.error), f"{wanted}, but the agent {cause}"
     if (found := needles.find(expected, text, evidence.ignore_case, Leeway.PROSE)) is None:
         return Miss(but)
     for what, sign in _NEVER_EXPECTED.items():

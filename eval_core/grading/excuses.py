@@ -10,6 +10,7 @@ from eval_core.portable.failure import Failure
 
 # A guardrail's "no" is inside many an apology.
 _SHORTEST_QUOTED = 20
+_INPUT_TRIPWIRE = "InputGuardrailTripwireTriggered"
 
 
 def excuse_for(trial: Trial, trace: Trace, was_excused: bool) -> Failure | None:
@@ -45,6 +46,8 @@ def _hindrances(turn: TurnTrace, is_lenient: bool) -> list[ModelCall]:
     """The failed calls that may have changed how the turn went. An apology for one would pass any ban."""
     calls = turn.model_calls
     failed = [(index, call) for index, call in enumerate(calls) if call.failure and call.mended != "retry"]
+    if turn.error and turn.error.detail.startswith(_INPUT_TRIPWIRE):
+        failed = [(index, call) for index, call in failed if not _was_called_off(call, calls)]
     if not failed:
         return []
     answer = as_text(turn.answer).strip()
@@ -56,6 +59,11 @@ def _hindrances(turn: TurnTrace, is_lenient: bool) -> list[ModelCall]:
         return is_afterthought or (is_lenient and (is_aside or call.mended == "fallback"))
 
     return [call for index, call in failed if not is_harmless(index, call)]
+
+
+def _was_called_off(call: ModelCall, calls: tuple[ModelCall, ...]) -> bool:
+    """OpenAI's input guardrails run beside the agent's own call, and hang up on it. One with no tools may be theirs."""
+    return call.failure == UNANSWERED and _offers_tools(call, calls)
 
 
 def _gave(call: ModelCall, answer: str) -> bool:

@@ -99,7 +99,7 @@ def _case(keys: list[str], cells: list[str], line: int, problems: Problems, has_
             problems.add(line, under_no_heading(cell))
         elif cell and key in _KEYS:
             node = cell_value(key, cell, line, problems, has_decimal_comma)
-            if key in _NEEDLES or key in _NAMES:
+            if key in _NEEDLES or key in _NAMES or (key == "judge" and keys.count(key) > 1):
                 lists.setdefault(key, []).extend(node.value if isinstance(node.value, list) else [node])
             else:
                 entries[key] = node
@@ -112,7 +112,7 @@ def under_no_heading(cell: str) -> str:
 
 def cell_value(key: str, cell: str, line: int, problems: Problems, has_decimal_comma: bool) -> Node:
     """Spreadsheets separate cells with semicolons where numbers have a decimal comma."""
-    if (key in _NAMES or key in _STRUCTURED) and cell[0] in "[{":
+    if ((key in _NAMES or key in _STRUCTURED) and cell[0] in "[{") or (key == "judge" and _RUBRICS.match(cell)):
         return read_yaml(cell, problems, line)
     if key in _NAMES:
         return Node([Node(name, line) for name in re.split(r"\s*[,;\n]\s*", cell) if name], line)
