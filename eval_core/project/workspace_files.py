@@ -57,8 +57,6 @@ def workspace_hint(texts: Iterable[str], suite: Suite, workspace: Container[str]
     for name in (os.path.normpath(path) for line in lines for path in _PATH.findall(line[:_LONGEST_ERROR_LINE])):
         is_relative_path = ("." in name.strip(".") or "/" in name) and not os.path.isabs(name)
         if is_relative_path and name not in workspace and os.path.exists(suite.root / name):
-            other_way = ", or set `agent.directory` to `project`" if suite.agent.command else ""
-            return (
-                f"; each trial runs in its own directory, so add {quote(name)} to `workspace` in the suite{other_way}"
-            )
+            or_else = ", or set `agent.directory` to `project`" if suite.agent.command else ""
+            return f"; each trial runs in its own directory, so add {quote(name)} to `workspace` in the suite{or_else}"
     return ""
