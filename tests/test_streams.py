@@ -6,10 +6,12 @@ import threading
 
 import pytest
 
+from eval_core.errors import UsageError
 from eval_core.portable.failure import Failing
 from eval_core.portable.http_body import body_of
 from eval_core.portable.streams.assembly import read_stream
-from tests.conftest import ROOT
+from eval_core.suite.load import load_suite
+from tests.conftest import OK, ROOT
 
 SERVICE, COMMAND = {"http": {"url": "-"}}, {"command": "-"}
 RECORDED = ROOT / "tests/fixtures/streams"
@@ -254,3 +256,17 @@ def test_messages_as_the_vercel_sdk_takes_them():
         {"id": "0", "role": "assistant", "parts": [{"type": "text", "text": "No."}]},
         {"id": "1", "role": "user", "parts": [{"type": "text", "text": "Why?"}]},
     ]
+
+
+@pytest.mark.parametrize(
+    ("agent", "why"),
+    [
+        (COMMAND | {"stream": {}}, "needs `delta` or `message`"),
+        ({"stream": {"delta": "token"}}, "`stream` is for a `command`"),
+        ({"directory": "project"}, "`directory` is only for"),
+    ],
+)
+def test_settings_that_could_do_nothing(project, agent, why):
+    project.suite({"a": OK}, agent)
+    with pytest.raises(UsageError, match=why):
+        load_suite(project.root / "goldgate.yaml")

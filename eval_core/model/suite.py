@@ -32,10 +32,6 @@ class Stream(Strict, frozen=True):
     usage: Annotated[Text | None, Meta(description="Token counts, which are added up.")] = None
     end: Annotated[Text | None, Meta(description="What only the last event has, such as [type=done].")] = None
 
-    def __post_init__(self) -> None:
-        if not (self.delta or self.message):
-            raise ValueError("`stream` needs `delta` or `message`, to say where the text is")
-
 
 class Agent(Strict, frozen=True):
     """Exactly one of `python`, `command` and `http`."""

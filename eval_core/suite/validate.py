@@ -35,6 +35,12 @@ def suite_mistakes(suite: Suite) -> Iterator[KeyAndCause]:
         yield "agent", "`agent` needs exactly one of `python`, `command` and `http`."
     elif agent.tools and not agent.python:
         yield "agent", "`tools` can be tracked only in a `python` agent. Report the calls in a JSON trace instead."
+    if agent.stream and agent.python:
+        yield "agent", "`stream` is for a `command` or an `http` agent. A `python` agent can yield its text."
+    elif agent.stream and not (agent.stream.delta or agent.stream.message):
+        yield "agent", "`stream` needs `delta` or `message`, to say where the text is."
+    if agent.directory and not agent.command:
+        yield "agent", "`directory` is only for a `command`. List the files that the agent needs in `workspace`."
     for reference in filter(None, (agent.python, agent.tools, agent.setup)):
         if ".py:" in reference or "/" in reference:
             yield "agent", f"`{reference}` must name a module, not a file. Drop `.py`, and write `.` for `/`."
