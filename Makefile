@@ -105,7 +105,7 @@ build/frameworks: examples/frameworks/requirements.txt
 build/clients: tests/rigs/requirements.txt
 	$(PYTHON) -m venv --clear $@
 	$@/bin/python -m pip install -q -r $<
-	npm install --silent --no-package-lock --prefix $@ ai zod @ai-sdk/openai @ai-sdk/anthropic @ai-sdk/google
+	npm install --silent --no-package-lock --prefix $@ ai zod tsx @ai-sdk/openai @ai-sdk/anthropic @ai-sdk/google
 
 build/peers:
 	$(PYTHON) -m venv $@
