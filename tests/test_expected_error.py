@@ -158,6 +158,7 @@ def test_it_is_recorded_replayed_and_regraded_like_any_pass(project):
     with providing() as provider:
         assert project.record(env=provider.variables).statuses == {"a": "passed", "b": "failed"}
         provider.served.clear()
+        project.suite({"a": {**case, "expected_error": "I found", "metadata": {"ticket": 1}}, "b": case})
         assert project.check("--case", "a", env=provider.variables).code == 0
         assert not provider.served
         project.agent(AGENT)
@@ -168,3 +169,12 @@ def test_it_is_recorded_replayed_and_regraded_like_any_pass(project):
     regraded = project.goldgate("regrade", "base", "--out", "again").cases
     assert regraded["a"]["failure_reason"] == "exception"
     assert "was not expected then" in regraded["b"]["regrading"]["needs_run"]
+
+
+def test_against_the_base_commit(project):
+    project.agent(GUARDED)
+    project.suite({"a": {**BLOCKED, "severity": "critical"}})
+    base = project.commit()
+    project.agent(GUARDED.replace('    if prompt == "answers"', "    if prompt"))
+    result = project.run("--against", base)
+    assert (result.code, result.cases["a"]["change"]) == (1, "regressed"), result
