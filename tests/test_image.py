@@ -104,6 +104,25 @@ def test_the_example_is_gated_with_its_dependencies(runner):
     assert "run on the spot" in runner.comment
 
 
+BRAIN = "/project-wheels/brain-1-py3-none-any.whl"
+BY_POETRY = f'[tool.poetry]\npackage-mode = false\n[tool.poetry.dependencies]\nbrain = {{path = "{BRAIN}"}}'
+FROM_GIT = """
+    project = {name = "bot", dynamic = ["version"], dependencies = ["brain"]}
+    build-system = {requires = ["hatchling", "hatch-vcs"], build-backend = "hatchling.build"}
+    tool.hatch.version.source = "vcs"
+"""
+
+
+@pytest.mark.parametrize("pyproject", [BY_POETRY, FROM_GIT], ids=["poetry", "hatch-vcs"])
+def test_an_install_with_no_git_and_no_privileges(runner, pyproject):
+    runner.project.write("pyproject.toml", pyproject)
+    runner.project.write("bot/__init__.py", "")
+    runner.project.agent("import brain, shutil\ndef run(prompt): return shutil.which('git') or 'ok'")
+    runner.project.suite(ok_cases(1))
+    result = runner.push().action(env={"PIP_NO_INDEX": "1", "PIP_FIND_LINKS": "/wheels /project-wheels"})
+    assert result.statuses == {"c0": "passed"}, result
+
+
 def test_the_projects_code_is_unprivileged(runner):
     runner.project.agent(SNOOP)
     confined = {"uid": 60321, "groups": [], "reached": ["/app"], "writes": False}

@@ -54,7 +54,7 @@ def plan_of(top, files, suite="evals"):
         ({PYPROJECT: APP} | PINS, "pip install -r requirements.txt -r pyproject.toml"),
         ({PYPROJECT: APP + BUILT} | PINS, "pip install -r requirements.txt -e ."),
         ({PYPROJECT: APP + BUILT + "[tool.uv]\npackage = false"}, "pip install -r pyproject.toml"),
-        ({PYPROJECT: BUILT}, "pip install -e ."),
+        ({PYPROJECT: BUILT, f"evals/{PYPROJECT}": "[tool.ruff]"}, "pip install -e ."),
         ({"setup.py": SETUP}, "pip install -e ."),
         ({PYPROJECT: GROUPS}, "pip install --group=dev --group=agent"),
         ({PYPROJECT: GROUPS + '[tool.uv]\ndefault-groups = ["agent"]'}, "pip install --group=agent"),

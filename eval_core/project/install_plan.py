@@ -46,7 +46,8 @@ def plan_install(suite_folder: Path, top: Path, setup: str = "") -> InstallPlan:
     """For the nearest folder at or above the suite that lists dependencies, or else the nearest package."""
     nearest_first = [Manifest(folder) for folder in folders_up(suite_folder, top)]
     listing = next((m for m in nearest_first if _lists_anything(m, top)), None)
-    project = listing or next((m for m in nearest_first if m.is_package or m.has("pyproject.toml")), nearest_first[-1])
+    package = next((m for m in nearest_first if m.is_package), None)
+    project = listing or package or next((m for m in nearest_first if m.has("pyproject.toml")), nearest_first[-1])
     python = python_request(suite_folder, project, top)
     if setup:
         return InstallPlan(top, [InstallStep(("sh", "-ec", setup))], python, "Installing with the `setup` input.", [])

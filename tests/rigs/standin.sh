@@ -10,4 +10,6 @@ if [ ! -x "$root/usr/bin/python" ]; then
   rm -rf "$root"/var/cache/apt/archives/*.deb "$root"/var/lib/apt/lists/*
 fi
 python3 -m pip download -q -d "$root/wheels" --only-binary :all: --python-version 3.11 -r requirements.txt
+# For the projects that the tests install.
+python3 -m pip download -q -d "$root/wheels" --only-binary :all: --python-version 3.11 poetry hatch-vcs editables
 printf '[global]\nno-index = true\nfind-links = /wheels\n' > "$root/etc/pip.conf"
