@@ -25,7 +25,7 @@ test-mutants: .venv/installed-dev
 test-frameworks: .venv/installed-dev build/frameworks build/clients
 	FRAMEWORKS_ENV=$(CURDIR)/build/frameworks CLIENTS_ENV=$(CURDIR)/build/clients NODES="$(NODES)" $(OFFLINE) $(RIG) -n auto \
 		tests/test_frameworks.py tests/test_clients.py tests/test_client_formats.py tests/test_capture_clients.py \
-		tests/test_replay_frameworks.py tests/test_guardrails.py
+		tests/test_replay_frameworks.py tests/test_adapters.py tests/test_guardrails.py
 
 test-editable: .venv/installed-dev
 	$(RIG) -n auto tests/test_editable.py
