@@ -39,8 +39,10 @@ def import_eval_set(source: Source, choices: Choices) -> Iterator[Draft]:
         if scenario := get(case, "conversation_scenario"):
             draft.metadata["conversation_scenario"] = scenario
             draft.skip("ADK has a model play the user here; write the user's messages as `turns`")
-        for invocation in items(case, "conversation", "data"):
-            _add_turn(draft, invocation, criteria, items(case, "rubrics"))
+        invocations = items(case, "conversation", "data")
+        for invocation in invocations:
+            turn = draft.add_turn() if len(invocations) > 1 else draft
+            _fill_turn(draft, turn, invocation, criteria, items(case, "rubrics"))
         if state := get(case, "final_session_state"):
             draft.lose("final_session_state", "a session's state cannot be seen", state)
         for name in (name for name in criteria if name not in (_TRAJECTORY, *_RESPONSE, *_RUBRICS)):
@@ -65,9 +67,9 @@ def _cases(source: Source) -> list[Any]:
     return [{"name": f"/{source.path.name}", "data": source.content}] if is_one else list(source.content)
 
 
-def _add_turn(draft: Draft, invocation: Any, criteria: dict[str, Any], shared_rubrics: Any) -> None:
+def _fill_turn(draft: Draft, turn: Draft, invocation: Any, criteria: dict[str, Any], shared_rubrics: Any) -> None:
     asked = get(invocation, "user_content")
-    turn = draft.add_turn(word(invocation, "query") or _text(asked))
+    turn.keys["prompt"] = word(invocation, "query") or _text(asked)
     if not turn.keys["prompt"] or any(set_fields(part).keys() - {"text", "thought"} for part in items(asked, "parts")):
         draft.skip("a message of the user's is not text alone")
     calls = _calls(invocation)
@@ -83,8 +85,8 @@ def _add_turn(draft: Draft, invocation: Any, criteria: dict[str, Any], shared_ru
         draft.metadata.setdefault("unchecked_references", []).append(reference)
     configured = [rubric for name in _RUBRICS for rubric in items(criteria.get(name), "rubrics")]
     for rubric in (*configured, *shared_rubrics, *items(invocation, "rubrics")):
-        text = get(get(rubric, "rubric_content"), "text_property")
-        turn.carry("rubric", rubric, partial(Translation, {"judge": [word({"text": text}, "text")]}))
+        text = word(get(rubric, "rubric_content"), "text_property")
+        turn.carry("rubric", rubric, partial(Translation, {"judge": [text]}))
 
 
 def _text(content: Any) -> str:

@@ -24,7 +24,7 @@ Scrub = Callable[[Any], Any]
 
 _SESSION_KEYS = ("conversation_id", "session_id", "thread_id", "chat_id", "trace_id")
 _ENVELOPES = ("request", "request_body", "body", "input", "inputs")
-_REPLIES = ("response", "response_body", "output", "outputs", "completion")
+REPLIES = ("response", "response_body", "output", "outputs", "completion")
 _SETTINGS = ("tools", "functions", "system", "system_instruction", "instructions")
 _MEDIA = ("image", "audio", "video", "file", "document")
 
@@ -40,8 +40,8 @@ def conversation_in(record: Any) -> tuple[list[Any], dict[str, Any]]:
     found = [key for key, value in fields.items() if isinstance(value, list) and is_conversation(value)]
     if not found:
         return [], {}
-    messages = fields.pop(min(found, key=_REPLIES.__contains__))
-    for key in _REPLIES:
+    messages = fields.pop(min(found, key=REPLIES.__contains__))
+    for key in REPLIES:
         reply = get(fields.get(key), "body") or fields.get(key)
         if reply and (isinstance(reply, str) or is_entry(reply) or is_conversation(reply)):
             reply = {"role": "assistant", "content": reply} if isinstance(reply, str) else reply

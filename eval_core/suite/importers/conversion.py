@@ -104,7 +104,7 @@ def _account(
     if kind == "log":
         yield f"Drafted {counted(kept, 'check')}."
     else:
-        yield f"Carried over {kept:,} of {counted(kept + lost, 'check')}."
+        yield f"Carried over {kept:,} of {counted(kept + lost, 'check')}." if kept + lost else "It holds no checks."
     if fates["changed"]:
         yield f"{fates['changed']:,} changed in meaning, and marked CHANGED:"
         yield from _reasons(Counter({f"{quote(m[1])}: {m[2]}": n for m, n in marks.items() if m[0] == "changed"}))

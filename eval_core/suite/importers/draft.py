@@ -62,14 +62,16 @@ class Draft:
         self.turns: list[Draft] = []
         self._any_case: list[tuple[str, Any]] = []
 
-    def add_turn(self, prompt: str) -> "Draft":
+    def add_turn(self) -> "Draft":
         turn = Draft()
-        turn.keys["prompt"], turn.marks = prompt, self.marks
+        turn.marks = self.marks
         self.turns.append(turn)
         return turn
 
     def set(self, key: str, value: Any) -> None:
         """For what is no check. A value that the key cannot take goes to the metadata."""
+        if value in ([], {}):
+            return
         if not (mistake := mistake_in({key: value})):
             self.keys[key] = value
             return
@@ -121,10 +123,15 @@ class Draft:
     def finished(self) -> tuple[dict[str, Any], list[str]]:
         """The case's keys, and the comments for it."""
         case = self._own_keys()
-        turns = [turn._own_keys() for turn in self.turns]
-        case |= {"turns": turns} if len(turns) > 1 else turns[0] if turns else {}
-        if not case.keys() & {"prompt", "input", "turns"}:
+        if self.turns:
+            case["turns"] = [turn._own_keys() for turn in self.turns]
+        if "turns" in case and "prompt" in case:
+            self.metadata["prompt"] = case.pop("prompt")
+            case.setdefault("skip", "Not ready: it has both a prompt and turns.")
+        if not case.keys() & {"prompt", "turns"} and ("input" not in case or "history" in case):
             case |= {"prompt": "", "skip": case.get("skip", "Not ready: it has no prompt.")}
+        if case.get("expected_tools_called") == []:
+            case.pop("tool_match", None)
         is_incomplete = any(mark.fate in ("lost", "code") for mark in self.marks)
         checks = {key for keys in (case, *case.get("turns", ())) for key in keys}.intersection(CHECK_KEYS)
         if not (checks - _BUDGETS if is_incomplete else checks):

@@ -170,8 +170,9 @@ class _Promptfoo:
         if description := as_text(test.description).strip():
             draft.set("description", description)
         try:
+            inner = names_in(" ".join(value for value in variables.values() if isinstance(value, str)))
             variables = resolved(variables, self._files)
-            self._ask(draft, test, variables, prompt)
+            self._ask(draft, test, variables, prompt, inner)
         except Untranslatable as error:
             draft.metadata["vars"] = variables
             draft.skip(str(error))
@@ -185,7 +186,8 @@ class _Promptfoo:
             self._source.note("Some tests passed by a weighted score. Now each of their checks must hold.")
         return draft
 
-    def _ask(self, draft: Draft, test: _Test, variables: dict[str, Any], prompt: _Prompt) -> None:
+    def _ask(self, draft: Draft, test: _Test, variables: dict[str, Any], prompt: _Prompt, inner: set[str]) -> None:
+        """`inner` are the variables that others hold."""
         rest = dict(variables)
         if prompt.template is not None:
             used = names_in(as_text(prompt.template))
@@ -206,6 +208,8 @@ class _Promptfoo:
         elif asked is not None:
             prefix, suffix = (as_text(get(test.options, key)) for key in ("prefix", "suffix"))
             draft.set("prompt", prefix + as_text(asked) + suffix)
+        if asked is not None:
+            rest = {name: value for name, value in rest.items() if name not in inner}
         # What only assertions use may be the answer, and must not reach the agent.
         private = names_in(as_json(test.assertions)) if rest and asked is not None else set()
         is_read = self._provider_reads or prompt.template is None

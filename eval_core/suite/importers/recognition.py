@@ -9,8 +9,8 @@ from eval_core.model.case import Case
 from eval_core.model.text import listed
 from eval_core.portable.shapes.fields import get, has, items, snake
 from eval_core.suite.formats.csv_file import column_keys, is_for_people
-from eval_core.suite.importers.chat_log import conversation_in, logged_records
-from eval_core.suite.importers.headings import plain_heading, role_of_heading
+from eval_core.suite.importers.chat_log import REPLIES, conversation_in, logged_records
+from eval_core.suite.importers.headings import role_of_heading
 from eval_core.suite.importers.source import Source, read_source
 
 Kind = Literal["promptfoo", "adk", "pydantic", "deepeval", "log", "rows"]
@@ -68,8 +68,9 @@ def _is_older_adk(record: dict[str, Any]) -> bool:
 def _is_logged(record: Any) -> bool:
     """Messages beside the answer that they should get are a row of a dataset."""
     messages, fields = conversation_in(record)
-    is_case = any(role_of_heading(key) == "expected" or plain_heading(key) in ("prompt", "turns") for key in fields)
-    return bool(messages) and not is_case
+    roles = {role_of_heading(key) for key in fields if key not in REPLIES}
+    has_own_prompt = bool(roles & {"prompt", "turns"}) and not has(record, "messages", "events", "request")
+    return bool(messages) and "expected" not in roles and not has_own_prompt
 
 
 def advice_to_import(path: Path, is_included: bool) -> str | None:

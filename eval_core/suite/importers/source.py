@@ -1,6 +1,7 @@
 """A file to import, as plain data. A table becomes a list of rows, each a mapping from headings to text."""
 
 import json
+import re
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -11,10 +12,14 @@ from eval_core.suite.decode import data
 from eval_core.suite.formats.json_file import json_values
 from eval_core.suite.formats.yaml_file import read_yaml
 from eval_core.suite.importers.grids import Grid, read_grid
+from eval_core.suite.importers.headings import role_of_heading
 from eval_core.suite.importers.workbook import sheet_as_csv
 from eval_core.suite.nodes import Problems, Unreadable, decoded
 
 MAX_SOURCE_BYTES = 256 << 20
+
+# A logger that shortens text may cut an emoji in two, and half of one is no character.
+_HALVES = re.compile(r"\\u[dD](?i:[89ab]\w\w(\\+ud[c-f]\w\w)?|[c-f]\w\w)")
 
 AnswerMatch = Literal["judge", "contains", "equals"]
 
@@ -53,8 +58,9 @@ class Source:
         """The list that the file is, or the only list of mappings that it holds."""
         if not isinstance(self.content, dict):
             return self.content if isinstance(self.content, list) else []
-        lists = [v for v in self.content.values() if isinstance(v, list) and v and all(isinstance(i, dict) for i in v)]
-        return lists[0] if len(lists) == 1 else [self.content]
+        lists = [key for key, v in self.content.items() if isinstance(v, list) and v and isinstance(v[0], dict)]
+        is_a_row = any(role_of_heading(key) in ("prompt", "turns") for key in self.content)
+        return self.content[lists[0]] if len(lists) == 1 and not is_a_row else [self.content]
 
 
 def read_source(path: Path, headings: Collection[str] = (), sheet: str | None = None) -> Source:
@@ -105,6 +111,7 @@ def _parse(text: str, source: Source, headings: Collection[str]) -> Any:
     if suffix in (".csv", ".tsv"):
         return read_grid(text, headings)
     if not is_yaml and (suffix in (".json", ".jsonl", ".ndjson") or text.lstrip()[0] in "[{"):
+        text = _HALVES.sub(lambda match: match[0] if match[1] else r"\ufffd", text)
         values = [value for _, value in json_values(text, json.JSONDecoder(parse_constant=str))]
         return values[0] if len(values) == 1 else values
     problems = Problems(str(source.path))
