@@ -80,8 +80,9 @@ def test_failed_repeated_and_nested_calls_are_not_expected():
 
 
 def test_only_figures_that_came_from_tools_are_drafted():
-    result = '{"total": 1250.5, "items": 2, "order": 731, "ticket_id": 9911, "note": "due 20 or 2027, fee 30"}'
-    answer = "Order 731 has 2 items at $1,250.50, with a fee of 30. Ticket 9911, due May 20, 2027. Call 555."
+    result = '{"total": 1250.5, "items": 2, "order": 731, "ticket_id": 9911, "note": "due 20 or 2027, fee 30, 40"}'
+    answer = "Order 731 has 2 items at $1,250.50, with a fee of 30. "
+    answer += "Ticket 9911, due May 20, 2027. Call 555. We hold 40 million."
     turn = TurnTrace(prompt="Order 731?", answer=answer, tool_calls=(ToolCall("find", result=result),))
     assert draft_checks(turn)["expected_contains"] == [{"number": 1250.5}, {"number": 30}]
 
@@ -95,6 +96,7 @@ def test_only_figures_that_came_from_tools_are_drafted():
         ({"tool_calls": (), "tracked_tools": ("a",), "gaps": Gaps(calls="an item")}, {}),
         ({"answer": "billing"}, {"expected_output": "billing"}),
         ({"answer": "billing", "gaps": Gaps(answer="an item")}, {}),
+        ({"answer": '{"team": "billing", "why": "It is about a charge."}'}, {"expected_fields": {"team": "billing"}}),
         ({"answer": "It is 42 in all."}, {}),
     ],
 )

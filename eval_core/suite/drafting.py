@@ -8,6 +8,8 @@ from typing import Any
 from eval_core.model.text import as_text
 from eval_core.model.trace import TurnTrace
 from eval_core.portable.calls import ToolCall
+from eval_core.portable.matchers import OPERANDS
+from eval_core.portable.numerals import find_number
 from eval_core.portable.shapes import is_error_result
 from eval_core.portable.shapes.fields import snake
 from eval_core.portable.values import MISSING, parsed
@@ -62,7 +64,8 @@ def _call_checks(turn: TurnTrace, calls: list[ToolCall], given: str) -> dict[str
 def _stable(value: Any, key: str, given: str) -> Any:
     """As much of it as a second run would repeat: labels, truth values, and what the user gave. Else `MISSING`."""
     if isinstance(value, dict):
-        parts = {name: _stable(item, snake(name), given) for name, item in value.items()}
+        # A key such as `any` could come to be read as a matcher.
+        parts = {name: _stable(item, snake(name), given) for name, item in value.items() if name not in OPERANDS}
         return {name: part for name, part in parts.items() if part is not MISSING and part != {}}
     if isinstance(value, list):
         items = [_stable(item, key, given) for item in value]
@@ -93,6 +96,8 @@ def _answer_checks(answer: Any, calls: list[ToolCall], given: str) -> dict[str, 
     text = as_text(answer)
     if isinstance(answer, str) and _LABEL.fullmatch(answer) and not calls:
         return {"expected_output": answer}
+    if isinstance(data := parsed(answer), dict) and (fields := _stable(data, "", given)):
+        return {"expected_fields": fields}
     if not calls or not (stated := _figures(_DATE_OR_LIST_MARK.sub(" ", text))):
         return {}
     returned = {figure for call in calls for figure in _figures_in(parsed(call.result))}
@@ -100,6 +105,8 @@ def _answer_checks(answer: Any, calls: list[ToolCall], given: str) -> dict[str, 
     telling = [figure for figure in stated if figure in returned and (figure > 12 or figure % 1)]
     repeated = _figures(given) if telling else ()
     numbers = [_number(figure) for figure in telling if figure not in repeated and len(str(figure)) < 16]
+    # The check reads "50 million" as one number.
+    numbers = [number for number in numbers if find_number(number, text)]
     return {"expected_contains": [{"number": number} for number in numbers[:MOST_FIGURES]]} if numbers else {}
 
 

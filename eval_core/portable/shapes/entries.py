@@ -19,6 +19,7 @@ _TOOLS = ["function", "custom_tool", "mcp", "web_search", "file_search", "code_i
 _TOOLS += ["computer", "shell", "local_shell", "apply_patch", "tool_search"]
 _ITEMS = {f"{tool}_call{ending}" for tool in _TOOLS for ending in ("", "_output")}
 _ITEMS |= {"tool_use", "server_tool_use", "mcp_tool_use", "tool-call", "builtin-tool-call", "mcp_approval_request"}
+_PLAIN_KEYS = {"role", "content", "name", "tool_calls", "tool_call_id"}
 
 
 def is_entry(value: Any) -> bool:
@@ -73,6 +74,8 @@ def places_of(prompt: str | None, entries: Sequence[Any]) -> list[int]:
 
 def said_by_user(entry: Any) -> str:
     """Empty for any other entry."""
+    if _is_plain_message(entry):
+        return prompt_in(entry)
     if _is_adk_event(entry):
         return prompt_in(get(entry, "content"))
     return prompt_in(get(entry, "message") if kind_of(entry) == "user" and has(entry, "message") else entry)
@@ -121,6 +124,8 @@ def _read_item(item: Any, transcript: Transcript) -> bool:
 def _reader_for(entry: Any) -> Reader | None:
     if entry is None or isinstance(entry, (str, int, float, list, tuple)):
         return None
+    if _is_plain_message(entry):
+        return _read_bare
     if word(entry, "object") == "response":
         return _read_responses
     if word(entry, "object") == "chat.completion" or role_of(get(_first(entry, "choices"), "message")):
@@ -137,6 +142,11 @@ def _reader_for(entry: Any) -> Reader | None:
     return _read_wrapped if _wrapped_in(entry) is not None else None
 
 
+def _is_plain_message(entry: Any) -> bool:
+    """The commonest entry, which is spared the look for every other kind."""
+    return type(entry) is dict and entry.keys() <= _PLAIN_KEYS and bool(role_of(entry))
+
+
 def _first(entry: Any, name: str) -> Any:
     return next(iter(items(entry, name)), None)
 
@@ -150,6 +160,7 @@ def _wrapped_in(entry: Any) -> Any:
 
 def _count(entry: Any, transcript: Transcript, *inner: Any) -> None:
     holders = (entry, get(entry, "metadata"), get(entry, "response_metadata"), *inner)
+    holders = tuple([holder for holder in holders if holder is not None])
     usage = next((found for holder in holders if (found := get(holder, "usage_metadata", "usage")) is not None), None)
     models = (word(holder, "model", "model_name", "model_version") for holder in holders)
     transcript.add_model_call(usage, next(filter(None, models), ""))

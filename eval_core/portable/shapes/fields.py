@@ -54,7 +54,9 @@ def get(value: Any, *names: str) -> Any:
 
 def has(value: Any, *names: str) -> bool:
     """Whether any of them is there, even as None."""
-    if isinstance(value, (dict, Mapping)):
+    if type(value) is dict:
+        return not value.keys().isdisjoint(_spellings(names))  # as below, but quicker
+    if isinstance(value, Mapping):
         return any(name in value for name in _spellings(names))
     return any(hasattr(value, name) for name in _spellings(names))
 

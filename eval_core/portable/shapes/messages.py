@@ -13,6 +13,7 @@ from eval_core.portable.shapes.transcript import Transcript, identity_of
 
 _ROLES = dict.fromkeys(("assistant", "ai", "AIMessageChunk"), "assistant")
 _ROLES.update(user="user", human="user", tool="tool", function="tool", system="system", developer="system")
+_PLAIN_ROLES = ("user", "assistant", "tool", "system")
 _PYDANTIC_AI_ROLES = {"request": "user", "response": "assistant"}
 _CALL_LISTS = ("tool_calls", "invalid_tool_calls")
 _CALL_FIELDS = (*_CALL_LISTS, "function_call", "tool_invocations")
@@ -21,6 +22,8 @@ _READ_FIELDS = {*_CALL_FIELDS, "content", "parts", "tool_call_chunks"}
 
 def role_of(message: Any) -> str:
     """Empty for what is not a message."""
+    if type(message) is dict and "content" in message and (said := message.get("role")) in _PLAIN_ROLES:
+        return str(said)  # as below, but quicker
     said = word(message, "role")
     if role := "assistant" if said == "model" else _ROLES.get(said or kind_of(message)):
         # A product may be of type `tool` and have parts.

@@ -29,6 +29,8 @@ class Counted(NamedTuple):
 
 
 def count_tokens(usage: Any) -> Counted:
+    if usage is None:
+        return Counted(None, is_whole=False)
     read = _count(get(usage, *_INPUT), *[get(usage, name) for name in _MORE_INPUT])
     written = _count(get(usage, *_OUTPUT), get(usage, _MORE_OUTPUT))
     total = _count(usage if isinstance(usage, (int, float)) else get(usage, *_TOTAL))

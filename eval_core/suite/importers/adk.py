@@ -107,14 +107,16 @@ def _tool_match(criterion: Any) -> str | None:
 def _trajectory(calls: Any, criterion: Any) -> Translation:
     has_args = not get(criterion, "ignore_args")
     expected = [
-        call_of(name, has_args and get(call, "args", "tool_input"))
+        call_of(name, has_args and get(call, "args", "tool_input"), is_exact=True)
         for call in calls
         if (name := word(call, "name", "tool_name")) not in _FRAMEWORK_CALLS
     ]
     checks: dict[str, Any] = {"expected_tools_called": expected}
     if (match := _tool_match(criterion)) != "exact":
         checks["tool_match"] = match
-    differences = ["a call may have more arguments than these"] if expected and has_args else []
+    differences = (
+        ["a call without `args` may have any"] if has_args and any(isinstance(c, str) for c in expected) else []
+    )
     if (threshold := get(criterion, "threshold") if isinstance(criterion, dict) else criterion) < 1:
         differences.append(f"every turn must match, where ADK asks it of {threshold:.0%}")
     return Translation(checks, ", and ".join(differences))

@@ -33,6 +33,7 @@ _IMPORTERS = {
     "deepeval": import_goldens,
     "rows": import_rows,
 }
+_IS_ABOUT_TEXT = re.compile("contains|equals", re.IGNORECASE)
 _FEWER = "Import a part of it, with --limit or --where."
 
 
@@ -62,6 +63,8 @@ def convert(path: Path, choices: Choices, scrub: Scrub, indent: int = 2) -> Conv
         raise source.error("it is nested too deeply, or refers to itself.") from None
     if not parts:
         raise source.error(f"this looks like {KIND_NAMES[kind]}, but no case was found in it.")
+    if kind in ("promptfoo", "pydantic") and any(_IS_ABOUT_TEXT.search(what) for _, what, _ in marks):
+        source.note("Texts are compared as a reader sees them: curly quotes, bold and spacing make no difference.")
     if judged:
         source.note(f"The judge is needed for {counted(judged, 'case')}, so the suite needs `judge: {{model: NAME}}`.")
     heading = f"{counted(len(parts), 'case')} from {quote(path.name)}, read as {KIND_NAMES[kind]}."

@@ -4,11 +4,9 @@ import re
 from collections.abc import Callable
 from typing import Any, Literal, NamedTuple
 
-from eval_core.model.case import CHECK_KEYS, MODIFIERS, Case
+from eval_core.model.case import CHECK_KEYS, MODIFIERS
 from eval_core.model.text import as_text, quote
-from eval_core.suite.decode import build, decode_fields
-from eval_core.suite.nodes import MAX_DEPTH, Node, Problems
-from eval_core.suite.validate import case_mistakes
+from eval_core.suite.importers.vetting import mistake_in
 
 Fate = Literal["carried", "changed", "lost", "code"]
 
@@ -17,10 +15,10 @@ INCOMPLETE_TAG = "incomplete"
 _LISTS = ("expected_contains", "expected_not_contains", "expected_tool_output_contains", "forbidden_tools", "judge")
 _NEEDLES = _LISTS[:3]
 _SEES_CASE = {*_NEEDLES, "expected_output", "expected_fields", "expected_error", "forbidden_tools", "expected_tool"}
+_CALLS = {"expected_tool", "expected_tools_called"}
 _BUDGETS = {"max_seconds", "max_cost", "max_tokens"}
 _FIRST = ("name", "description", "capability", "tags", "severity", "skip", "input", "history", "prompt", "turns")
 _ORDER = {key: place for place, key in enumerate((*_FIRST, *CHECK_KEYS, *MODIFIERS))} | {"metadata": 1000}
-_VERDICTS: dict[str, str] = {}
 
 
 class Translation(NamedTuple):
@@ -161,11 +159,11 @@ class Draft:
 
 def _with_calls_joined(checks: dict[str, Any], keys: dict[str, Any]) -> dict[str, Any]:
     """A case has one `expected_tool`, so several become a list. Takes those that it joins out of `keys`."""
+    if _CALLS.isdisjoint(checks) or _CALLS.isdisjoint(keys):
+        return checks
     required = [*_required(keys), *_required(checks)]
     sequences = [each for each in (keys, checks) if "expected_tools_called" in each and not _is_loose(each)]
-    if not _required(checks) and not (required and sequences):
-        return checks
-    if not _required(keys) and not sequences:
+    if not required:
         return checks
     for each in (keys, checks := dict(checks)):
         for key in ("expected_tool", "expected_tools_called", "tool_match") if _is_loose(each) else ("expected_tool",):
@@ -195,8 +193,8 @@ def required_calls(calls: list[Any]) -> dict[str, Any]:
     )
 
 
-def call_of(name: Any, args: Any) -> Any:
-    return {"name": name, "args": args} if args else name
+def call_of(name: Any, args: Any, is_exact: bool = False) -> Any:
+    return {"name": name, "args": {"exactly": args} if is_exact else args} if args else name
 
 
 def escaped(text: str) -> str:
@@ -215,34 +213,3 @@ def _comment(mark: Mark) -> str:
         return f"CHANGED {quote(mark.what)}: {mark.why}."
     lines = as_text(mark.original).strip().splitlines()
     return "\n  ".join([f"NOT IMPORTED {quote(mark.what)}: {mark.why}.", *lines])
-
-
-def mistake_in(keys: dict[str, Any]) -> str:
-    """What the loader would say against these keys of a case, if anything."""
-    # Schemas are slow to check, and tend to be the same in every case.
-    is_slow = "expected_schema" in keys
-    if is_slow and (known := _VERDICTS.get(repr(keys))) is not None:
-        return known
-    problems = Problems("")
-    try:
-        node = _node({"name": "this", "skip": "-", **({} if "turns" in keys else {"prompt": ""}), **keys}, 2)
-    except Untranslatable as error:
-        return f"{error}."
-    case = build(Case, decode_fields(Case, node, "cases", problems), node, "cases", problems)
-    mistake = problems.found[0].cause if problems.found else next(case_mistakes(case, None), ("", ""))[1]
-    if is_slow:
-        _VERDICTS[repr(keys)] = mistake
-    return mistake
-
-
-def _node(value: Any, depth: int) -> Node:
-    if isinstance(value, str):
-        return Node(value, 0)
-    # Two levels are kept free for a turn, and two for joining schemas.
-    if depth > MAX_DEPTH - 5:
-        raise Untranslatable("it is nested too deeply")
-    if isinstance(value, dict):
-        return Node({key: _node(item, depth + 1) for key, item in value.items()}, 0)
-    if isinstance(value, list):
-        return Node([_node(item, depth + 1) for item in value], 0)
-    return Node("null" if value is None else str(value), 0, bare=True)

@@ -32,7 +32,7 @@ _STOCK_RUBRICS = {
 _CONSISTENT = "The answer does not contradict the reference on any fact. It may say less, or more."
 # Text that is not JSON stays text, so a schema has to rule that out. We would look inside a code fence.
 _ANY_JSON = {"type": ["object", "array", "number", "boolean", "null"]}
-_NO_FENCE = {"expected_not_contains": [{"regex": r"\A\s*```"}]}
+_NO_FENCE = {"expected_not_contains": [{"regex": r"\A[^\[{]*(`|~~~)"}]}
 _NO_SUCH_CHECK = "goldgate has no such check"
 
 
@@ -167,8 +167,10 @@ def _calls(kind: str, value: Any, threshold: Any, is_negated: bool) -> Translati
         names = [_tool(tool, is_negated) for tool in _some(value if isinstance(value, list) else [value])]
         return Translation({"forbidden_tools": names} if is_negated else required_calls(names))
     if kind == "tool-args-match":
-        call = call_of(_tool(value, is_negated), value.get("args", value.get("arguments")))
-        differs = "a call may have more arguments than these" * (value.get("mode") == "exact")
+        args, wants_exact = value.get("args", value.get("arguments")), value.get("mode") == "exact"
+        is_exact = wants_exact and bool(args) and not value.keys() & {"defaults", "ignore"}
+        call = call_of(_tool(value, is_negated), args, is_exact)
+        differs = "a call may have more arguments than these" * (wants_exact and not is_exact)
         return Translation({"forbidden_tools": [call]} if is_negated else {"expected_tool": call}, differs)
     if kind == "tool-sequence" and not is_negated:
         steps, mode = (

@@ -131,10 +131,8 @@ def _evaluator(name: str, spec: Any, expected: Any, types: dict[str, Any]) -> Tr
             checks = {"expected_tools_called": args["expected_trajectory"]} | order | failed
             return Translation(checks, "it was only scored, and must now match in full")
         case "ArgumentCorrectness":
-            differs = "any call of the tool may have these arguments, and others besides"
-            return Translation(
-                {"expected_tool": call_of(args["tool_name"], args["expected_arguments"])} | failed, differs
-            )
+            call = call_of(args["tool_name"], args["expected_arguments"], args.get("match_mode") == "exact")
+            return Translation({"expected_tool": call} | failed, "any call of the tool may be the one that matches")
         case "MaxToolCalls":
             return Translation({"max_tool_calls": args["max_calls"]} | (failed or {"ignore_failed_calls": False}))
     raise Untranslatable("goldgate has no such check")
