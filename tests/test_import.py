@@ -5,7 +5,7 @@ import json
 import zipfile
 
 import pytest
-from hypothesis import HealthCheck, given, settings
+from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 
 from eval_core.errors import UsageError
@@ -19,6 +19,8 @@ from eval_core.suite.importers.conversion import convert
 from eval_core.suite.importers.source import Choices
 from eval_core.suite.load import load_suite
 from tests.judging import turn
+
+pytestmark = pytest.mark.warm
 
 HEAD = "agent: {python: 'agent:run', tools: 'agent:TOOLS'}\njudge: {model: m}\n"
 
@@ -431,6 +433,12 @@ def test_secrets_stay_out_of_cases_from_logs(imported, text, secret):
     assert not any(part in result.text.lower() for part in (secret.lower(), secret.replace("-", "_").lower()))
 
 
+def test_a_table_of_logs_is_masked_too_but_a_ban_on_a_secret_stays(imported):
+    assert "hunter22" not in imported("prompt,response\nMy password is hunter22,Thanks\n", "a.csv").text
+    banned = imported("prompt,response,must_not_contain\nMy password is hunter22,Thanks,hunter22\n", "a.csv")
+    assert banned.case.prompt == "My password is hunter22"
+
+
 WORDS = st.sampled_from(
     ["", " ", "a", "gate", "no", "7", "(", "{{q}}", "[]", "a, b", "x\n#y", "\x00", "includes", "\\b"]
 )
@@ -476,6 +484,7 @@ FILES = st.one_of(
 
 @settings(max_examples=200, suppress_health_check=list(HealthCheck))
 @given(FILES)
+@example(file=[{"question": "a", "answer": "b", "expected_error": "c"}, {"answer": True, "keywords": True}])
 def test_whatever_is_printed_loads_pasted_or_included(tmp_path, file):
     (tmp_path / "in.json").write_text(json.dumps(file))
     try:
@@ -519,6 +528,12 @@ def test_including_a_foreign_file_points_to_import(tmp_path, name, file, said):
     assert f"`goldgate import {tmp_path / name} > " in mistake.cause
 
 
+@pytest.mark.parametrize("key", ["assert", "inputs"])
+def test_a_mistake_in_our_own_format_is_still_named(tmp_path, key):
+    with pytest.raises(UsageError, match=f"a.yaml:1: unknown key `{key}`"):
+        included(tmp_path, "a.yaml", {"cases": [{"name": "a", "prompt": "b", "judge": "c", key: "d"}]})
+
+
 @pytest.mark.parametrize(
     ("name", "file"),
     [
@@ -545,7 +560,7 @@ def test_from_a_log_to_a_run(project):
     done = project.goldgate("import", "log.jsonl", "--name", "id")
     assert done.code == 0
     assert done.stderr.startswith("2 cases from `log.jsonl`, read as a chat log.\nDrafted 2 checks.\n1 case will be")
-    assert done.stderr.endswith("in 1 conversation.\n")
+    assert done.stderr.endswith("in 1 record.\n")
     project.write("cases.yaml", done.stdout)
     project.write("goldgate.yaml", "agent: {python: 'agent:run'}\ninclude: cases.yaml\n")
     assert project.run().statuses == {"good": "passed", "mute": "skipped"}

@@ -32,9 +32,7 @@ def execute(options: Namespace) -> int:
     # A suite file is UTF-8, whatever the terminal's encoding is.
     sys.stdout.buffer.write(conversion.text.encode())
     sys.stdout.flush()
-    masked = (
-        [f"Secrets were masked as [redacted ...] in {counted(scrub.count, 'conversation')}."] if scrub.count else []
-    )
+    masked = [f"Secrets were masked as [redacted ...] in {counted(scrub.count, 'record')}."] if scrub.count else []
     console.complain("\n".join([*conversion.account, *masked]))
     return 0
 

@@ -47,9 +47,12 @@ class Comparer(NamedTuple):
     is_ban: bool = False
 
     def mismatches(self, found: Any, fields: dict[str, Any], path: str = "") -> Iterator[Mismatch]:
-        """The keys of `fields` are names, never matchers. `found` may have others, at any depth."""
+        """The keys of `fields` are names, and `found` may have others at any depth, unless it is `{exactly: {...}}`."""
         if not isinstance(found, dict):
             yield Mismatch(path, found, fields)
+            return
+        if len(fields) == 1 and isinstance(whole := fields.get("exactly"), dict) and "exactly" not in found:
+            yield from () if equal(found, whole) else [Mismatch(path, found, fields)]
             return
         for key, expected in fields.items():
             yield from self._within(found.get(key, MISSING), expected, f"{path}.{key}" if path else key)

@@ -22,7 +22,7 @@ from eval_core.suite.importers.source import Choices, Source
 
 Scrub = Callable[[Any], Any]
 
-_SESSION_KEYS = ("conversation_id", "session_id", "thread_id", "chat_id", "trace_id")
+SESSION_KEYS = ("conversation_id", "session_id", "thread_id", "chat_id", "trace_id")
 _ENVELOPES = ("request", "request_body", "body", "input", "inputs")
 REPLIES = ("response", "response_body", "output", "outputs", "completion")
 _SETTINGS = ("tools", "functions", "system", "system_instruction", "instructions")
@@ -60,7 +60,7 @@ def logged_records(source: Source) -> list[Any]:
         return records
     sessions: dict[str, list[Any]] = {}
     for entry in records:
-        sessions.setdefault(as_text(get(entry, *_SESSION_KEYS)), []).append(entry)
+        sessions.setdefault(as_text(get(entry, *SESSION_KEYS)), []).append(entry)
     return [{"messages": entries} | ({"session": key} if key else {}) for key, entries in sessions.items()]
 
 
@@ -69,12 +69,14 @@ def import_log(source: Source, choices: Choices, scrub: Scrub) -> Iterator[Draft
     # Calling no tool is a check only if the log would have shown a call.
     tools: dict[str, None] = {}
     chosen: dict[str, tuple[Draft, TurnTrace, str]] = {}
+    seen: dict[str, Any] = {}
     empty = repeated = 0
     for record in logged_records(source):
         if choices.limit and len(chosen) >= choices.limit:
             break
         messages, fields = conversation_in(scrub(record))
         turns = list(_turns_worth_a_case(messages, choices.every_turn))
+        seen |= fields
         empty += not turns
         for history, turn, has_media in turns:
             tools |= dict.fromkeys(call.name for call in turn.tool_calls or ())
@@ -84,6 +86,10 @@ def import_log(source: Source, choices: Choices, scrub: Scrub) -> Iterator[Draft
             # A log of requests has the same turn several times, and the last has the answer.
             if key not in chosen or not chosen[key][1].answer:
                 chosen[key] = _start(history, turn, has_media, fields, source, choices), turn, earlier
+    if missing := [wanted for wanted in choices.columns if not any(same_heading(wanted, key) for key in seen)]:
+        raise source.error(
+            f"no conversation has the field {listed(missing)}. They have {listed([*seen], 30) or 'none'}."
+        )
     if empty:
         source.note(f"Left out: {counted(empty, 'record')} in which no user says anything.")
     if repeated:

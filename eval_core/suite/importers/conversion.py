@@ -17,7 +17,7 @@ from eval_core.suite.importers.headings import same_heading
 from eval_core.suite.importers.own_headings import import_rows
 from eval_core.suite.importers.promptfoo import import_tests
 from eval_core.suite.importers.pydantic_dataset import import_dataset
-from eval_core.suite.importers.recognition import KIND_NAMES, Kind, kind_of_source
+from eval_core.suite.importers.recognition import KIND_NAMES, Kind, is_table_of_logs, kind_of_source
 from eval_core.suite.importers.source import Choices, Source, read_source
 from eval_core.suite.load import MAX_FILE_BYTES, has_too_many_values
 from eval_core.suite.validate import LONGEST_NAME, MAX_CASES
@@ -47,6 +47,8 @@ def convert(path: Path, choices: Choices, scrub: Scrub, indent: int = 2) -> Conv
     """`scrub` takes the secrets out of a logged conversation."""
     source = read_source(path, [*choices.columns, *choices.where], choices.sheet)
     kind = kind_of_source(source)
+    if kind == "log" and {"prompt", "expected"} & set(choices.columns.values()):
+        kind = "rows"
     names, parts = _Names(), []
     marks: Counter[tuple[Fate, str, str]] = Counter()
     skipped: Counter[str] = Counter()
@@ -85,6 +87,8 @@ def _drafts(source: Source, kind: Kind, choices: Choices, scrub: Scrub) -> Itera
         if kind in ("adk", "pydantic") or (kind == "promptfoo" and not source.is_table):
             raise source.error(f"--where is for tables and chat logs, and this looks like {KIND_NAMES[kind]}.")
         source.content = _chosen(logged_records(source) if kind == "log" else source.records, source, choices.where)
+    if kind == "rows" and is_table_of_logs(source):
+        source.content = list(map(scrub, source.records))
     return import_log(source, choices, scrub) if kind == "log" else _IMPORTERS[kind](source, choices)
 
 

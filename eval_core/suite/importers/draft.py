@@ -130,6 +130,9 @@ class Draft:
             case |= {"prompt": "", "skip": case.get("skip", "Not ready: it has no prompt.")}
         if case.get("expected_tools_called") == []:
             case.pop("tool_match", None)
+        if "expected_error" in case and (mistake := mistake_in(case)):
+            self.metadata["expected_error"] = case.pop("expected_error")
+            case.setdefault("skip", f"Not ready: {mistake}")
         is_incomplete = any(mark.fate in ("lost", "code") for mark in self.marks)
         checks = {key for keys in (case, *case.get("turns", ())) for key in keys}.intersection(CHECK_KEYS)
         if not (checks - _BUDGETS if is_incomplete else checks):

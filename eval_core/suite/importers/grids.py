@@ -54,6 +54,6 @@ def heading_row(text: str, wanted: Collection[str], delimiters: str) -> HeadingR
             known = {cell for cell in filled if len(cell) < 80 and is_known(cell)}
             candidates.append(HeadingRow(len(known), len(filled), -line, delimiter))
             # Below two headings that we know, a fuller row is one of data.
-            if len(known) > 1 or (known and len(filled) == len(cells) == 1):
+            if len(known) > 1 or (len(cells) == 1 and role_of_heading(cells[0]) == "prompt"):
                 break
     return max(candidates, default=HeadingRow(0, 0, 0, delimiters[0]))

@@ -37,6 +37,8 @@ _SPREADSHEET_ERROR = re.compile(r"#(N/A|REF!|VALUE!|DIV/0!|NAME\?|NUM!|NULL!)")
 
 def import_rows(source: Source, choices: Choices) -> Iterator[Draft]:
     rows = mappings_of(source)
+    if not rows:
+        return
     roles = roles_of(rows, source, choices)
     if not {"prompt", "input", "turns"} & set(roles.values()):
         raise source.error(
@@ -130,7 +132,9 @@ def _check(
             (answer,) = answer.values()
         return expected_answer(answer, choices.match, source.has_decimal_comma)
     if role == "keywords":
-        return Translation({"expected_contains": _items(_value("tags", cell, source))}, any_case=True)
+        return Translation(
+            {"expected_contains": [as_text(word) for word in _items(_value("tags", cell, source))]}, any_case=True
+        )
     if role == "tools":
         calls = [_call(call) for call in _items(_value("expected_tools_called", cell, source))]
         return Translation(required_calls(calls) if calls else {"expected_tools_called": []})

@@ -168,7 +168,7 @@ def _calls(kind: str, value: Any, threshold: Any, is_negated: bool) -> Translati
         return Translation({"forbidden_tools": names} if is_negated else required_calls(names))
     if kind == "tool-args-match":
         args, wants_exact = value.get("args", value.get("arguments")), value.get("mode") == "exact"
-        is_exact = wants_exact and bool(args) and not value.keys() & {"defaults", "ignore"}
+        is_exact = wants_exact and bool(args) and not is_negated and not value.keys() & {"defaults", "ignore"}
         call = call_of(_tool(value, is_negated), args, is_exact)
         differs = "a call may have more arguments than these" * (wants_exact and not is_exact)
         return Translation({"forbidden_tools": [call]} if is_negated else {"expected_tool": call}, differs)

@@ -5,11 +5,11 @@ from pathlib import Path
 from typing import Any, Literal
 
 from eval_core.errors import UsageError
-from eval_core.model.case import Case
+from eval_core.model.case import CHECK_KEYS, Case
 from eval_core.model.text import listed
 from eval_core.portable.shapes.fields import get, has, items, snake
 from eval_core.suite.formats.csv_file import column_keys, is_for_people
-from eval_core.suite.importers.chat_log import REPLIES, conversation_in, logged_records
+from eval_core.suite.importers.chat_log import REPLIES, SESSION_KEYS, conversation_in, logged_records
 from eval_core.suite.importers.headings import role_of_heading
 from eval_core.suite.importers.source import Source, read_source
 
@@ -24,6 +24,8 @@ KIND_NAMES: dict[Kind, str] = {
     "rows": "a table",
 }
 _SAMPLE = 50
+_OUR_KEYS = {"prompt", "turns", *CHECK_KEYS} - {"expected_output"}
+_LOG_HEADINGS = {*REPLIES, *SESSION_KEYS, "messages", "conversation", "timestamp", "created_at"}
 _GOLDEN_KEYS = {
     "actual_output",
     "retrieval_context",
@@ -73,6 +75,13 @@ def _is_logged(record: Any) -> bool:
     return bool(messages) and "expected" not in roles and not has_own_prompt
 
 
+def is_table_of_logs(source: Source) -> bool:
+    """Not if it has bans on text, where a made-up secret may be the very thing to look for."""
+    headings = {plain_heading(key) for row in source.records[:_SAMPLE] if isinstance(row, dict) for key in row}
+    has_bans = any(role_of_heading(heading) == "expected_not_contains" for heading in headings)
+    return not has_bans and not headings.isdisjoint(_LOG_HEADINGS)
+
+
 def advice_to_import(path: Path, is_included: bool) -> str | None:
     """For a file that did not load, if that is because it was never meant for us."""
     try:
@@ -82,7 +91,8 @@ def advice_to_import(path: Path, is_included: bool) -> str | None:
     if isinstance(source.content, dict) and "agent" in source.content:
         return None
     fix = f"`goldgate import {path} > cases.yaml` makes cases of this file."
-    if (kind := kind_of_source(source)) != "rows":
+    is_ours = any(isinstance(row, dict) and "name" in row and row.keys() & _OUR_KEYS for row in source.records)
+    if (kind := kind_of_source(source)) != "rows" and not is_ours:
         return f"this looks like {KIND_NAMES[kind]}. {fix}"
     if path.suffix.lower() == ".xlsx":
         return f"a workbook cannot be included. {fix}"
