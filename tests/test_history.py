@@ -30,7 +30,8 @@ def test_a_python_agent_gets_them_and_the_historys_calls_are_not_its_own(project
         def run(prompt, history, input):
             said = f"{len(history)} {input}"
             input.clear()
-            return [*history, {"role": "user", "content": prompt}, {"role": "assistant", "content": said}]
+            wrapped = {"role": "user", "content": f"[Monday] {prompt}"}
+            return [*history, wrapped, {"role": "assistant", "content": said}]
     """)
     turns = [{"prompt": "a", "expected_output": f"5 {INPUT}"}, {"prompt": "b", "expected_output": f"7 {INPUT}"}]
     cases = {

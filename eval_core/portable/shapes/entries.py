@@ -22,6 +22,18 @@ _ITEMS |= {"tool_use", "server_tool_use", "mcp_tool_use", "tool-call", "builtin-
 _PLAIN_KEYS = {"role", "content", "name", "tool_calls", "tool_call_id"}
 
 
+class LaterPrompt(str):
+    """The user may have said the same before. Those times must not be taken for this one, which may be wrapped."""
+
+    times_before: int
+
+    @classmethod
+    def after(cls, history: Sequence[Any], text: str) -> LaterPrompt:
+        prompt = cls(text)
+        prompt.times_before = sum(prompt_in(message) == text for message in history)
+        return prompt
+
+
 def is_entry(value: Any) -> bool:
     return bool(_reader_for(value)) or kind_of(value) in _ITEMS
 
@@ -69,7 +81,8 @@ def places_of(prompt: str | None, entries: Sequence[Any]) -> list[int]:
         return []
     texts = [said_by_user(entry) for entry in entries]
     holding = [index for index, text in enumerate(texts) if text and prompt in text]
-    return [index for index in holding if texts[index] == prompt] or holding
+    exact = [index for index in holding if texts[index] == prompt]
+    return exact if len(exact) > getattr(prompt, "times_before", 0) else holding
 
 
 def said_by_user(entry: Any) -> str:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
+from eval_core.portable.shapes.entries import LaterPrompt
 from eval_core.portable.shapes.returned import Reply
 from eval_core.portable.wire import Begin, Briefing
 
@@ -23,6 +24,10 @@ class Conversation:
         self.input = begin.input
         self.case_keys = ["history"] * bool(begin.history) + ["input"] * (begin.input is not None)
         self.answers: list[Any] = []
+
+    def since(self, prompt: Any) -> str | None:
+        """What shows where this turn starts among the messages that the agent returns. A first turn needs nothing."""
+        return LaterPrompt.after(self.history, prompt) if self.history else None
 
 
 class Adapter:

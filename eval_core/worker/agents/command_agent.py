@@ -79,5 +79,5 @@ class CommandAgent(Adapter):
             raise Failing(
                 "exception", f"exited with code {status}" if status > 0 else f"was killed by signal {-status}"
             )
-        text, since_prompt = output.decode(errors="replace"), prompt if conversation.history else None
+        text, since_prompt = output.decode(errors="replace"), conversation.since(prompt)
         return read_stream(text, self._agent, since_prompt) or read_output(text, since_prompt)

@@ -70,7 +70,7 @@ class HttpAgent(Adapter):
             raise from_status(response.status, response.headers, "the agent's service", text)
         if response.status >= 300:
             raise Failing("exception", f"replied with HTTP {response.status}", text)
-        since_prompt = prompt if history else None
+        since_prompt = conversation.since(prompt)
         # Read even if it broke off, since an error in it says why.
         streamed = read_stream(text, self._agent, since_prompt, content_type)
         if not is_whole:

@@ -48,7 +48,7 @@ class PythonAgent(Adapter):
             offered["input"] = deepcopy(conversation.input or {})
         result = settle(self._function(prompt, **{k: v for k, v in offered.items() if k in self._parameters}))
         text = prompt if isinstance(prompt, str) else None
-        reply = read_result(result, since_prompt=text) if history else read_result(result, first_prompt=text)
+        reply = read_result(result, conversation.since(text)) if history else read_result(result, first_prompt=text)
         return _beside_tracking(reply) if self.toolbox else reply
 
 
