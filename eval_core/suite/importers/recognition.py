@@ -10,7 +10,7 @@ from eval_core.model.text import listed
 from eval_core.portable.shapes.fields import get, has, items, snake
 from eval_core.suite.formats.csv_file import column_keys, is_for_people
 from eval_core.suite.importers.chat_log import REPLIES, SESSION_KEYS, conversation_in, logged_records
-from eval_core.suite.importers.headings import role_of_heading
+from eval_core.suite.importers.headings import plain_heading, role_of_heading
 from eval_core.suite.importers.source import Source, read_source
 
 Kind = Literal["promptfoo", "adk", "pydantic", "deepeval", "log", "rows"]
