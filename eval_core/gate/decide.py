@@ -20,7 +20,7 @@ from eval_core.gate.rules.thresholds import minimum_rates
 from eval_core.gate.standing import Objection, Opinion, Standing, standing_of
 from eval_core.gate.statistics import mean_rate
 from eval_core.gate.summary import summarise
-from eval_core.gate.tool_names import remembered_tools, strange_tools
+from eval_core.gate.tool_names import remembered_tools, strange_tools, with_bans_on_replaced_tools
 from eval_core.gate.waivers import has_collapsed
 from eval_core.model.policy import WHOLE_SUITE
 from eval_core.model.report import FORMAT, CaseResult, Change, Ground, Report, Status, Verdict
@@ -35,6 +35,7 @@ _NO_MEMORY = Memory()
 
 
 def decide(run: Run) -> Report:
+    run = with_bans_on_replaced_tools(run)
     standing = standing_of(run, examine(run))
     opinion = review(standing)
     culprits = {name for objection in opinion.objections for name in objection.culprits}

@@ -55,6 +55,7 @@ def merge(reports: list[Report]) -> Run:
         waves=max(report.waves for report in reports),
         had_base=any(report.had_base for report in reports),
         routes=tuple(sorted({route for report in reports for route in report.routes})),
+        menus=tuple(sorted({menu for report in reports for menu in report.menus})),
         models=tuple(dict.fromkeys(model for report in reports for model in report.models)),
         cases=tuple(cases),
         obstacles=tuple(obstacles),

@@ -6,7 +6,7 @@ from fnmatch import fnmatchcase
 
 from msgspec.structs import replace
 
-from eval_core.model.run import CaseRun, Edit, KnownTools, Run
+from eval_core.model.run import MOST_MENUS, CaseRun, Edit, KnownTools, Menu, Run
 from eval_core.model.text import listed, quote
 
 MOST_REMEMBERED = 2000
@@ -19,6 +19,29 @@ def disarmed_bans(run: Run, before: KnownTools | None) -> Iterator[Edit]:
     # A name may leave the cases that expect it with the cases themselves. With a new one in its place, it was renamed.
     if set(now.expected) - {*before.expected, *before.tracked, *before.called}:
         gone |= set(before.expected) - {*now.expected, *now.tracked}
+    yield from _bans_on(gone, run)
+
+
+def with_bans_on_replaced_tools(run: Run) -> Run:
+    """Only the trials show that a model is offered a new tool in place of a forbidden one."""
+    if not (run.menus and run.tools and run.baseline and (before := run.baseline.tools)):
+        return run
+    known = {name for menu in before.menus for name in menu}
+    replaced = {name for old, new in _successions(before.menus, run.menus) if set(new) - known for name in old}
+    still_there = {*run.tools.tracked, *(name for menu in run.menus for name in menu)}
+    gone = replaced - still_there - {edit.what for edit in run.edits}
+    return replace(run, edits=(*_bans_on(gone, run), *run.edits))
+
+
+def _successions(before: Sequence[Menu], now: Sequence[Menu]) -> Iterator[tuple[Menu, Menu]]:
+    """Each new menu, after the earlier ones that are most like it. A sub-agent that no trial reached keeps its own."""
+    for new in now:
+        distances = {old: len(set(old) ^ set(new)) for old in before}
+        least = min(distances.values(), default=0)
+        yield from ((old, new) for old in before if distances[old] == least and old not in now)
+
+
+def _bans_on(gone: set[str], run: Run) -> Iterator[Edit]:
     for name in sorted(gone):
         if cases := [case.name for case in run.cases if not case.skip and _any_matches([name], case.forbidden)]:
             effect = f"so forbidding it in {listed(cases)} checks nothing"
@@ -59,7 +82,10 @@ def remembered_tools(run: Run) -> KnownTools | None:
     """With all that were ever called, so that one which is seldom used is no stranger."""
     before = run.baseline and run.baseline.tools
     called = dict.fromkeys([*sorted(_called(run)), *(before.called if before else ())])
-    return run.tools and replace(run.tools, called=tuple(sorted(list(called)[:MOST_REMEMBERED])))
+    earlier = before.menus if before else ()
+    outdated = {old for old, _ in _successions(earlier, run.menus)}
+    menus = tuple(dict.fromkeys([*run.menus, *(menu for menu in earlier if menu not in outdated)]))[:MOST_MENUS]
+    return run.tools and replace(run.tools, called=tuple(sorted(list(called)[:MOST_REMEMBERED])), menus=menus)
 
 
 def _called(run: Run) -> set[str]:

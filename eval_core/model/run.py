@@ -165,12 +165,18 @@ class Edit(Value, frozen=True):
     control: Control | None = None
 
 
+# The names of the tools that a model was offered in one request.
+Menu = tuple[str, ...]
+MOST_MENUS = 50
+
+
 class KnownTools(Value, frozen=True):
-    """The names in `agent.tools`, those that cases expect, and those that recorded runs were seen to call."""
+    """The names in `agent.tools`, those that cases expect, and those that recorded runs called or were offered."""
 
     tracked: tuple[str, ...] = ()
     expected: tuple[str, ...] = ()
     called: tuple[str, ...] = ()
+    menus: tuple[Menu, ...] = ()
 
 
 class Pricing(Value, frozen=True):
@@ -247,6 +253,7 @@ class Run(Value, frozen=True, kw_only=True):
     `files` has a digest of each file that trials use, and `fixtures` are those that every critical case rests on.
     A shard's `sources` change with the suite and with uncommitted code. A recording run's `routes` are digests of the
     endpoints, models and settings that its agent used. `models` answered this change's agent, the busiest first.
+    `menus` are kept only for a suite that forbids tools.
 
     A run stays `sharded` once its shards are merged, though it is no longer one `shard`, and has a `shard_count`.
     A report cannot ask the base commit, but says whether its run `had_base`.
@@ -263,6 +270,7 @@ class Run(Value, frozen=True, kw_only=True):
     files: dict[str, str] = field(default_factory=dict)
     fixtures: tuple[str, ...] = ()
     tools: KnownTools | None = None
+    menus: tuple[Menu, ...] = ()
     sources: str = ""
     routes: tuple[str, ...] = ()
     models: tuple[str, ...] = ()

@@ -142,6 +142,7 @@ class _Regrader:
             regraded=True,
             commit=saved.commit,
             models=saved.models,
+            menus=saved.menus,
             partial=saved.partial,
             sharded=saved.sharded,
             shard_count=saved.shard_count,
