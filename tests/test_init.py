@@ -204,7 +204,7 @@ def test_the_suite_names(project, files, settings):
         ({"a.py": SDK + "x = Agent()\nprint(Runner.run_sync(x, 'hi'))"}, "a.py runs the agent as it is imported"),
         ({"a.py": CLIENT.format("text")}, "ask takes no history"),
         ({"g.py": "from langgraph.graph import StateGraph\ng = StateGraph(S).compile()"}, "no `messages`"),
-        ({"a.py": SDK + "x = Agent()\ny = Agent()"}, "import it in the adapter: a.py:x"),
+        ({"a.py": SDK + "x = Agent()\nz = Agent()\ny = Agent(handoffs=[z])"}, "import it in the adapter: a.py:x\n"),
         (NODE, "Add tsx"),
     ],
 )

@@ -68,7 +68,9 @@ def _findings(folder: Path, finds: list[Find]) -> Iterator[str]:
         yield f"The agent seems to be in {_place(folder, finds[0])}, but not as an object that can be imported."
     else:
         yield "Found no agent that goldgate recognises."
-    if others := [_place(folder, find) for find in finds[1:] if find.name]:
+    if others := [
+        _place(folder, find) for find in finds[1:] if find.name and (find.file, find.name) not in finds[0].team
+    ]:
         more = f" and {len(others) - MAX_OTHERS} more" if len(others) > MAX_OTHERS else ""
         yield f"If you meant another, import it in the adapter: {', '.join(others[:MAX_OTHERS])}{more}"
     yield ""

@@ -29,7 +29,8 @@ class Find(Struct, frozen=True, kw_only=True):
     tools: tuple[Imported, ...] = ()
     env_file: str = ""
     is_declared: bool = False  # the framework's own launcher would run it
-    links: int = 0  # the agents that it hands work to, less those that hand work to it and get none back
+    links: int = 0  # how many others it hands work to, or -1 if it only works for another
+    team: tuple[tuple[Path, str], ...] = ()  # the file and name of each agent that a run of it may reach
     gap: str = ""  # what the adapter must do, and only its owner can write
     notes: tuple[str, ...] = ()
 

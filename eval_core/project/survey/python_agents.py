@@ -68,6 +68,7 @@ def python_finds(top: Path, files: list[Path]) -> Iterator[Find]:
         team = _team_of(agent, helpers)
         is_below = any(agent in theirs and other not in team for other, theirs in helpers.items())
         find = replace(_describe(code, agent, making), links=-1 if is_below else len(helpers[agent]))
+        find = replace(find, team=tuple((each.module.file, each.name) for each in team))
         yield with_tools(code, find, [(agents[each].module, agents[each].call, each.name) for each in team])
 
 
