@@ -112,7 +112,7 @@ def test_the_first_difference_from_main(project):
             project.agent(source)
             result = project.goldgate("try", "a", "--baseline", "base", env=provider.variables, out="base")
             assert (result.code, result.files) == (0, before)
-            assert result.stdout.count("counting pears") == 1
+            assert result.stdout.count("\nprompt ") == 1  # the replay is not shown
             return " ".join(result.stdout.partition("\nmain")[2].split())
 
         assert "the system prompt changed. - You keep a shop. + You run a shop." in tried(SHOP.replace("keep", "run"))

@@ -54,12 +54,10 @@ def _try(options: Namespace, server: ServerProcess | None) -> int:
     job, case = _job_and_case(options)
     redact = redactor_for(job)
     layout = Layout(redact, shutil.get_terminal_size().columns if sys.stdout.isatty() else None, options.full)
-    if heading := list(try_view.heading(case, None if options.prompt else job.suite.positions[case.name], layout)):
-        console.show(heading)
+    console.show(try_view.heading(case, None if options.prompt else job.suite.positions[case.name], layout))
+    tryout = Tryout(job, case, Commentary(case, layout, redact, options.pdb), redact)
     try:
-        trial, trace, spending, from_main = Tryout(
-            job, case, Commentary(case, layout, redact, options.pdb), redact
-        ).run(server)
+        trial, trace, spending, from_main = tryout.run(server)
     except CannotJudge as why:
         console.show(try_view.not_judged(obstacle_of(why, redact)))
         return EXIT_INCONCLUSIVE

@@ -25,8 +25,8 @@ _VERDICTS = {
 
 
 def heading(case: Case, position: tuple[str, int] | None, layout: Layout) -> Iterator[Line]:
-    if position:
-        yield from layout.entry("case", f"{case.name}  ({position[0]}:{position[1]}, {case.severity})", "bold")
+    where = f"{position[0]}:{position[1]}, {case.severity}" if position else "not in the suite yet"
+    yield from layout.entry("case", f"{case.name}  ({where})", "bold")
     if case.skip:
         yield from layout.entry("note", f"`goldgate run` skips this case: {case.skip}", "yellow")
     if case.quarantine:

@@ -9,7 +9,6 @@ import contextlib
 import os
 import signal
 import socket
-import sys
 import tempfile
 import termios
 import time
@@ -90,9 +89,10 @@ class TerminalLoan:
 @contextlib.contextmanager
 def _terminal_kept() -> Iterator[None]:
     """A debugger that is killed at its prompt leaves the terminal without echo."""
-    settings = termios.tcgetattr(0) if sys.stdin.isatty() else None
-    if settings:
-        termios.tcsetattr(0, termios.TCSANOW, settings)  # in a background job, this waits for `fg`
+    settings = None
+    with contextlib.suppress(termios.error):  # it is no terminal
+        termios.tcdrain(0)  # a background job waits here for `fg`
+        settings = termios.tcgetattr(0)
     try:
         yield
     finally:
