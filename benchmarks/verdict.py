@@ -1,4 +1,4 @@
-"""How often the gate is wrong, and what it costs: python -m benchmarks.verdict. See docs/verdict.md.
+"""How often the gate is wrong, and what it costs: python -m benchmarks.verdict. See docs/accuracy.md.
 
 Unless a row says otherwise: 100 cases, a baseline 20 pushes old, the default budget, and a base commit that can be run.
 "red" is blocked or inconclusive, "named" is blocked with the case named, and calls are those of both commits.

@@ -123,3 +123,23 @@ def test_the_docs_cover_every_key_option_and_input(project):
 def test_links_in_the_docs_lead_somewhere():
     links = [(doc, link) for doc in DOCS for link in re.findall(r"\]\((?!http)([\w./-]+)[#)]", doc.read_text())]
     assert [link for doc, link in links if not (doc.parent / link).exists()] == []
+
+
+def anchors_of(doc):
+    """As GitHub makes them from headings."""
+    prose = re.sub(r"^ *```.*?^ *```", "", doc.read_text(), flags=re.DOTALL | re.MULTILINE)
+    headings = re.findall(r"^#+ (.+)", prose, re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def test_links_to_sections_lead_to_a_heading():
+    links = [
+        (doc.name, doc.parent / page if page else doc, anchor)
+        for doc in [*DOCS, ROOT / "CHANGELOG.md"]
+        for page, anchor in re.findall(r"\]\(([\w./-]+\.md)?#([^)]+)\)", doc.read_text())
+    ]
+    for source in (ROOT / "eval_core").rglob("*.py"):
+        found = re.findall(r"(docs/[\w-]+\.md)#([\w-]+)", source.read_text())
+        links += [(source.name, ROOT / page, anchor) for page, anchor in found]
+    assert links
+    assert [f"{name}: {page.name}#{anchor}" for name, page, anchor in links if anchor not in anchors_of(page)] == []
