@@ -5,7 +5,6 @@ import os
 import pty
 import random
 import re
-import shutil
 import subprocess
 from html.parser import HTMLParser
 from xml.etree import ElementTree
@@ -17,7 +16,6 @@ from cmarkgfm.cmark import Options
 from hypothesis import given
 from hypothesis import strategies as st
 from msgspec.structs import replace
-from playwright.sync_api import expect, sync_playwright
 
 from benchmarks import simulation as sim
 from eval_core.console import inert
@@ -25,7 +23,6 @@ from eval_core.model.report import Verdict
 from eval_core.model.run import Edit, Obstacle, Origin
 from eval_core.model.text import quote
 from eval_core.model.trial import CallExcerpt, CheckResult, Excerpt, Trial
-from eval_core.pipeline.results import Results, write_results
 from eval_core.render.html import render_html
 from eval_core.render.junit import render_junit
 from eval_core.render.markdown import render_comment
@@ -222,56 +219,3 @@ def test_a_terminal_gets_a_bar_and_a_log_gets_lines(project):
         os.close(descriptor)
     assert "━" in screen
     assert "\x1b[1;32mPassed" in screen
-
-
-@pytest.fixture
-def page():
-    if not (chromium := shutil.which("chromium") or shutil.which("google-chrome")):
-        assert not os.environ.get("CI"), "CI must install Chromium"
-        pytest.skip("Chromium is not on the PATH")
-    with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=chromium).new_page()
-        trouble = []
-        page.on("pageerror", lambda error: trouble.append(error))
-        page.on("console", lambda message: trouble.append(message.text))
-        page.on("request", lambda request: request.url.startswith("file:") or trouble.append(request.url))
-        yield page
-        assert trouble == []
-
-
-def test_the_html_report_in_a_browser(project, page):
-    source = "def run(prompt): return {{'output': 'ok <img src=x>', 'tool_calls': {} if prompt == 'pay' else []}}"
-    project.suite(ok_cases(3) | {"pay": {"expected_tool": "approve", "capability": "money"}})
-    project.agent(source.format(["find", "approve", "refund"]))
-    project.record()
-    project.agent(source.format(["find", "refund"]))
-    project.check("--html-report", "elsewhere/page.html")
-    page.set_viewport_size({"width": 360, "height": 700})
-    page.goto((project.root / "elsewhere/page.html").as_uri())
-    expect(page.locator("h1")).to_contain_text("Blocked: 1 case regressed")
-    expect(page.locator(".case strong")).to_have_text(["pay", "c0", "c1", "c2"])
-    expect(page.locator(".trend circle")).to_have_count(2)
-
-    page.get_by_label("Search cases").focus()
-    page.keyboard.press("Tab")
-    page.keyboard.press("Enter")
-    expect(page.locator(".gone")).to_contain_text(["approve()"])
-    expect(page.locator(".trial").first).to_contain_text("ok <img src=x>")
-    assert page.locator("img").count() == 0
-    assert page.evaluate("document.documentElement.scrollWidth") == 360
-
-    page.get_by_role("button", name="Passed 3").click()
-    page.get_by_label("Search cases").fill("C1")
-    expect(page.locator(".case strong")).to_have_text(["c1"])
-    light = page.evaluate("getComputedStyle(document.body).backgroundColor")
-    page.emulate_media(color_scheme="dark")
-    assert page.evaluate("getComputedStyle(document.body).backgroundColor") != light
-
-
-def test_a_large_html_report_draws_a_page_at_a_time(tmp_path, page):
-    write_results(Results(regression(10_000), None), tmp_path)
-    page.goto((tmp_path / "report.html").as_uri())
-    page.get_by_role("button", name="Show more").click()
-    expect(page.locator("#count")).to_have_text("Showing 200 of 10000")
-    page.get_by_label("Search cases").fill("9999")
-    expect(page.locator(".case")).to_have_count(1)

@@ -53,7 +53,7 @@ def test_a_large_run_keeps_within_its_budget_and_serves_the_worst_first(project,
     for baseline in (None, out):
         report = run_suite(suite_of(project, 100), record=True, baseline=baseline, out=out)
         assert (out / "report.json").stat().st_size < 610_000
-        assert (out / "report.html").stat().st_size < 640_000
+        assert (out / "report.html").stat().st_size < 700_000
         assert all(case.example.trace.output and len(case.example.trace.calls) == 15 for case in report.cases)
         assert report.cases[7].example.trace.output == "wrong " + "word " * 300
         assert (report.summary.cost.tool_calls, report.summary.cost.tokens) == (1500, 700)

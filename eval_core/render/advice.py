@@ -105,7 +105,9 @@ def _unsettled(report: Report) -> list[str]:
     """A blocked run takes no more trials than its verdict needs."""
     if report.verdict.status != "blocked" or report.broad_drop or report.records:
         return []
-    return [case.name for case in report.cases if case.change == "suspect" and not case.blocks]
+    return [
+        case.name for case in report.cases if case.change == "suspect" and case.status == "failed" and not case.blocks
+    ]
 
 
 def _step(ground: Ground, report: Report) -> str:

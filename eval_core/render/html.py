@@ -1,36 +1,43 @@
-"""The HTML report: one file that needs no network. The overview is laid out here, and the cases by report.js."""
+"""The HTML report: one file that needs no network. The overview is laid out here, and the cases by templates/page/."""
 
 import base64
 import hashlib
 from typing import NamedTuple
+from urllib.parse import urlencode
 
 import msgspec
 from jinja2 import Template
 from markupsafe import Markup, escape
 
-from eval_core.model.report import Report
-from eval_core.model.run import Point
-from eval_core.model.text import SPAN, percent, printable, shorten_spans
+from eval_core.model.report import Capability, Report
+from eval_core.model.text import SPAN, counted, percent, printable, quote, shorten_spans
 from eval_core.render import cost_words, replay_words, words
 from eval_core.render.advice import advise
+from eval_core.render.case_rows import listing
 from eval_core.render.templating import asset, template
+from eval_core.render.trend import trend_of
 
 MOST_LINES = 30
+MOST_BARS = 200
 
-_TREND_WIDTH, _TREND_HEIGHT = 300, 80
+# Each uses only those before it.
+_SCRIPTS = ("dom", "address", "data", "align", "values", "steps", "conversation", "case", "search", "list", "main")
 
 
 class Bar(NamedTuple):
+    """It has no `width` if nothing in it was judged. `mark` is where the baseline stood."""
+
     name: str
     figure: str
-    width: str
-    mark: str | None = None
+    width: str | None
+    mark: str | None
+    fell: bool
 
 
-class Dot(NamedTuple):
-    x: float
-    y: float
-    title: str
+class _Worst(NamedTuple):
+    name: str
+    cause: str
+    counts: str
 
 
 def prose(message: str) -> Markup:
@@ -39,97 +46,88 @@ def prose(message: str) -> Markup:
     return Markup().join(escape(text) + span for text, span in zip(parts[::3], [*spans, Markup()], strict=True))
 
 
+def address(name: str, key: str) -> str:
+    return f"#{urlencode({key: name}, errors='replace')}"
+
+
 def layout() -> Template:
-    return template("report.html.j2", prose)
+    return template("report.html.j2", prose, printable, address)
 
 
 def render_html(report: Report) -> list[bytes]:
     """In pieces, so that the cases of a large report are not copied again."""
-    script, edits = asset("report.js"), words.edit_lines(report)
-    trend, groups = _trend(report), replay_words.live_groups(report)
+    script = '"use strict";\n' + "\n".join(asset(f"page/{name}.js") for name in _SCRIPTS)
+    groups, (runs, charts) = replay_words.live_groups(report), trend_of(report)
+    capabilities, worst = words.capabilities(report), words.worst_case(report)
     page = layout().render(
         status=report.verdict.status,
-        icon=words.ICONS[report.verdict.status],
-        suite=printable(report.suite_name or report.suite),
-        when=report.created.strftime("%Y-%m-%d %H:%M UTC"),
-        commit=(report.commit or "")[:7],
+        suite=report.suite_name or report.suite,
+        facts=_facts(report),
         headline=words.headline(report),
-        lines=[
-            *advise(report).steps,
-            *(f"Also: {reason}" for reason in report.verdict.reasons[1:]),
-            f"{words.rate(report)} · {words.baseline(report)}",
-            *filter(None, [replay_words.sameness(report), cost_words.line(report)]),
-            *edits[:MOST_LINES],
-            *([f"{len(edits) - MOST_LINES:,} more edits are in report.json."] if len(edits) > MOST_LINES else []),
-            *report.verdict.notes,
-            *cost_words.unobserved(report),
-        ],
-        groups=[group._replace(lines=printable(group.lines)) for group in groups[:MOST_LINES]],
+        also=report.verdict.reasons[1:],
+        worst=worst and _Worst(worst.name, *words.cause_and_counts(worst)),
+        lead=words.lead(report),
+        standing=words.standing(report),
+        sameness=replay_words.sameness(report),
+        groups=groups[:MOST_LINES],
         more_groups=max(len(groups) - MOST_LINES, 0),
-        blocks=[printable(obstacle.detail) for obstacle in report.obstacles if obstacle.detail],
-        accept=printable(advise(report).accept),
+        blocks=[obstacle.detail for obstacle in report.obstacles if obstacle.detail],
+        notes=_notes(report),
+        advice=advise(report),
+        suite_file=report.suite,
+        rate=words.rate(report),
         figures=_figures(report),
-        charts={"Pass rate by capability": _capabilities(report), "Why cases failed": _reasons(report)},
-        models={printable(name): figures for name, figures in cost_words.by_model(report).items()},
-        trend=trend,
-        trend_line=" ".join(f"{dot.x},{dot.y}" for dot in trend),
-        style=Markup(asset("report.css")),
+        bars=[_bar(name, part) for name, part in capabilities[:MOST_BARS]],
+        more_bars=max(len(capabilities) - MOST_BARS, 0),
+        reasons=words.failure_reasons(report) | {f"triage: {key}": n for key, n in report.summary.triage.items()},
+        cost=cost_words.line(report),
+        models=cost_words.by_model(report),
+        runs=runs,
+        charts=charts,
+        style=Markup(asset("base.css") + asset("report.css") + asset("case.css")),
         script=Markup(script),
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     )
-    cases = sorted(report.cases, key=words.rank)
-    data = {"cases": cases, "labels": list(map(words.label, cases)), "suite": report.suite}
-    before, after = page.encode().split(b"<!--cases-->")
-    return [before, _inside_script(msgspec.json.encode(data)), after]
+    cases, rows, causes = listing(report)
+    origin = report.baseline.origin.label if report.baseline else ""
+    index = {"rows": rows, "groups": causes, "origin": origin, "reasons": words.REASONS}
+    start, middle, end = page.encode().split(b"<!--data-->")
+    return [start, _inside_script(index), middle, _inside_script(cases), end]
 
 
-def _inside_script(data: bytes) -> bytes:
+def _inside_script(value: object) -> bytes:
     """Only these two can end or alter a script element. Escaping every `<` would swell HTML answers sixfold."""
+    data = msgspec.json.encode(value)
     return data.replace(b"</", rb"<\/").replace(b"<!", rb"\u003c!") if b"<" in data else data
 
 
-def _figures(report: Report) -> dict[str, str]:
+def _facts(report: Report) -> list[str]:
+    commit = report.commit and f"commit {quote(report.commit[:7])}"
+    facts = [f"{report.created:%Y-%m-%d %H:%M} UTC", commit, words.baseline(report), words.models(report)]
+    return [fact for fact in facts if fact]
+
+
+def _notes(report: Report) -> list[str]:
+    edits = words.edit_lines(report)
+    more = [f"{len(edits) - MOST_LINES:,} more edits are in report.json."] if len(edits) > MOST_LINES else []
+    return [*edits[:MOST_LINES], *more, *words.notes(report), *filter(None, [words.reach(report)])]
+
+
+def _figures(report: Report) -> list[str]:
     summary = report.summary
-    figures = {"Cases passed": f"{summary.passed:,} of {summary.total:,}", "Agent calls": f"{summary.agent_calls:,}"}
-    figures |= {f"pass^{k}": percent(chance) for k, chance in summary.pass_k.items() if k in (1, len(summary.pass_k))}
-    if cost := summary.round_cost:
-        was = "" if cost.tokens_before is None else f" (was {cost.tokens_before:,.0f})"
-        figures["Tokens a round"] = f"{'' if cost.is_whole else 'at least '}{cost.tokens:,.0f}{was}"
-    elif summary.cost.tokens:
-        figures["Tokens a round"] = f"{summary.cost.tokens:,.0f}"
+    retried = f", {summary.retries:,} of them after an outage" if summary.retries else ""
+    figures = [words.steadiness(report), f"{counted(summary.agent_calls, 'call')} of the agent{retried}"]
+    efforts = []
     for field, spec in (("tool_calls", ",.0f"), ("seconds", ",.1f")):
         now, before = getattr(summary.cost, field), getattr(summary.cost_before, field, None)
-        if now or before:
-            was = "" if before is None else f" (was {before:{spec}})"
-            figures[f"{field.replace('_', ' ').capitalize()} a round"] = f"{now:{spec}}{was}"
-    return figures
+        if now >= 0.05 and not summary.errors:
+            efforts.append(f"{now:{spec}} {field.replace('_', ' ')}" + (f" (was {before:{spec}})" if before else ""))
+    figures.append(f"One trial of every case takes {' and '.join(efforts)}" if efforts else "")
+    return [figure for figure in figures if figure]
 
 
-def _capabilities(report: Report) -> list[Bar]:
-    def bar(name: str, rate: float, before: float | None) -> Bar:
-        mark = None if before is None else percent(before)
-        return Bar(printable(name), percent(rate) + (f", was {mark}" if mark else ""), percent(rate), mark)
-
-    summary = report.summary
-    parts = [bar(name, part.completion_rate or 0, part.rate_before) for name, part in summary.capabilities.items()]
-    return [bar("All cases", summary.rate or 0, summary.rate_before), *parts]
-
-
-def _reasons(report: Report) -> list[Bar]:
-    summary = report.summary
-    counts = summary.failure_reasons | {f"triage: {label}": count for label, count in summary.triage.items()}
-    return [Bar(printable(name), f"{count:,}", percent(count / max(counts.values()))) for name, count in counts.items()]
-
-
-def _trend(report: Report) -> list[Dot]:
-    points = list(report.trend)
-    if points and not report.recorded and report.summary.rate is not None and not (report.partial or report.shard):
-        points.append(Point(report.created, report.summary.rate, "this run"))
-    return [
-        Dot(
-            round(_TREND_WIDTH * index / (len(points) - 1), 1),
-            round(_TREND_HEIGHT * (1 - point.rate), 1),
-            f"{percent(point.rate)} on {point.created:%Y-%m-%d} {(point.commit or '')[:8]}".strip(),
-        )
-        for index, point in enumerate(points if len(points) > 1 else ())
-    ]
+def _bar(name: str, part: Capability) -> Bar:
+    rate, before = part.completion_rate, part.rate_before
+    width, mark = (None if share is None else percent(share) for share in (rate, before))
+    fell = rate is not None and before is not None and rate < before
+    return Bar(name, words.capability_rate(part) + (f", was {mark}" if mark else ""), width, mark, fell)

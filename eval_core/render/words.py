@@ -53,13 +53,18 @@ def reach(report: Report) -> str:
     return line + f"; in {found.caught_with_larger:.0%} with `gate.budget: {found.larger_budget}`" * is_worth_it + "."
 
 
-def lead(report: Report) -> str:
-    """The worst cause or, where nothing is wrong, how the cases stand."""
+def worst_case(report: Report) -> CaseResult | None:
+    """The one that best explains the verdict, if any does."""
     worst = next(iter(changed_cases(report)), None)
     if worst and (worst.blocks or (worst.status == "error" and not report.obstacles)):
+        return worst
+    return next(iter(slips(report)), None) if report.verdict.status == "passed" else None
+
+
+def lead(report: Report) -> str:
+    """The worst cause or, where nothing is wrong, how the cases stand."""
+    if worst := worst_case(report):
         return f"{quote(worst.name)} {worst.explanation}"
-    if report.verdict.status == "passed" and (slipped := slips(report)):
-        return f"{quote(slipped[0].name)} {slipped[0].explanation}"
     return report.unaccepted_edits[0].text if report.unaccepted_edits else standing(report)
 
 
@@ -233,6 +238,22 @@ def shown_trial(case: CaseResult) -> int | None:
         return outcome, not trial.trace.figures_only, case.explanation.endswith(trial.message)
 
     return max(range(len(case.attempts)), key=merit, default=None)
+
+
+def cause(case: CaseResult) -> str:
+    """Why it has its status, without the counts. Empty if it passed."""
+    if case.same and case.before and case.before.showing:
+        return case.before.showing.message
+    if case.status == "error":
+        return case.example.message if case.example else case.explanation
+    return "" if (shown := shown_trial(case)) is None else case.attempts[shown].message
+
+
+def cause_and_counts(case: CaseResult) -> tuple[str, str]:
+    """Its explanation in two parts, so that the cause can come first."""
+    if (why := cause(case)) and case.explanation.endswith(f": {why}"):
+        return why, case.explanation.removesuffix(f": {why}")
+    return case.explanation, ""
 
 
 def unaccepted(report: Report) -> dict[str, None]:
