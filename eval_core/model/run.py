@@ -96,7 +96,7 @@ class Regrading(Value, frozen=True):
     accepted: bool = False
 
 
-class Said(Value, frozen=True):
+class EarlierMessage(Value, frozen=True):
     """A message of a case's `history`."""
 
     role: str
@@ -123,7 +123,7 @@ class CaseRun(Value, frozen=True, kw_only=True):
     prompt: str = ""
     turns: tuple[str, ...] = ()
     input: str = ""
-    history: tuple[Said, ...] = ()
+    history: tuple[EarlierMessage, ...] = ()
     history_length: int = 0
     file: str = ""
     line: int = 0

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from msgspec.structs import replace
 
 from eval_core.model.case import Case
-from eval_core.model.run import CaseRun, KnownTools, Mode, Pricing, Run, Said
+from eval_core.model.run import CaseRun, EarlierMessage, KnownTools, Mode, Pricing, Run
 from eval_core.model.suite import Capture, Suite
 from eval_core.model.text import as_text, printable, shorten
 from eval_core.portable.validator_facts import ValidatorFacts
@@ -40,9 +40,9 @@ def new_run(suite: Suite, mode: Mode, loaded: Loaded | None, redact: Redactor, f
     def kept(value: Any) -> str:
         return printable(shorten(as_text(redact.data(value)), kept_prompt))
 
-    def said(message: dict[str, Any]) -> Said:
+    def said(message: dict[str, Any]) -> EarlierMessage:
         rest = {key: value for key, value in message.items() if key != "role"}
-        return Said(kept(message.get("role")), kept(rest["content"] if rest.keys() == {"content"} else rest))
+        return EarlierMessage(kept(message.get("role")), kept(rest["content"] if rest.keys() == {"content"} else rest))
 
     def define(position: int, case: Case) -> CaseRun:
         file, line = suite.positions.get(case.name, (suite.file, 0))

@@ -34,14 +34,14 @@ _encode = msgspec.json.Encoder().encode
 TraceOf = Callable[[str, int], Trace | None]
 
 
-class _Limits(NamedTuple):
+class _Bounds(NamedTuple):
     """The characters of a call's arguments or result, of which an answer gets several times as many, and the calls."""
 
     width: int
     calls: int
 
 
-_WIDE, _NARROW = _Limits(4000, 500), _Limits(800, 100)
+_WIDE, _NARROW = _Bounds(4000, 500), _Bounds(800, 100)
 
 
 class _Tier(NamedTuple):
@@ -49,7 +49,7 @@ class _Tier(NamedTuple):
 
     share: float
     least: int
-    limits: _Limits = _WIDE
+    bounds: _Bounds = _WIDE
     optional: bool = False
 
 
@@ -89,7 +89,7 @@ def with_excerpts(report: Report, trace_of: TraceOf) -> Report:
             continue
         for done, (case, index) in enumerate(places):
             allowance = max(int(allotted / (len(places) - done)), tier.least)
-            chosen[case.name, index], size = _within(_fullest(case, index, trace_of), allowance, tier.limits)
+            chosen[case.name, index], size = _within(_fullest(case, index, trace_of), allowance, tier.bounds)
             allotted -= size
             room -= size
     return replace(report, cases=tuple([_filled(case, chosen) for case in report.cases]))
@@ -173,28 +173,28 @@ def _digest(data: bytes) -> str:
     return hashlib.blake2b(data, digest_size=6).hexdigest()
 
 
-def _within(excerpt: Excerpt, allowance: int, limits: _Limits) -> tuple[Excerpt, int]:
+def _within(excerpt: Excerpt, allowance: int, bounds: _Bounds) -> tuple[Excerpt, int]:
     """With its size in bytes."""
     size = len(_encode(excerpt))
-    if size <= min(allowance, limits.width):
+    if size <= min(allowance, bounds.width):
         return excerpt, size  # no part of it can be over a limit
     values = [len(text) for call in excerpt.calls or () for text in (call.args, call.result)]
     prose = (excerpt.output or "", excerpt.log, excerpt.traceback, *excerpt.earlier_outputs)
-    width = min(limits.width, max([*values, 1 + max(map(len, prose)) // _VALUES_PER_ANSWER]))
-    most_calls = limits.calls if size <= allowance else min(limits.calls, allowance // _BYTES_PER_CALL)
+    width = min(bounds.width, max([*values, 1 + max(map(len, prose)) // _VALUES_PER_ANSWER]))
+    most_calls = bounds.calls if size <= allowance else min(bounds.calls, allowance // _BYTES_PER_CALL)
     while True:
-        cut = _shortened(excerpt, _Limits(width, most_calls))
+        cut = _shortened(excerpt, _Bounds(width, most_calls))
         size = len(_encode(cut))
         if size <= allowance or width * _VALUES_PER_ANSWER <= _NEVER_CUT:
             return cut, size
         width = int(width * 0.8 * allowance / size)
 
 
-def _shortened(excerpt: Excerpt, limits: _Limits) -> Excerpt:
-    short, long = limits.width, limits.width * _VALUES_PER_ANSWER
+def _shortened(excerpt: Excerpt, bounds: _Bounds) -> Excerpt:
+    short, long = bounds.width, bounds.width * _VALUES_PER_ANSWER
     calls = [
         CallExcerpt(_cut(c.name, _LONGEST_NAME), _cut(c.args, short), _cut(c.result, short), c.failed, c.digests)
-        for c in (excerpt.calls or ())[: limits.calls]
+        for c in (excerpt.calls or ())[: bounds.calls]
     ]
     return replace(
         excerpt,
