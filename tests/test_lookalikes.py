@@ -224,6 +224,17 @@ def test_reasoning_satisfies_no_check_but_a_ban_sees_it(checks, outcome):
     assert said(turn('<think>```{"city": "Oslo"}```</think>{"city": "Bergen"}'), **checks)[0] == outcome
 
 
+def test_an_answer_that_holds_itself_has_no_reasoning():
+    answer = {"a": "b"}
+    answer["self"] = answer
+    assert without_reasoning(answer) is answer
+
+
+def test_white_space_alone_is_an_empty_answer_but_a_real_value():
+    assert said(turn("\n"), expected_output="") == PASSED
+    assert said(turn({"separator": "\t"}), expected_fields={"separator": " "})[0] == "failed"
+
+
 def test_a_message_says_that_reasoning_was_left_out():
     message = said(turn("<think>Oslo</think>Bergen"), expected_contains=["Oslo"])[1]
     assert message == "expected `Oslo` in the answer, found `Bergen` outside its reasoning"

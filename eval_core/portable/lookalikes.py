@@ -45,9 +45,10 @@ _ANY_MARK = re.compile(r"(?<![\w*])[*_]+(?=[^\s*_])|(?<=[^\s*_])[*_]+(?![\w*])|(
 def same_text(found: str, expected: str, ignore_case: bool, leeway: Leeway) -> bool:
     if found == expected:
         return True
-    wanted = _cased(_as_data(expected).strip() or expected, ignore_case)
-    # White space alone is a value, such as a separator.
-    return any(_cased(text.strip() or found, ignore_case) == wanted for text in spellings(found, leeway))
+    if leeway != Leeway.PROSE and not expected.strip():
+        return False  # white space alone is a value, such as a separator
+    wanted = _cased(_as_data(expected).strip(), ignore_case)
+    return any(_cased(text.strip(), ignore_case) == wanted for text in spellings(found, leeway))
 
 
 def holds_text(text: str, part: str, ignore_case: bool, leeway: Leeway) -> bool:

@@ -17,11 +17,11 @@ REASONING_TAG = re.compile(
 )
 
 
-def without_reasoning(answer: Any) -> Any:
+def without_reasoning(answer: Any, containers: tuple[int, ...] = ()) -> Any:
     """An answer with none comes back as it is. In structured data, each text is cleared."""
-    if type(answer) is dict or type(answer) is list:
+    if type(answer) in (dict, list) and id(answer) not in containers:
         items = list(answer.values() if type(answer) is dict else answer)
-        cleared = list(map(without_reasoning, items))
+        cleared = [without_reasoning(item, (*containers, id(answer))) for item in items]
         if all(new is old for new, old in zip(cleared, items)):
             return answer
         return dict(zip(answer, cleared)) if type(answer) is dict else cleared
