@@ -41,6 +41,7 @@ EVERYWHERE = {"file equals", "argument", "field", "output field", *IN_PROSE}
     ("typed", "written", "seen_by"),
     [
         ("I can't", "I can’t", EVERYWHERE),
+        ("`I can't`", "`I can’t`", EVERYWHERE),
         ("don’t ship", "don't ship", EVERYWHERE),
         ('a "b" c', "a “b” c", EVERYWHERE),
         ("3-5 days", "3–5\u00a0days", EVERYWHERE),
@@ -194,6 +195,7 @@ def test_a_fraction_over_nothing_is_no_number():
         ("<think>a</think>Ber<reasoning>b</reasoning>gen", "Bergen"),
         ("<think>a<think>b</think>Oslo</think>Bergen", "Bergen"),
         ("Oslo?</think>Bergen", "Bergen"),
+        ("Oslo?<think>a</think>b</think>Bergen", "Bergen"),
         ("Bergen <think>or Oslo", "Bergen"),
         ("<think>Oslo", ""),
         ({"a": ["<think>Oslo</think>Bergen"], "b": 1}, {"a": ["Bergen"], "b": 1}),

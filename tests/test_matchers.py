@@ -245,7 +245,7 @@ def sees_both(actual, expected, trace):
 """
 
 
-def test_mocks_and_validators_in_a_real_worker(tmp_path):
+def test_mocks_and_validators_in_a_real_worker(project):
     whens = {
         "contains": {"query": {"contains": "can't"}, "limit": {"absent": True}},
         "number": {"query": {"number": 1200}},
@@ -260,10 +260,14 @@ def test_mocks_and_validators_in_a_real_worker(tmp_path):
     cases += [{"name": "think", "prompt": "think", "validator": "agent:sees_both"}]
     agent = {"python": "agent:run", "tools": "agent:TOOLS"}
     suite = {"agent": agent, "defaults": {"mock_tools": {"find": mocks}}, "cases": cases}
-    (tmp_path / "agent.py").write_text(AGENT)
-    (tmp_path / "goldgate.yaml").write_text(yaml.safe_dump(suite))
+    project.write("agent.py", AGENT)
+    project.write("goldgate.yaml", yaml.safe_dump(suite))
 
-    results = {case.name: case for case in run_suite(tmp_path / "goldgate.yaml").cases}
+    results = {case.name: case for case in run_suite(project.root / "goldgate.yaml", out=project.root / "out").cases}
 
     assert {name: case.status for name, case in results.items() if case.status != "passed"} == {"caught": "error"}
     assert "a mock's pattern ran for over 1 s" in results["caught"].attempts[0].message
+
+    cases[0]["ignore_case"] = True  # which may choose another mock
+    project.write("goldgate.yaml", yaml.safe_dump(suite))
+    assert "its mocks changed" in project.goldgate("regrade", "out/report.json").stdout
