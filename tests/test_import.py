@@ -433,6 +433,11 @@ def test_secrets_stay_out_of_cases_from_logs(imported, text, secret):
     assert not any(part in result.text.lower() for part in (secret.lower(), secret.replace("-", "_").lower()))
 
 
+@pytest.mark.parametrize("text", ["4242424242424242", "PIN: 4821", "db_pass=s3cr3tpw", "Bearer a1B2c3D4e5F6g7H8"])
+def test_a_secret_is_found_with_nothing_else_suspicious_beside_it(text):
+    assert "[redacted" in LogScrubber(Redactor({}))({"content": f"Use\n{text}"})["content"]
+
+
 def test_a_table_of_logs_is_masked_too_but_a_ban_on_a_secret_stays(imported):
     assert "hunter22" not in imported("prompt,response\nMy password is hunter22,Thanks\n", "a.csv").text
     banned = imported("prompt,response,must_not_contain\nMy password is hunter22,Thanks,hunter22\n", "a.csv")
@@ -525,7 +530,7 @@ def test_including_a_foreign_file_points_to_import(tmp_path, name, file, said):
         included(tmp_path, name, file)
     (mistake,) = raised.value.mistakes
     assert said in mistake.cause
-    assert f"`goldgate import {tmp_path / name} > " in mistake.cause
+    assert f"`goldgate import {tmp_path / name} > {tmp_path}/a-imported.yaml`" in mistake.cause
 
 
 @pytest.mark.parametrize("key", ["assert", "inputs"])

@@ -13,11 +13,10 @@ from eval_core.store.secret_names import Suspicion, looks_ordinary, of_field
 from eval_core.store.secret_parts import secrets_in
 
 # Nearly all text has none of these, and is spared a closer look.
-_HINT = re.compile(
-    "pass|pwd|secret|token|key|auth|bearer|basic |cookie|credential|://|pin|cvv|cvc|card"
-    "|sk-|k_live_|ghp_|gho_|ghs_|ghu_|github_pat_|glpat-|xox|hf_|gsk_|aiza|akia|asia|eyj"
-)
-_HINTS = _HINT.pattern.encode().split(b"|")
+_LABELS = 'passw passc passp pass" pass\\ pass= pass: pw secret token key auth bearer basic cookie cred jwt cvv cvc'
+_PREFIXES = ":// sk- k_live_ ghp_ gho_ ghs_ ghu_ _pat glpat- xox hf_ gsk_ aiza akia asia eyj"
+_HINTS = (*_LABELS.split(), *_PREFIXES.split(), "pin ", "pin:", '"pin')
+_MANY_DIGITS = re.compile(r"[2-6][0-9 -]{15}")
 _SHAPES = re.compile(r"\b(?:AKIA|ASIA)[A-Z0-9]{16}\b|\beyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*")
 _CARD = re.compile(r"(?<![\w.-])[2-6]\d{3}(?:[ -]?\d{4}){3}(?![\w-])")
 _LABEL = r"\b(pass(?:word|code|phrase)|secret|token|key|pin|cv[vc])(?: (?:is|was|to)\b:?|:)"
@@ -35,11 +34,14 @@ class LogScrubber:
     def __call__(self, record: Any) -> Any:
         encoded = msgspec.json.encode(record)
         clean = self._known.data(record) if self._known.may_be_in_json(encoded) else record
-        lowered = encoded.lower()
-        if any(hint in lowered for hint in _HINTS) and (found := frozenset(_secrets("", clean))):
+        if _has_hint(encoded.decode()) and (found := frozenset(_secrets("", clean))):
             clean = _redactor(found).data(clean)
         self.count += clean != record
         return clean
+
+
+def _has_hint(text: str) -> bool:
+    return any(map(text.lower().__contains__, _HINTS)) or _MANY_DIGITS.search(text) is not None
 
 
 @lru_cache(maxsize=64)
@@ -49,7 +51,7 @@ def _redactor(secrets: frozenset[str]) -> Redactor:
 
 
 def _secrets(field: str, value: Any) -> Iterator[str]:
-    if isinstance(value, str) and value[:1] in ("[", "{"):
+    if isinstance(value, str) and value[:1] in ("[", "{") and _has_hint(value):
         value = parsed(value)
     if isinstance(value, dict):
         for key, item in value.items():
@@ -66,10 +68,10 @@ def _secrets(field: str, value: Any) -> Iterator[str]:
 @lru_cache(maxsize=4096)
 def _in_text(field: str, text: str) -> tuple[str, ...]:
     suspicion = _suspicion(field)
-    found = [card for card in _CARD.findall(text) if _passes_luhn(card)]
-    if suspicion or _HINT.search(text.lower()):
-        found += [*secrets_in(field, text, suspicion), *_SHAPES.findall(text)]
-        found += [told for label, told in _TOLD.findall(text) if _is_secret(label.lower(), told)]
+    if not suspicion and not _has_hint(text):
+        return ()
+    found = [*secrets_in(field, text, suspicion), *_SHAPES.findall(text), *filter(_passes_luhn, _CARD.findall(text))]
+    found += [told for label, told in _TOLD.findall(text) if _is_secret(label.lower(), told)]
     return tuple(secret for secret in found if "[redacted" not in secret)
 
 

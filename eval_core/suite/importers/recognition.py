@@ -1,5 +1,6 @@
 """Which tool a file comes from, by its content."""
 
+import shlex
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, Literal
@@ -90,7 +91,9 @@ def advice_to_import(path: Path, is_included: bool) -> str | None:
         return None
     if isinstance(source.content, dict) and "agent" in source.content:
         return None
-    fix = f"`goldgate import {path} > cases.yaml` makes cases of this file."
+    # The name to write to must not be one that the user is likely to have.
+    source_name, target = (shlex.quote(str(each)) for each in (path, path.with_name(f"{path.stem}-imported.yaml")))
+    fix = f"Run `goldgate import {source_name} > {target}`, and include that file."
     is_ours = any(isinstance(row, dict) and "name" in row and row.keys() & _OUR_KEYS for row in source.records)
     if (kind := kind_of_source(source)) != "rows" and not is_ours:
         return f"this looks like {KIND_NAMES[kind]}. {fix}"
