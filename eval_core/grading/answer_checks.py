@@ -5,8 +5,7 @@ from typing import Any
 
 from eval_core.grading import needles
 from eval_core.grading.evidence import Evidence, Miss, answer_doubt, require_no
-from eval_core.grading.structure import field_at
-from eval_core.grading.structure import structured as structured
+from eval_core.grading.structure import field_at, structured
 from eval_core.grading.wording import mismatch_in_words, unseen_difference
 from eval_core.model.case import FileState, Needle
 from eval_core.model.text import as_text, counted, quote, show, show_answer

@@ -4,9 +4,9 @@ from functools import cache
 from typing import NamedTuple
 
 from eval_core.grading import judge, prohibitions
-from eval_core.grading.answer_checks import structured
 from eval_core.grading.causes import cause_of
 from eval_core.grading.evidence import BrokenCheck, answer_doubt, evidence_at, in_turn
+from eval_core.grading.structure import structured
 from eval_core.grading.table import CHECKS
 from eval_core.model.case import Case, checks_in
 from eval_core.model.text import quote
