@@ -75,6 +75,10 @@ FOUND = {
         {"a.py": SDK + "x = Agent()\ny = Agent()\nz = Agent()\ny.handoffs = [x, z]\nz.handoffs.append(y)"},
         "from a import y as agent",
     ),
+    "not a helper": (
+        {"a.py": SDK + "x = Agent()\ny = Agent()\nz = Agent(handoffs=[x, y])\ntop = Agent(handoffs=[z])"},
+        "from a import top as agent",
+    ),
     "not a guardrail": ({"a.py": SDK + "shop = Agent()\nguardrail = Agent()"}, "from a import shop as agent"),
     "not a test's": (
         {"a/b/c.py": SDK + "x = Agent()", "tests/t.py": SDK + "main = Agent()"},

@@ -38,7 +38,7 @@ def _successions(before: Sequence[Menu], now: Sequence[Menu]) -> Iterator[tuple[
     for new in now:
         distances = {old: len(set(old) ^ set(new)) for old in before}
         least = min(distances.values(), default=0)
-        yield from ((old, new) for old in before if distances[old] == least and old not in now)
+        yield from ((old, new) for old in before if distances[old] == least)
 
 
 def _bans_on(gone: set[str], run: Run) -> Iterator[Edit]:

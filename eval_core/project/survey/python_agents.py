@@ -39,7 +39,7 @@ _MAKERS = {
 _PACKAGES = {"langgraph": "langgraph", "pydantic_ai": "pydantic_ai", "google.adk": "adk"}
 _PACKAGES |= {"smolagents": "smolagents", "strands": "strands", "langchain.agents": "langgraph"}
 _IMPORTS = re.compile(
-    rf"^\s*(?:from|import) ({'|'.join(_PACKAGES)})\b|^from agents import .*\b(?:Agent|Runner)\b", re.MULTILINE
+    rf"^ *(?:from|import) ({'|'.join(_PACKAGES)})\b|^from agents import .*\b(?:Agent|Runner)\b", re.MULTILINE
 )
 _MAY_MATTER = re.compile("agent|graph", re.IGNORECASE)
 _RUNS = ("run", "run_sync", "invoke", "stream", "launch")
