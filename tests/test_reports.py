@@ -22,7 +22,10 @@ from eval_core.console import inert
 from eval_core.model.report import Verdict
 from eval_core.model.run import Edit, Obstacle, Origin
 from eval_core.model.text import quote
+from eval_core.model.trace import Trace, TurnTrace
 from eval_core.model.trial import CallExcerpt, CheckResult, Excerpt, Trial
+from eval_core.portable.calls import ToolCall
+from eval_core.render.excerpts import excerpt_of, figures_of
 from eval_core.render.html import render_html
 from eval_core.render.junit import render_junit
 from eval_core.render.markdown import render_comment
@@ -154,6 +157,20 @@ def test_a_long_comment_keeps_the_verdict_and_counts_what_it_left_out(project):
     assert "Blocked: 400 critical cases failed" in comment.splitlines()[0]
     left_out = int(re.search(r"(\d+) more rows were left out", comment)[1])
     assert rendered(comment).tags.count("tr") - 1 + left_out == 400
+
+
+@pytest.mark.parametrize("after", [0, 900, 9000])
+def test_the_comment_shows_calls_that_differ_late_as_different(after):
+    def calling(verdict):
+        trace = Trace((TurnTrace("", tool_calls=(ToolCall("note", ["x" * after, verdict, "y" * after]),)),))
+        return excerpt_of(trace, figures_of(trace))
+
+    report = regression()
+    case = report.cases[0]
+    before = replace(case.before, example=Trial("passed", trace=calling("yes")))
+    case = replace(case, before=before, attempts=(Trial("failed", trace=calling("nay")),))
+    old, new = re.findall(r"^[-+] note .*", render_comment(replace(report, cases=(case,))), re.MULTILINE)
+    assert ('"yes"' in old and '"nay"' in new) == (after < 9000)
 
 
 def outcomes(result):

@@ -1,15 +1,20 @@
 """Traces stay whole, and reports stay small."""
 
 import json
+import re
 import subprocess
 import sys
 
 import pytest
 
 from eval_core import Agent, Case, Suite, run_suite
+from eval_core.gate.decide import decide
+from eval_core.model.trace import Trace, TurnTrace
+from eval_core.model.trial import Trial
 from eval_core.render import excerpts
 from eval_core.store import reports
 from tests.conftest import OK, echo, ok_cases
+from tests.gate.builders import GOOD, case, run
 
 TALKATIVE = """
     def run(prompt):
@@ -44,6 +49,18 @@ def test_a_trace_holds_every_turn_whole(project):
         assert [model_call["model"] for model_call in turn["model_calls"]] == ["small", "small"]
         assert turn["usage"] == {"total_tokens": 14, "input_tokens": 10, "output_tokens": 4}
     assert [turn[0] for turn in result.trace("a")["turns"]] == [1, 1]
+
+
+def test_a_text_that_is_cut_twice_still_says_how_much_is_missing(monkeypatch):
+    trace = Trace((TurnTrace("", "a" * 50_000 + "z"),))
+    trial = Trial("passed", trace=excerpts.excerpt_of(trace, excerpts.figures_of(trace)))
+    assert trial.trace.output == "a" * 15_000 + "[…30,001 cut…]" + "a" * 4999 + "z"
+    monkeypatch.setattr(excerpts, "REPORT_BYTES", 0)
+    report = excerpts.with_excerpts(decide(run(case(GOOD, "0", example=trial))), lambda *_: None)
+    again = report.cases[0].before.example.trace
+    start, missing, end = re.fullmatch(r"(a+)\[…([\d,]+) cut…\](a+z)", again.output).groups()
+    assert (len(start) + int(missing.replace(",", "")) + len(end), again.turns) == (50_001, trial.trace.turns)
+    assert len(again.output) < 8000
 
 
 def test_a_large_run_keeps_within_its_budget_and_serves_the_worst_first(project, monkeypatch):

@@ -212,7 +212,7 @@ def _cut(text: str, limit: int) -> str:
     if len(text) <= max(limit, _NEVER_CUT):
         return text
     start, end, length = text, text, len(text)
-    if gap := _GAP.search(text):
+    if not text.isascii() and (gap := _GAP.search(text)):
         start, end = text[: gap.start()], text[gap.end() :]
         length = len(start) + int(gap[1].replace(",", "") or 0) + len(end)
     start, end = start[: limit - limit // 4], end[max(len(end) - limit // 4, 0) :]

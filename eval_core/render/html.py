@@ -21,7 +21,7 @@ MOST_LINES = 30
 MOST_BARS = 200
 
 # Each uses only those before it.
-_SCRIPTS = ("dom", "address", "data", "align", "values", "steps", "conversation", "case", "search", "list", "main")
+_SCRIPTS = "dom address data align values steps conversation trials case search list main"
 
 
 class Bar(NamedTuple):
@@ -56,7 +56,7 @@ def layout() -> Template:
 
 def render_html(report: Report) -> list[bytes]:
     """In pieces, so that the cases of a large report are not copied again."""
-    script = '"use strict";\n' + "\n".join(asset(f"page/{name}.js") for name in _SCRIPTS)
+    script = '"use strict";\n' + "\n".join(asset(f"page/{name}.js") for name in _SCRIPTS.split())
     groups, (runs, charts) = replay_words.live_groups(report), trend_of(report)
     capabilities, worst = words.capabilities(report), words.worst_case(report)
     page = layout().render(
@@ -116,7 +116,8 @@ def _notes(report: Report) -> list[str]:
 def _figures(report: Report) -> list[str]:
     summary = report.summary
     retried = f", {summary.retries:,} of them after an outage" if summary.retries else ""
-    figures = [words.steadiness(report), f"{counted(summary.agent_calls, 'call')} of the agent{retried}"]
+    calls = f"{counted(summary.agent_calls, 'call')} of the agent{retried}"
+    figures = [words.steadiness(report), calls if summary.agent_calls else ""]
     efforts = []
     for field, spec in (("tool_calls", ",.0f"), ("seconds", ",.1f")):
         now, before = getattr(summary.cost, field), getattr(summary.cost_before, field, None)

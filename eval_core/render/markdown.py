@@ -9,7 +9,7 @@ from jinja2 import Template
 
 from eval_core.model.report import CaseResult, Report
 from eval_core.model.text import SPAN, fenced, printable, quote, shorten, shorten_spans
-from eval_core.model.trial import Trial
+from eval_core.model.trial import Excerpt
 from eval_core.render import cost_words, replay_words, words
 from eval_core.render.advice import advise
 from eval_core.render.templating import template
@@ -124,29 +124,32 @@ def _row(case: CaseResult) -> dict[str, object]:
 
 def _detail(case: CaseResult) -> dict[str, object]:
     trial = case.attempts[words.shown_trial(case) or 0]
-    before = case.before.example if case.before else None
+    example = case.before and case.before.example
+    before = example.trace if example and example.trace.calls is not None else None
     return {
         "name": case.name,
         "failed": [check for check in trial.checks if check.outcome != "passed"][:5],
-        "calls": _call_changes(_calls(before), _calls(trial), trial.trace.tool_calls),
-        "has_before": _calls(before) is not None,
+        "calls": _call_changes(before or trial.trace, trial.trace),
+        "has_before": before is not None,
         "output": shorten(trial.trace.output or "", 600),
         "traceback": trial.trace.traceback[-1200:],
     }
 
 
-def _calls(trial: Trial | None) -> list[str] | None:
-    if trial is None or trial.trace.calls is None:
-        return None
-    return [f"{call.name} {call.args}".strip().replace("\n", " ") for call in trial.trace.calls]
+def _calls(trace: Excerpt, by_digest: bool) -> tuple[list[str], list[object]]:
+    """A line for each, and what tells it from another. Arguments that were cut may look alike and still differ."""
+    calls = trace.calls or ()
+    lines = [f"{call.name} {call.args}".strip().replace("\n", " ") for call in calls]
+    return lines, [(call.name, (by_digest and call.digests and call.digests[0]) or call.args) for call in calls]
 
 
-def _call_changes(before: list[str] | None, now: list[str] | None, made: int) -> str:
-    if now is None:
+def _call_changes(earlier: Excerpt, trace: Excerpt) -> str:
+    if trace.calls is None:
         return ""
-    before = now if before is None else before
+    by_digest = bool(earlier.turns and trace.turns)
+    (before, old_keys), (now, new_keys) = _calls(earlier, by_digest), _calls(trace, by_digest)
     lines = []
-    for kind, old_start, old_end, new_start, new_end in SequenceMatcher(None, before, now, False).get_opcodes():
+    for kind, old_start, old_end, new_start, new_end in SequenceMatcher(None, old_keys, new_keys, False).get_opcodes():
         old, new = before[old_start:old_end], now[new_start:new_end]
         if kind != "equal":
             lines += [f"- {_around(line, rival)}" for line, rival in zip(old, chain(new, repeat("")), strict=False)]
@@ -156,7 +159,8 @@ def _call_changes(before: list[str] | None, now: list[str] | None, made: int) ->
         else:
             lines += [f"  {_around(line)}" for line in new]
     more = [f"  … {len(lines) - _MOST_CALLS} more lines"] if len(lines) > _MOST_CALLS else []
-    uncompared = [f"  … {made - len(now):,} more calls, which were not compared"] if made > len(now) else []
+    unkept = trace.tool_calls - len(now)
+    uncompared = [f"  … {unkept:,} more calls, which were not compared"] if unkept > 0 else []
     return "\n".join(lines[:_MOST_CALLS] + more + uncompared)
 
 

@@ -237,7 +237,7 @@ def shown_trial(case: CaseResult) -> int | None:
         outcome = ("passed", "error", "failed").index(trial.outcome)
         return outcome, not trial.trace.figures_only, case.explanation.endswith(trial.message)
 
-    return max(range(len(case.attempts)), key=merit, default=None)
+    return 0 if len(case.attempts) == 1 else max(range(len(case.attempts)), key=merit, default=None)
 
 
 def cause(case: CaseResult) -> str:

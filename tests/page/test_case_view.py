@@ -69,6 +69,7 @@ PAIRS = {
     "a result": (excerpt("", ToolCall("a", {}, 1)), excerpt("", ToolCall("a", {}, 2)), "other result"),
     "a tool's failure": (excerpt("", ToolCall("a")), excerpt("", ToolCall("a", failed=True)), "tool failed"),
     "no answer": (excerpt(""), excerpt(None), "No answer"),
+    "no answers": (excerpt(None), excerpt(None), "Neither gave an answer"),
     "unseen calls": (replace(excerpt(), calls=None), replace(excerpt(), calls=None), "not all their calls"),
     "format 1, whole": (Excerpt("ok", calls=OLD_READS[:2], tool_calls=2), excerpt("ok", *READS[:2]), SAME),
     "format 1, with its answer cut": (OLD_LONG, excerpt(LONG), UNSURE),
@@ -90,6 +91,15 @@ def test_two_trials_are_called_the_same_only_if_they_are(page, visit, address_of
         text = page.locator("#case").inner_text()
         assert said in text, name
         assert (SAME in text) == (said == SAME), name
+
+
+def test_only_real_differences_are_marked_beside_a_cut(page, visit, address_of):
+    text = " ".join(f"word{n}" for n in range(100))
+    before = replace(excerpt(f"Yes, {text}"), output=f"Yes, {text[:40]}[…639 cut…]{text[-10:]}")
+    failed = Trial("failed", trace=excerpt(f"Certainly not, {text}"))
+    visit("a", address_of(decide(run(replace(case(GOOD, example=Trial("passed", trace=before)), attempts=(failed,))))))
+    expect(page.locator("#case mark")).to_have_text(["Yes", "Certainly not"])
+    expect(page.locator(".caveat")).to_contain_text("They may also differ in the part that was cut.")
 
 
 def test_it_shows_the_failure_and_not_the_outage_and_says_which_trials(page, visit):
@@ -183,6 +193,11 @@ def test_a_case_says_what_changed_in_its_requests_or_that_it_was_replayed(page, 
     expect(page.locator("#case .came")).to_be_visible()
     visit("e", address)
     expect(page.locator("#case")).to_contain_text("Same as main")
+
+
+def test_an_address_of_no_case_says_so(page, shop):
+    page.goto(f"{shop}#case=gone")
+    expect(page.get_by_role("alert")).to_contain_text("no case of the name")
 
 
 def test_an_agents_text_is_never_markup(page, visit):

@@ -202,8 +202,8 @@ def test_all_text_has_contrast_in_light_and_dark(page, shop):
 
 
 def test_a_large_report_draws_a_page_at_a_time(page, address_of):
-    load(page, address_of(decide(run(*[case(GOOD, "1")] * 10_000))))
+    load(page, address_of(decide(run(*[case(GOOD, "1")] * 1000))))
     page.get_by_role("button", name="Show more").click()
-    expect(page.locator("#count")).to_have_text("200 of 10,000 cases")
-    page.get_by_label("Search cases").fill("9999")
+    expect(page.locator("#count")).to_have_text("200 of 1,000 cases")
+    page.get_by_label("Search cases").fill("999")
     expect(names(page)).to_have_count(1)

@@ -23,14 +23,20 @@ function alignMiddle(before, now, matches) {
     const common = Array.from({ length: before.length + 1 }, () => new Uint16Array(now.length + 1));
     for (let a = before.length - 1; a >= 0; a--)
       for (let b = now.length - 1; b >= 0; b--)
-        common[a][b] = matches(before[a], now[b]) ? common[a + 1][b + 1] + 1 : Math.max(common[a + 1][b], common[a][b + 1]);
+        common[a][b] = matches(before[a], now[b])
+          ? common[a + 1][b + 1] + 1
+          : Math.max(common[a + 1][b], common[a][b + 1]);
     while (i < before.length && j < now.length) {
       if (matches(before[i], now[j])) pairs.push([before[i++], now[j++]]);
       else if (common[i + 1][j] >= common[i][j + 1]) pairs.push([before[i++], undefined]);
       else pairs.push([undefined, now[j++]]);
     }
   }
-  return [...pairs, ...before.slice(i).map((item) => [item, undefined]), ...now.slice(j).map((item) => [undefined, item])];
+  return [
+    ...pairs,
+    ...before.slice(i).map((item) => [item, undefined]),
+    ...now.slice(j).map((item) => [undefined, item]),
+  ];
 }
 
 // Neighbours for which `keyOf` gives the same, as [key, items].
@@ -48,7 +54,8 @@ const isPaired = ([before, now]) => before !== undefined && now !== undefined;
 const sideOf = (pairs, side) => pairs.map((pair) => pair[side]).filter((item) => item !== undefined);
 
 // Scripts that put no spaces between words are compared by the character.
-const WORD = /[\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}\p{sc=Thai}]\p{M}*|[\p{L}\p{M}\p{N}_]+(?:['’.,][\p{L}\p{N}]+)*|\s+|[^]/gu;
+const WORD =
+  /[\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}\p{sc=Thai}]\p{M}*|[\p{L}\p{M}\p{N}_]+(?:['’.,][\p{L}\p{N}]+)*|\s+|[^]/gu;
 const SHORTEST_AGREEMENT = 8;
 
 // Two texts as stretches of {differs, texts: [before, now]}. A few equal letters between two changes are part of one.

@@ -55,7 +55,10 @@ function unfolding(label, body) {
 function withCopyButton(pre) {
   const copy = button("", "Copy", async (element) => {
     getSelection().selectAllChildren(pre);
-    await navigator.clipboard?.writeText(pre.textContent).then(() => (element.textContent = "Copied"), () => {});
+    await navigator.clipboard?.writeText(pre.textContent).then(
+      () => (element.textContent = "Copied"),
+      () => {},
+    );
   });
   return make("div", "copy", pre, copy);
 }

@@ -16,12 +16,17 @@ const FILTERS = {
   live: "Not replayed",
 };
 
+let typingPause; // the timer that runs while the search field is ahead of the address
+
 const isKept = (row, key) => key === "all" || row.status === key || row.traits.includes(key);
 const filterOf = (choice) => (Object.hasOwn(FILTERS, choice.show) ? choice.show : "all");
 
 // All that the other filters leave, which is what the buttons count.
 function candidatesFor({ capability, tag, q = "" }) {
-  return searched(rows.filter((row) => (!capability || row.capability === capability) && (!tag || row.tags.includes(tag))), q);
+  return searched(
+    rows.filter((row) => (!capability || row.capability === capability) && (!tag || row.tags.includes(tag))),
+    q,
+  );
 }
 
 function rowView(row, { q }, groupCause) {
@@ -30,7 +35,15 @@ function rowView(row, { q }, groupCause) {
   const view = link(
     caseAddress(row.name),
     "row",
-    make("span", "", labelOf(row), " ", isolated(row.name, "name"), " ", make("span", "labels", joined(labelsOf(row), " · "))),
+    make(
+      "span",
+      "",
+      labelOf(row),
+      " ",
+      isolated(row.name, "name"),
+      " ",
+      make("span", "labels", joined(labelsOf(row), " · ")),
+    ),
     make("span", "counts", row.counts),
     cause && make("p", "", prose(cause)),
     snippet && make("p", "", snippet),
@@ -45,11 +58,27 @@ function groupView(group, members, choice) {
   const limit = SHOWN_OF_A_GROUP + pages * PAGE;
   const shown = members.length > limit + 1 ? members.slice(0, limit) : members;
   const rest = members.length - shown.length;
-  const more = rest && button("", rest > PAGE ? `Show ${PAGE} of ${number(rest)} more` : `Show ${rest} more`, () => amend({ open: [...opened, group].join() }));
+  const more =
+    rest &&
+    button("", rest > PAGE ? `Show ${PAGE} of ${number(rest)} more` : `Show ${rest} more`, () =>
+      amend({ open: [...opened, group].join() }),
+    );
   // It hands the focus on to the first row that it reveals.
   if (more) more.id = `row-${members[shown.length].place}`;
-  const title = make("h3", "", make("span", `tag ${toneOf(members[0])}`, `${number(members.length)} cases`), " · ", prose(groups[group]));
-  return make("section", "group", title, shown.map((row) => rowView(row, choice, groups[group])), more);
+  const title = make(
+    "h3",
+    "",
+    make("span", `tag ${toneOf(members[0])}`, `${number(members.length)} cases`),
+    " · ",
+    prose(groups[group]),
+  );
+  return make(
+    "section",
+    "group",
+    title,
+    shown.map((row) => rowView(row, choice, groups[group])),
+    more,
+  );
 }
 
 // Returns the rows that the filters leave, in the order shown.
@@ -61,43 +90,50 @@ function showList(choice) {
     element.ariaPressed = String(element.value === filter);
     element.lastChild.textContent = number(candidates.filter((row) => isKept(row, element.value)).length);
   }
-  // While someone types, the field is ahead of the address.
-  if (document.activeElement !== byId("search") || !isTyping) byId("search").value = choice.q ?? "";
+  if (!typingPause) byId("search").value = choice.q ?? "";
   for (const key of ["capability", "tag"]) byId(key).value = choice[key] ?? "";
 
   const entries = runsOf(listed, (row) => (choice.q?.trim() ? row : (row.group ?? row)));
   const limit = Math.max(Number(choice.n) || 0, PAGE);
-  byId("cases").replaceChildren(...entries.slice(0, limit).map(([group, members]) => groupView(group, members, choice)));
+  byId("cases").replaceChildren(
+    ...entries.slice(0, limit).map(([group, members]) => groupView(group, members, choice)),
+  );
   const unlisted = entries.slice(limit).reduce((sum, [, members]) => sum + members.length, 0);
-  const count = unlisted ? `${number(listed.length - unlisted)} of ${counted(listed.length, "case")}` : counted(listed.length, "case");
+  const count = unlisted
+    ? `${number(listed.length - unlisted)} of ${counted(listed.length, "case")}`
+    : counted(listed.length, "case");
   byId("count").textContent = listed.length ? count : "No case matches.";
   byId("more").hidden = !unlisted;
   byId("more").onclick = () => amend({ n: limit + PAGE });
   return listed;
 }
 
-let isTyping = false;
-
 function setUpFilters() {
   const afresh = { n: "", open: "" };
   for (const [key, name] of Object.entries(FILTERS)) {
     if (!rows.some((row) => isKept(row, key))) continue;
     const label = [`${name} `, make("b", "")];
-    byId("statuses").append(Object.assign(button(key === "blocking" ? "failed" : key, label, () => go({ show: key, ...afresh })), { value: key }));
+    byId("statuses").append(
+      Object.assign(
+        button(key === "blocking" ? "failed" : key, label, () => go({ show: key, ...afresh })),
+        { value: key },
+      ),
+    );
   }
-  for (const [key, namesOf] of [["capability", (row) => row.capability ?? []], ["tag", (row) => row.tags]]) {
+  for (const [key, namesOf] of [
+    ["capability", (row) => row.capability ?? []],
+    ["tag", (row) => row.tags],
+  ]) {
     const names = [...new Set(rows.flatMap(namesOf))].sort();
     for (const name of names) byId(key).add(new Option(name, name));
     byId(key).hidden = !names.length;
     byId(key).addEventListener("change", () => go({ [key]: byId(key).value, ...afresh }));
   }
   // Browsers limit how often an address may change, so it waits for a pause. A search is one step of Back.
-  let pause;
   byId("search").addEventListener("input", () => {
-    isTyping = true;
-    clearTimeout(pause);
-    pause = setTimeout(() => {
-      isTyping = false;
+    clearTimeout(typingPause);
+    typingPause = setTimeout(() => {
+      typingPause = undefined;
       (chosen().q ? amend : go)({ q: byId("search").value, ...afresh });
     }, 120);
   });

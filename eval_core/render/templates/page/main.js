@@ -11,7 +11,10 @@ function show() {
   // A search or a case needs the details, which come last in the file.
   if (document.readyState === "loading" && (choice.q || choice.case)) return;
   const focused = document.activeElement.id;
-  const key = JSON.stringify([filterOf(choice), ...["capability", "tag", "q", "open", "n"].map((name) => choice[name])]);
+  const key = JSON.stringify([
+    filterOf(choice),
+    ...["capability", "tag", "q", "open", "n"].map((name) => choice[name]),
+  ]);
   if (key !== listKey) [listed, listKey] = [showList(choice), key];
 
   const row = rows.find(({ name }) => name === choice.case);
@@ -21,6 +24,7 @@ function show() {
   byId("overview").hidden = Boolean(row);
   byId("case").hidden = !row;
   byId("case").replaceChildren(...(row ? caseView(row, choice, listed) : []));
+  byId("missing").hidden = Boolean(row || !choice.case);
   document.title = row ? `${row.name} · ${pageTitle}` : pageTitle;
 
   if (row && row !== left) {
@@ -35,8 +39,11 @@ function show() {
 }
 
 function onKey(event) {
-  if (event.altKey || event.ctrlKey || event.metaKey || event.shiftKey || event.target.matches("input, select, pre")) return;
-  const target = byId(openRow ? { Escape: "back", ArrowLeft: "previous", ArrowRight: "next" }[event.key] : { "/": "search" }[event.key]);
+  if (event.altKey || event.ctrlKey || event.metaKey || event.shiftKey || event.target.matches("input, select, pre"))
+    return;
+  const target = byId(
+    openRow ? { Escape: "back", ArrowLeft: "previous", ArrowRight: "next" }[event.key] : { "/": "search" }[event.key],
+  );
   if (!target) return;
   event.preventDefault();
   if (openRow) target.click();
@@ -46,10 +53,15 @@ function onKey(event) {
 for (const diff of document.querySelectorAll(".diff")) diff.replaceChildren(...present(markedLines(diff.textContent)));
 for (const pre of document.querySelectorAll(".copyable")) pre.parentElement.append(withCopyButton(pre));
 // The overview's own links keep the filters too.
-byId("cause").querySelector(".lead a")?.addEventListener("click", ({ currentTarget: anchor }) => {
-  anchor.href = caseAddress(new URLSearchParams(anchor.hash.slice(1)).get("case"));
-});
-byId("capabilities")?.addEventListener("click", ({ target }) => target.closest("a") && byId("list").scrollIntoView({ block: "start" }));
+byId("cause")
+  .querySelector(".lead a")
+  ?.addEventListener("click", ({ currentTarget: anchor }) => {
+    anchor.href = caseAddress(new URLSearchParams(anchor.hash.slice(1)).get("case"));
+  });
+byId("capabilities")?.addEventListener(
+  "click",
+  ({ target }) => target.closest("a") && byId("list").scrollIntoView({ block: "start" }),
+);
 setUpFilters();
 addEventListener("hashchange", show);
 addEventListener("DOMContentLoaded", show);

@@ -17,7 +17,8 @@ function passagesOf(row) {
   ];
   for (const { trace = {}, checks = [] } of present([item.attempts ?? [], item.before?.example])) {
     for (const answer of [...(trace.earlier_outputs ?? []), trace.output]) passages.push(["answer", answer]);
-    for (const { name, args = "", result = "" } of trace.calls ?? []) passages.push(["call", `${name} ${args} ${result}`]);
+    for (const { name, args = "", result = "" } of trace.calls ?? [])
+      passages.push(["call", `${name} ${args} ${result}`]);
     for (const check of checks) passages.push(["check", check.message]);
     passages.push(["output", trace.log], ["traceback", trace.traceback]);
   }
@@ -25,7 +26,11 @@ function passagesOf(row) {
 }
 
 const wordsOf = (query) => query.toLowerCase().split(/\s+/).filter(Boolean);
-const haystackOf = (row) => (row.haystack ??= passagesOf(row).map(([, text]) => text).join("\n").toLowerCase());
+const haystackOf = (row) =>
+  (row.haystack ??= passagesOf(row)
+    .map(([, text]) => text)
+    .join("\n")
+    .toLowerCase());
 
 // Lower is better, and -1 is no match.
 function rankOf(row, phrase, words) {
@@ -54,7 +59,10 @@ function snippetOf(row, query) {
     const start = text.toLowerCase().indexOf(sought);
     const end = start + sought.length;
     const before = (start > SNIPPET ? "…" : "") + text.slice(Math.max(start - SNIPPET, 0), start);
-    return [muted(`In ${where}: `), make("bdi", "", before, make("mark", "", text.slice(start, end)), text.slice(end, end + 2 * SNIPPET))];
+    return [
+      muted(`In ${where}: `),
+      make("bdi", "", before, make("mark", "", text.slice(start, end)), text.slice(end, end + 2 * SNIPPET)),
+    ];
   }
   return undefined;
 }

@@ -23,7 +23,11 @@ function turnsOf(trace, isPooled) {
     const [count = null, digest = "", answerDigest = ""] = trace.turns?.[place] ?? [];
     const answer = text === undefined ? undefined : valueOf(text, answerDigest, isOldTrace(trace));
     if (!isPooled) return { answer, made: count, digest, calls: calls.splice(0, count ?? 0) };
-    return { answer, made: place ? 0 : trace.calls ? (trace.tool_calls ?? calls.length) : null, calls: calls.splice(0) };
+    return {
+      answer,
+      made: place ? 0 : trace.calls ? (trace.tool_calls ?? calls.length) : null,
+      calls: calls.splice(0),
+    };
   });
 }
 
@@ -39,7 +43,9 @@ function callState([before, now]) {
 function pairedCalls(before, now) {
   const isSameTool = (a, b) => a.name === b.name;
   const pairs = align(before, now, (a, b) => isSameTool(a, b) && likeness(a.args, b.args) !== DIFFERENT);
-  return runsOf(pairs, isPaired).flatMap(([isDone, run]) => (isDone ? run : align(sideOf(run, 0), sideOf(run, 1), isSameTool)));
+  return runsOf(pairs, isPaired).flatMap(([isDone, run]) =>
+    isDone ? run : align(sideOf(run, 0), sideOf(run, 1), isSameTool),
+  );
 }
 
 function comparedCalls(turns) {
@@ -57,8 +63,13 @@ function comparedCalls(turns) {
   const rest = turns.map((turn, side) => (turn?.made ?? 0) - sideOf(pairs, side).length);
   const hasDigests = before?.digest && now?.digest;
   const isOnlyPlace = steps.every((step) => step.state === SAME) && hasDigests;
-  const state = hasDigests && before.digest === now.digest ? SAME : isOnlyPlace || rest[0] !== rest[1] ? DIFFERENT : UNKNOWN;
-  const ending = { same: "They are the same.", different: "They differ.", unknown: "Whether they differ is not known." };
+  const state =
+    hasDigests && before.digest === now.digest ? SAME : isOnlyPlace || rest[0] !== rest[1] ? DIFFERENT : UNKNOWN;
+  const ending = {
+    same: "They are the same.",
+    different: "They differ.",
+    unknown: "Whether they differ is not known.",
+  };
   const note = `The report has no room for the last ${counted(rest[1], "call")} here, or ${number(rest[0])} in the other trial. ${ending[state]}`;
   return [...steps, { kind: "note", state, note }];
 }
@@ -87,5 +98,10 @@ function stepsOf(trace, other) {
   });
   const all = turns.flatMap((turn) => turn.steps);
   const first = all.find((step) => step.state === DIFFERENT);
-  return { turns, first, hasUnknown: all.some((step) => step.state === UNKNOWN), isPooled: isPooled && turns.length > 1 };
+  return {
+    turns,
+    first,
+    hasUnknown: all.some((step) => step.state === UNKNOWN),
+    isPooled: isPooled && turns.length > 1,
+  };
 }

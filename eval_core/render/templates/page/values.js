@@ -43,7 +43,8 @@ function parses(text) {
 
 // A map from each path, such as flights[0].date, to its value. Null unless the text is a JSON object or list.
 function fieldsOf(value) {
-  if (value.fields === undefined) value.fields = /^\s*[{[]/.test(value.text) && parses(value.text) ? flattened(value.text) : null;
+  if (value.fields === undefined)
+    value.fields = /^\s*[{[]/.test(value.text) && parses(value.text) ? flattened(value.text) : null;
   return value.fields;
 }
 
@@ -85,22 +86,39 @@ function breakNear(text, place) {
 function marked(text) {
   const words = text.trim() || text;
   const start = text.indexOf(words);
-  return text && [text.slice(0, start), make("mark", "", foldedText(words, PLAIN_LENGTH, CONTEXT)), text.slice(start + words.length)];
+  return (
+    text && [
+      text.slice(0, start),
+      make("mark", "", foldedText(words, PLAIN_LENGTH, CONTEXT)),
+      text.slice(start + words.length),
+    ]
+  );
 }
 
 function foldedText(text, keptStart, keptEnd) {
   const hidden = text.length - keptStart - keptEnd;
   if (hidden < CONTEXT) return text;
-  const [from, to] = [keptStart && breakNear(text, keptStart), keptEnd ? breakNear(text, text.length - keptEnd) : text.length];
-  return [text.slice(0, from), unfolding(`${number(to - from)} more characters`, () => text.slice(from, to)), text.slice(to)];
+  const [from, to] = [
+    keptStart && breakNear(text, keptStart),
+    keptEnd ? breakNear(text, text.length - keptEnd) : text.length,
+  ];
+  return [
+    text.slice(0, from),
+    unfolding(`${number(to - from)} more characters`, () => text.slice(from, to)),
+    text.slice(to),
+  ];
 }
 
 // One side of two texts, with the words that differ marked and long equal stretches folded.
-function markedText(texts, side) {
+// Where they were `cutAt` their start (0) or end (-1), any other difference shifts the cut, so that edge is not marked.
+function markedText(texts, side, cutAt) {
   const stretches = stretchesOf(...texts);
-  return stretches.map(({ differs, texts: { [side]: text } }, place) => {
-    if (differs) return marked(text);
-    return foldedText(text, place > 0 || stretches.length === 1 ? CONTEXT : 0, place < stretches.length - 1 ? CONTEXT : 0);
+  const isShifted = cutAt !== undefined && stretches.filter(({ differs }) => differs).length > 1;
+  return stretches.map((stretch, place) => {
+    const text = stretch.texts[side];
+    if (stretch.differs) return isShifted && stretch === stretches.at(cutAt) ? text : marked(text);
+    const [isFirst, isLast] = [place === 0, place === stretches.length - 1];
+    return foldedText(text, isFirst && !isLast ? 0 : CONTEXT, isLast ? 0 : CONTEXT);
   });
 }
 
@@ -109,14 +127,27 @@ const gapOf = (value) => value.gap && make("span", "gap", value.gap);
 // Of texts that were cut, only as much is compared as both still have.
 function comparedText(values, side) {
   const cut = values.filter((value) => value.gap);
-  if (!cut.length) return markedText(values.map((value) => value.text), side);
+  if (!cut.length)
+    return markedText(
+      values.map((value) => value.text),
+      side,
+    );
   const [head, tail] = ["start", "end"].map((part) => Math.min(...cut.map((value) => value[part].length)));
   const starts = values.map((value) => value.start.slice(0, head));
   const rests = values.map((value) => (value.gap ? value.end : value.start.slice(head)));
   const ends = rests.map((rest) => rest.slice(Math.max(rest.length - tail, 0)));
   const value = values[side];
-  const between = [value.gap ? value.start.slice(head) : "", rests[side].slice(0, rests[side].length - ends[side].length)];
-  return [markedText(starts, side), foldedText(between[0], 0, 0), gapOf(value), foldedText(between[1], 0, CONTEXT), markedText(ends, side)];
+  const between = [
+    value.gap ? value.start.slice(head) : "",
+    rests[side].slice(0, rests[side].length - ends[side].length),
+  ];
+  return [
+    markedText(starts, side, -1),
+    foldedText(between[0], 0, 0),
+    gapOf(value),
+    foldedText(between[1], 0, CONTEXT),
+    markedText(ends, side, 0),
+  ];
 }
 
 const field = (path, ...text) => [make("dt", "", path), make("dd", "text", text)];
@@ -124,12 +155,23 @@ const field = (path, ...text) => [make("dt", "", path), make("dd", "text", text)
 function plainValue(value, mostFields = PLAIN_FIELDS) {
   const fields = fieldsOf(value);
   if (!fields) {
-    return make("div", "text", foldedText(value.start, PLAIN_LENGTH, 0), gapOf(value), foldedText(value.end, 0, CONTEXT));
+    return make(
+      "div",
+      "text",
+      foldedText(value.start, PLAIN_LENGTH, 0),
+      gapOf(value),
+      foldedText(value.end, 0, CONTEXT),
+    );
   }
   const laidOut = (entries) => entries.map(([path, text]) => field(path, foldedText(text, PLAIN_LENGTH, 0)));
   const shown = [...fields].slice(0, fields.size > mostFields + 1 ? mostFields : undefined);
   const rest = [...fields].slice(shown.length);
-  return make("dl", "fields", laidOut(shown), rest.length && unfolding(counted(rest.length, "more field"), () => laidOut(rest)));
+  return make(
+    "dl",
+    "fields",
+    laidOut(shown),
+    rest.length && unfolding(counted(rest.length, "more field"), () => laidOut(rest)),
+  );
 }
 
 // One side of two values that differ.
@@ -139,12 +181,20 @@ function comparedValue(values, side) {
   const line = (path) => {
     const texts = fields.map((ofSide) => ofSide.get(path));
     if (texts[side] === undefined) return field(path, muted("not there"));
-    return field(path, markedText(texts.map((text) => text ?? ""), side));
+    return field(
+      path,
+      markedText(
+        texts.map((text) => text ?? ""),
+        side,
+      ),
+    );
   };
   const paths = [...new Set([...fields[1].keys(), ...fields[0].keys()])];
   const runs = runsOf(paths, (path) => fields[0].get(path) === fields[1].get(path));
   const lines = runs.map(([isEqual, run]) =>
-    isEqual && run.length > 3 ? unfolding(`${number(run.length)} fields are the same`, () => run.map(line)) : run.map(line),
+    isEqual && run.length > 3
+      ? unfolding(`${number(run.length)} fields are the same`, () => run.map(line))
+      : run.map(line),
   );
   return make("dl", "fields", lines);
 }
@@ -156,8 +206,8 @@ function caveatOn(values) {
   if (state === SAME) return "";
   const [a, b] = values;
   if (!a.gap && !b.gap) return a.text === b.text ? "They differ in characters that cannot be shown." : "";
-  const agree = (part, has) => a[part][has](b[part]) || b[part][has](a[part]);
-  const isHidden = a.gap && b.gap && agree("start", "startsWith") && agree("end", "endsWith");
+  const fits = (cut, other) => cut.gap && other.text.startsWith(cut.start) && other.text.endsWith(cut.end);
+  const isHidden = fits(a, b) || fits(b, a);
   return `They ${isHidden ? "differ" : "may also differ"} in the part that was cut. Each run's traces.jsonl.gz has it whole.`;
 }
 
