@@ -25,6 +25,8 @@ from tests.providers import providing
 
 pytestmark = pytest.mark.warm
 
+UNTOLD = "Too few trials to tell `B` from `A`"
+
 
 def report(*cases, **fields):
     """A case may be just the letters of its rounds."""
@@ -79,18 +81,22 @@ def test_models_are_told_apart_by_what_their_replies_name(project):
 @table(
     "first, other, headline",
     {
-        "the same results": (["1"] * 20, ["1"] * 20, "is within noise of `A`.\n  It may be up to 19.2 points worse."),
-        "a few single trials": (["1"] * 50, ["1"] * 45 + ["0"] * 5, "is within noise"),
-        "many single trials": (["1"] * 50, ["1"] * 42 + ["0"] * 8, "is worse than `A`"),
-        "as many fixed as broken": (["1", "0"] * 25, ["0", "1"] * 25, "is within noise"),
-        "one case in many trials": (["1" * 6] * 50, ["1" * 6] * 49 + ["0" * 6], "is worse than `A`"),
-        "one trial against many": (["1" * 60], ["0"], "is within noise"),
-        "better": (["0"] * 10, ["1"] * 10, "is better than `A`"),
-        "trials chosen by outcome": (["1"] * 9, [case(None, "1", confirm="0000")] * 9, "is within noise"),
+        "the same results": (
+            ["1"] * 20,
+            ["1"] * 20,
+            "`B` is within noise of `A`.\n  It may be up to 19.2 points worse.",
+        ),
+        "a few single trials": (["1"] * 50, ["1"] * 45 + ["0"] * 5, UNTOLD),
+        "many single trials": (["1"] * 50, ["1"] * 42 + ["0"] * 8, "`B` is worse than `A`"),
+        "as many fixed as broken": (["1", "0"] * 25, ["0", "1"] * 25, UNTOLD),
+        "one case in many trials": (["1" * 6] * 50, ["1" * 6] * 49 + ["0" * 6], "`B` is worse than `A`"),
+        "one trial against many": (["1" * 60], ["0"], UNTOLD),
+        "better": (["0"] * 10, ["1"] * 10, "`B` is better than `A`"),
+        "trials chosen by outcome": (["1"] * 20, [case(None, "1", confirm="0000")] * 20, "`B` is within noise"),
     },
 )
 def test_more_than_noise(first, other, headline):
-    assert f"`B` {headline}" in said(report(*first), report(*other))
+    assert headline in said(report(*first), report(*other))
 
 
 @pytest.mark.parametrize("cases, trials", [(5, (6, 6)), (20, (1, 1)), (20, (1, 12)), (100, (3, 3))])
@@ -128,7 +134,7 @@ def test_what_an_even_total_hides_is_named():
 
     first, other = with_rounds("00000", "11111", "11111"), with_rounds("11111", "00000", "11110")
     text = said(first, other)
-    assert "`B` is within noise of `A` overall." in text
+    assert f"{UNTOLD} overall." in text
     assert "It is worse at `down`, by more than noise. It failed 1 critical case more often: `h`." in text
     assert list(lineup(first, other).capabilities) == ["down", "even", "up"]
     assert [results[0].name for results in lineup(first, other).splits] == list("hefgbcd")
@@ -139,6 +145,7 @@ def test_only_cases_that_every_run_judged_alike_are_compared():
     other = report("1", "e", case(None, "0", fingerprint="edited"), case(None, skip="later"))
     text = said(first, other)
     assert "Pass rate (1 case)  100%  100%\n" in text
+    assert "This rests on 1 of the 5 cases." in text
     assert "Left out: 1 case that a run could not judge: `b`." in text
     assert "Left out: 1 case whose prompt or checks differ between the runs: `c`." in text
     assert "Left out: 2 cases that a run lacks or skips: `d`, `e`." in text
@@ -146,10 +153,21 @@ def test_only_cases_that_every_run_judged_alike_are_compared():
         lineup(report(case(None, "1", name="x"), **SHARD), report("1", **SHARD))
 
 
+def test_a_case_that_is_lost_is_named_though_the_total_is_noise():
+    steady = ["111"] * 40
+    text = said(report("111", "1", "110", *steady), report(*[case(None, "0", confirm="00")] * 3, *steady))
+    assert "`B` is within noise of `A` overall." in text
+    assert "It failed every trial of 1 case that `A` always passed: `a`." in text
+
+
+def test_a_run_that_only_crashed_is_not_a_worse_model():
+    assert lineup(report("xx", "x"), report("1", "1"), report("x", "x", models=("y",))).idle == ("A",)
+
+
 def test_an_outage_is_not_a_rate_of_zero():
     text = said(report("e"), report("1"), report("1"))
     assert "`A` judged nothing" in text
-    assert "`C` is within noise of `B`" in text
+    assert "tell `C` from `B`" in text
     alone = lineup(report("1"), report("e"))
     for text in (said(report("1"), report("e")), render_lineup_markdown(alone), render_lineup_page(alone)):
         assert "Nothing was compared." in text
@@ -160,7 +178,10 @@ def test_an_outage_is_not_a_rate_of_zero():
     "models, labels",
     {
         "a shared guardrail": ([("guard", "x"), ("guard", "y")], ["x", "y"]),
-        "one adds a model": ([("x",), ("x", "y")], ["x", "y"]),
+        "one mostly falls back": ([("x",), ("x", "y")], ["x", "x + y"]),
+        "one falls back at times": ([("x",), ("y", "x")], ["x", "y + x"]),
+        "a shared spare does one's work": ([("x", "spare"), ("spare", "y")], ["x + spare", "spare + y"]),
+        "many": ([("x",), tuple("abcde")], ["x", "a + b + c + 2 more"]),
         "the variable was ignored": ([("x",), ("x",), ("y",)], ["x (A)", "x (B)", "y"]),
         "not seen": ([(), ("y",)], ["A", "y"]),
     },
@@ -169,6 +190,8 @@ def test_labels(models, labels):
     reports = [report("1", models=each) for each in models]
     assert [entrant.label for entrant in lineup(*reports).entrants] == labels
     assert ("The same model ran in `A`, `B`." in said(*reports)) == (models[0] == models[1])
+    assert ("Every run also used `guard`." in said(*reports)) == ("guard" in models[0])
+    assert ("Several models shared the work" in said(*reports)) == (" + " in labels[1])
 
 
 SEEN, CHEAP = Bill(Basis.SEEN, 100, 0.01), Bill(Basis.SEEN, 100, 0.001)
@@ -191,6 +214,19 @@ def test_what_is_not_known_is_never_a_saving(cases, cost, saving):
     assert ("It costs" in text) == saving
 
 
+def test_a_saving_from_trials_that_broke_off_says_so():
+    text = said(report(*[billed(SEEN)] * 3), report(billed(SEEN), "x", "t"))
+    assert "It costs 67% less, but 2 of its 3 trials crashed or timed out." in text
+    assert "Crashed or timed out  0  2" in text
+
+
+def test_a_case_with_many_trials_does_not_set_the_time():
+    uneven = report(billed(*[SEEN] * 9, seconds=5.0), billed(SEEN), billed(SEEN))
+    assert "Median time  1.00 s  1.00 s\n95th percentile time  1.00 s  5.00 s" in said(
+        report(*[billed(SEEN)] * 3), uneven
+    )
+
+
 def test_calls_that_went_unseen_make_the_cost_a_lower_bound():
     blind = report(billed(SEEN), billed(None), spending=Spending(unobserved={"a tunnel": 1}))
     assert "$10.00  at least $5.00" in said(report(billed(SEEN), billed(SEEN)), blind)
@@ -203,7 +239,9 @@ def test_a_replayed_case_brings_mains_results_and_model():
     text = said(replayed, report(billed(CHEAP), models=("other",)))
     assert "Cost of 1,000 trials  $10.00  $1.00 (90% less)" in text
     assert "Median time  2.00 s  1.00 s (50% less)" in text
-    assert "`other` is within noise of `main's`" in text
+    assert "tell `other` from `main's`" in text
+    assert "95th percentile time  not known  1.00 s\n" in text
+    assert "`A` replayed 1 case, so those figures are its baseline's." in text
 
 
 def test_a_changed_judge_is_named():
@@ -213,7 +251,7 @@ def test_a_changed_judge_is_named():
 
 def test_a_report_of_format_1_can_be_compared():
     old = load_report(ROOT / "tests/fixtures/format-1.json")
-    assert "`B` is within noise of `A`" in said(old, old)
+    assert "Pass rate (3 cases)  66.7%  66.7%" in said(old, old)
 
 
 def test_names_stay_text():

@@ -1,9 +1,10 @@
 """Puts runs side by side, on the cases that all of them judged, and holds each against the first."""
 
 import math
-import statistics
+from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
+from itertools import accumulate
 
 import msgspec
 
@@ -13,14 +14,18 @@ from eval_core.model.bill import Basis, Bill
 from eval_core.model.lineup import Entrant, Lead, Lineup, Omission, Outlay, Score
 from eval_core.model.report import CaseResult, Report
 from eval_core.model.text import counted
-from eval_core.model.trial import Excerpt
+from eval_core.model.trial import Excerpt, Trial
 
 # How often runs that are all alike may be told apart: once for the whole suite, and once for all its capabilities.
 FALSE_ALARMS = 0.05
 SLOW_SHARE = 0.95
+MOST_MODELS_IN_LABEL = 3
+# With fewer trials of a case, all of them often go one way by chance.
+TELLING_TRIALS = 3
 
 Row = tuple[CaseResult, ...]
 
+_CUT_SHORT = ("exception", "timeout")
 _WHY_NOT_SHARED = {
     "missing": "missing from a run or skipped",
     "edited": "edited between the runs",
@@ -30,7 +35,7 @@ _WHY_NOT_SHARED = {
 
 def line_up(reports: Mapping[str, Report]) -> Lineup:
     """`reports` are by their paths. With fewer than two that judged anything, there are no entrants."""
-    judged = {source: report for source, report in reports.items() if any(c.rated.trials for c in report.cases)}
+    judged = {source: report for source, report in reports.items() if _has_results(report)}
     idle = tuple(source for source in reports if source not in judged)
     if len(judged) < 2:
         return Lineup(entrants=(), cases=0, capabilities={}, splits=(), left_out={}, idle=idle, settings=())
@@ -44,6 +49,8 @@ def line_up(reports: Mapping[str, Report]) -> Lineup:
         if capability := row[0].capability:
             by_capability[capability].append(row)
     risk = FALSE_ALARMS / (len(judged) - 1)
+    bystanders = _bystanders([report.models_that_ran for report in judged.values()])
+    labels = _labels(judged, bystanders)
     entrants = tuple(
         Entrant(
             label=label,
@@ -54,8 +61,11 @@ def line_up(reports: Mapping[str, Report]) -> Lineup:
             capabilities={name: _score(part, place, risk / len(by_capability)) for name, part in by_capability.items()},
             outlay=_outlay([row[place] for row in rows], report),
             weaker_critical=tuple(row[0].name for row in rows if _is_weaker_and_critical(row, place)),
+            lost=tuple(row[0].name for row in rows if _is_lost(row, place)),
+            cut_short=sum(trial.failure_reason in _CUT_SHORT for row in rows for trial in _own_rounds(row[place])),
+            replayed=sum(row[place].same for row in rows),
         )
-        for place, (label, (source, report)) in enumerate(zip(_labels(judged), judged.items(), strict=True))
+        for place, (label, (source, report)) in enumerate(zip(labels, judged.items(), strict=True))
     )
     worst_first = sorted(by_capability, key=lambda name: min(_lead_in(name, entrant) for entrant in entrants[1:]))
     return Lineup(
@@ -66,7 +76,17 @@ def line_up(reports: Mapping[str, Report]) -> Lineup:
         left_out=left_out,
         idle=idle,
         settings=_differing_settings(list(judged.values())),
+        bystanders=bystanders,
     )
+
+
+def _has_results(report: Report) -> bool:
+    """A run that only crashed and got no reply, as with a misspelt model, says nothing about a model."""
+    if not any(case.rated.trials for case in report.cases):
+        return False
+    trials = (trial for case in report.cases for trial in _own_rounds(case))
+    has_replies = bool(report.models_that_ran) or any(case.same for case in report.cases)
+    return has_replies or any(trial.failure_reason != "exception" for trial in trials)
 
 
 def _shared_cases(reports: Sequence[Report]) -> tuple[list[Row], dict[Omission, list[str]]]:
@@ -93,11 +113,19 @@ def _is_one_case(one: CaseResult, other: CaseResult) -> bool:
     return one.fingerprint in (other.fingerprint, other.first_fingerprint) or one.first_fingerprint == other.fingerprint
 
 
-def _labels(reports: Mapping[str, Report]) -> list[str]:
-    """A model that every run used, such as a guardrail's, tells none apart. Nor does a name that two runs share."""
-    used = [report.models_that_ran for report in reports.values()]
-    shared = set(used[0]).intersection(*used)
-    names = [" + ".join([model for model in models if model not in shared][:2] or models[:1]) for models in used]
+def _bystanders(used: Sequence[tuple[str, ...]]) -> tuple[str, ...]:
+    """Models that play one part in every run, such as a guardrail's. One that a run falls back on is not such."""
+    shared = tuple(peers[0] for peers in zip(*used, strict=False) if len(set(peers)) == 1)
+    return shared if all(len(models) > len(shared) for models in used) else ()
+
+
+def _labels(reports: Mapping[str, Report], bystanders: tuple[str, ...]) -> list[str]:
+    """A name that two runs share tells neither apart, so it gets the path."""
+    names = []
+    for report in reports.values():
+        own = [model for model in report.models_that_ran if model not in bystanders]
+        more = len(own) - MOST_MODELS_IN_LABEL
+        names.append(" + ".join(own[:MOST_MODELS_IN_LABEL] + [f"{more} more"] * (more > 0)))
     uses = Counter(names)
     return [
         name if name and uses[name] == 1 else f"{name} ({source})" if name else source
@@ -119,6 +147,11 @@ def _is_weaker_and_critical(row: Row, place: int) -> bool:
     return "critical" in (row[0].severity, row[place].severity) and row[place].seen.rate < row[0].seen.rate
 
 
+def _is_lost(row: Row, place: int) -> bool:
+    first, own = row[0].seen, row[place].seen
+    return min(first.trials, own.trials) >= TELLING_TRIALS and first.rate == 1 and own.rate == 0
+
+
 def _urgency(row: Row) -> tuple[bool, float, float]:
     rates = [case.seen.rate for case in row]
     return all(case.severity != "critical" for case in row), min(rates) - rates[0], min(rates) - max(rates)
@@ -135,14 +168,15 @@ def _outlay(cases: Sequence[CaseResult], report: Report) -> Outlay:
     samples = [traces for case in cases if (traces := _rounds_of(case))] or [[Excerpt()]]
     bills = [[trace.bill or _plain_bill(trace) for trace in traces] for traces in samples]
     known = [bill for own in bills for bill in own if bill.basis]
-    seconds = sorted(trace.seconds for traces in samples for trace in traces)
+    seconds = sorted((trace.seconds, 1 / len(traces)) for traces in samples for trace in traces)
     # A trial with no bill asked no model, unless calls went unseen.
     is_blind = report.spending is None or bool(report.spending.unobserved or report.spending.total.uncounted)
     has_holes = len(known) < len(seconds) and (is_blind or any(bill.basis < Basis.SEEN for bill in known))
     is_priced = bool(known) and all(bill.dollars is not None for bill in known)
     return Outlay(
-        usual_seconds=statistics.median(seconds),
-        slow_seconds=seconds[math.ceil(SLOW_SHARE * len(seconds)) - 1],
+        usual_seconds=_quantile(seconds, 0.5),
+        # Of a replayed case only the mean is kept, which hides the slow trials.
+        slow_seconds=None if any(case.same for case in cases) else _quantile(seconds, SLOW_SHARE),
         tool_calls=_mean_of_means([[trace.tool_calls for trace in traces] for traces in samples]),
         tokens=_mean_of_means([[bill.tokens for bill in own] for own in bills]) if known else None,
         dollars=_mean_of_means([[bill.dollars or 0.0 for bill in own] for own in bills]) if is_priced else None,
@@ -155,12 +189,22 @@ def _rounds_of(case: CaseResult) -> list[Excerpt]:
     if case.same and (prior := case.before) and (cost := prior.cost):
         bills = prior.bills or (None,)
         return [Excerpt(tool_calls=round(cost.tool_calls), seconds=cost.seconds, bill=bill) for bill in bills]
-    return [trial.trace for trial in case.attempts if trial.purpose == "round" and trial.outcome != "error"]
+    return [trial.trace for trial in _own_rounds(case)]
+
+
+def _own_rounds(case: CaseResult) -> list[Trial]:
+    return [trial for trial in case.attempts if trial.purpose == "round" and trial.outcome != "error"]
 
 
 def _plain_bill(trace: Excerpt) -> Bill:
     """Reports of format 1 have tokens, and no bills."""
     return Bill(Basis.REPORTED, trace.tokens) if trace.tokens else Bill()
+
+
+def _quantile(weighted: Sequence[tuple[float, float]], share: float) -> float:
+    """Of sorted values, each with its weight."""
+    reached = list(accumulate(weight for _, weight in weighted))
+    return weighted[bisect_left(reached, share * reached[-1])][0]
 
 
 def _mean_of_means(groups: Sequence[Sequence[float]]) -> float:

@@ -30,7 +30,7 @@ class Outlay(Value, frozen=True):
     """What one trial takes. Unless it `is_whole`, more tokens and dollars were spent than could be counted."""
 
     usual_seconds: float
-    slow_seconds: float
+    slow_seconds: float | None
     tool_calls: float
     tokens: float | None
     dollars: float | None
@@ -40,7 +40,9 @@ class Outlay(Value, frozen=True):
 class Entrant(Value, frozen=True, kw_only=True):
     """One run, on the cases that all runs judged. It had so many `trials` of them.
 
-    `weaker_critical` are the critical cases that it passes less often than the first run.
+    `weaker_critical` are the critical cases that it passes less often than the first run. It fails every trial of the
+    `lost` cases, which the first run always passes. So many trials were `cut_short` by an exception or a timeout, and
+    so many cases were `replayed`.
     """
 
     label: str
@@ -51,12 +53,16 @@ class Entrant(Value, frozen=True, kw_only=True):
     capabilities: dict[str, Score]
     outlay: Outlay
     weaker_critical: tuple[str, ...]
+    lost: tuple[str, ...]
+    cut_short: int
+    replayed: int
 
 
 class Lineup(Value, frozen=True, kw_only=True):
     """`capabilities` has each one's number of cases, and `splits` each run's result of a case on which they differ.
 
     `idle` are the reports that judged nothing. The `settings` are keys of the suite in which the runs differ.
+    `bystanders` are models that every run used alike, and that no label names.
     """
 
     entrants: tuple[Entrant, ...]
@@ -66,3 +72,4 @@ class Lineup(Value, frozen=True, kw_only=True):
     left_out: dict[Omission, list[str]]
     idle: tuple[str, ...]
     settings: tuple[str, ...]
+    bystanders: tuple[str, ...] = ()

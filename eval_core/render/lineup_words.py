@@ -10,6 +10,9 @@ from eval_core.model.text import counted, dollars, listed, percent, printable, q
 
 Tone = Literal["", "worse", "better"]
 
+# If a fall larger than this could hide in the noise, "within noise" would promise too much.
+WIDEST_DOUBT = 0.2
+
 _LEFT_OUT = {
     "missing": "that a run lacks or skips",
     "edited": "whose prompt or checks differ between the runs",
@@ -41,11 +44,11 @@ class Conclusion(NamedTuple):
 def conclusions(lineup: Lineup) -> list[Conclusion]:
     if not lineup.entrants:
         return [Conclusion("Nothing was compared.", "That takes two runs that judged some cases.", "")]
-    first, *others = lineup.entrants
-    return [_conclusion(entrant, first, lead) for entrant in others if (lead := entrant.overall.lead)]
+    return [_conclusion(entrant, lineup, lead) for entrant in lineup.entrants if (lead := entrant.overall.lead)]
 
 
-def _conclusion(entrant: Entrant, first: Entrant, lead: Lead) -> Conclusion:
+def _conclusion(entrant: Entrant, lineup: Lineup, lead: Lead) -> Conclusion:
+    first = lineup.entrants[0]
     name, other = quote(entrant.label), quote(first.label)
     low, high = max(lead.size - lead.margin, -first.overall.rate), min(lead.size + lead.margin, 1 - first.overall.rate)
     weaker = [capability for capability, score in entrant.capabilities.items() if _tone(score.lead) == "worse"]
@@ -55,20 +58,31 @@ def _conclusion(entrant: Entrant, first: Entrant, lead: Lead) -> Conclusion:
         headline = f"{name} is {tone} than {other}, by more than noise."
         details = [f"The difference is {_points(lead.size)} points, and is likely from {least} to {most}."]
     else:
-        headline = f"{name} is within noise of {other}{' overall' * bool(weaker or entrant.weaker_critical)}."
+        claim = f"{name} is within noise of" if low >= -WIDEST_DOUBT else f"Too few trials to tell {name} from"
+        headline = f"{claim} {other}{' overall' * bool(weaker or entrant.weaker_critical or entrant.lost)}."
         details = [f"It may be up to {_points(low)} points worse{f', or {_points(high)} better' * (high > 0)}."]
+    if unshared := sum(map(len, lineup.left_out.values())):
+        details.append(f"This rests on {lineup.cases:,} of the {lineup.cases + unshared:,} cases.")
     if weaker:
         details.append(f"It is worse at {listed(weaker)}, by more than noise.")
     if names := list(entrant.weaker_critical):
         details.append(f"It failed {counted(len(names), 'critical case')} more often: {listed(names)}.")
-    if saving := _saving(entrant.outlay, first.outlay):
+    if tone != "worse" and (names := list(entrant.lost)):
+        details.append(
+            f"It failed every trial of {counted(len(names), 'case')} that {other} always passed: {listed(names)}."
+        )
+    if saving := _saving(entrant, first):
         details.append(saving)
     return Conclusion(headline, " ".join(details), "worse" if weaker or entrant.weaker_critical else tone)
 
 
-def _saving(outlay: Outlay, first: Outlay) -> str:
-    if not (outlay.is_whole and first.is_whole and (change := _change(outlay.dollars, first.dollars))):
+def _saving(entrant: Entrant, first: Entrant) -> str:
+    now, before = entrant.outlay, first.outlay
+    if not (now.is_whole and before.is_whole and (change := _change(now.dollars, before.dollars))):
         return ""
+    if entrant.cut_short:
+        trials = counted(entrant.trials, "trial")
+        return f"It costs {change}, but {entrant.cut_short:,} of its {trials} crashed or timed out."
     return f"It costs {change}."
 
 
@@ -106,6 +120,8 @@ def figures(lineup: Lineup, most_capabilities: int | None = None) -> list[TableR
         outlay_row("Median time", "usual_seconds", "{:,.2f} s".format),
         outlay_row("95th percentile time", "slow_seconds", "{:,.2f} s".format),
         TableRow("Trials", [Cell(f"{entrant.trials:,}") for entrant in entrants]),
+        *[TableRow("Crashed or timed out", [Cell(f"{e.cut_short:,}") for e in entrants])]
+        * any(e.cut_short for e in entrants),
     ]
 
 
@@ -140,7 +156,7 @@ def why_failed(case: CaseResult) -> str:
 
 def notes(lineup: Lineup) -> Iterator[str]:
     for source in lineup.idle:
-        yield f"{quote(source)} judged nothing, so it is not shown. Its own report says why."
+        yield f"{quote(source)} judged nothing, or only crashed, so it is not shown. Its own report says why."
     for kind, names in lineup.left_out.items():
         yield f"Left out: {counted(len(names), 'case')} {_LEFT_OUT[kind]}: {listed(names)}."
     by_models = defaultdict(list)
@@ -151,6 +167,16 @@ def notes(lineup: Lineup) -> Iterator[str]:
             yield f"No model was seen to run in {listed(sources)}, so the path stands for it."
         elif len(sources) > 1:
             yield f"The same {'model' if len(models) == 1 else 'models'} ran in {listed(sources)}."
+    if lineup.bystanders:
+        yield f"Every run also used {listed(list(lineup.bystanders))}."
+    if mixed := [e.source for e in lineup.entrants if len(e.models) > len(lineup.bystanders) + 1]:
+        yield f"Several models shared the work in {listed(mixed)}. A label names the busiest first."
+    for entrant in lineup.entrants:
+        if entrant.replayed:
+            yield (
+                f"{quote(entrant.source)} replayed {counted(entrant.replayed, 'case')}, so those figures are its "
+                "baseline's. `goldgate run --live` measures them anew."
+            )
     if judges := [key for key in lineup.settings if key.startswith("judge.")]:
         yield f"The runs differ in {listed(judges)}, so a difference may come from the judge."
     if unpriced := [e.label for e in lineup.entrants if e.outlay.tokens and e.outlay.dollars is None and e.models]:
