@@ -134,8 +134,9 @@ def test_each_turn_gets_its_own_checks(tmp_path):
     assert turns == [{"prompt": "Hello"}, {"prompt": "Order 77?", "expected_tool": FIND, "expected_contains": PRICE}]
 
 
-def test_a_weak_check_says_so(tmp_path):
-    assert saved(tmp_path, [TurnTrace("Hello", "Good day to you.")]).keys["expected_min_len"] == 5
+@pytest.mark.parametrize("settings", ["", "defaults: {max_seconds: 30}"])
+def test_a_weak_check_says_so(tmp_path, settings):
+    assert saved(tmp_path, [TurnTrace("Hello", "Good day to you.")], settings).keys["expected_min_len"] == 5
     assert ONLY_LENGTH in (tmp_path / "suite.yaml").read_text()
 
 

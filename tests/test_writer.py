@@ -88,6 +88,28 @@ def test_only_figures_that_came_from_tools_are_drafted():
 
 
 @pytest.mark.parametrize(
+    ("answer", "figure", "is_drafted"),
+    [
+        ("I opened ticket 861.", 861, False),
+        ("Your reference is: **427**", 427, False),
+        ("Done, quote 60427 if you call.", 60427, False),
+        ("It costs $1250.", 1250, True),
+        ("We hold 60,427 of them.", 60427, True),
+        ("The invoice is 1250.50 in all.", 1250.5, True),
+    ],
+)
+def test_a_number_that_names_a_thing_is_not_drafted(answer, figure, is_drafted):
+    turn = TurnTrace(prompt="Go", answer=answer, tool_calls=(ToolCall("do", result=figure),))
+    assert draft_checks(turn).get("expected_contains") == ([{"number": figure}] if is_drafted else None)
+
+
+def test_an_amount_that_is_handed_from_tool_to_tool_is_drafted():
+    calls = ToolCall("find", result={"total": 19.99, "cart": 81}), ToolCall("refund", {"amount": 19.99, "cart": 81})
+    checks = draft_checks(TurnTrace(prompt="Refund it", tool_calls=calls))
+    assert checks["expected_tools_called"] == ["find", {"name": "refund", "args": {"amount": 19.99}}]
+
+
+@pytest.mark.parametrize(
     ("seen", "checks"),
     [
         ({"tool_calls": (), "tracked_tools": ("a",)}, {"expected_tools_called": []}),

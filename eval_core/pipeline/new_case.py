@@ -61,7 +61,7 @@ def draft_of(case: Case, trace: Trace, redact: Redactor) -> Proposal:
         earlier += f"{as_text(turn.prompt)}\n{as_text(turn.answer)}\n"
     if all(len(turn) == 1 for turn in turns):
         least = {"expected_min_len": min(len(as_text(clean.turns[-1].answer)) // 4 + 1, _LONGEST_LEAST_LENGTH)}
-        if not checks_in(case) and _holds(least, len(turns) - 1, case, trace):
+        if _holds(least, len(turns) - 1, case, trace):
             turns[-1] |= least
             remarks.append(ONLY_LENGTH)
     return Proposal({"name": case.name, **({"turns": turns} if case.turns else turns[0])}, remarks)

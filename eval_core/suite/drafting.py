@@ -29,6 +29,13 @@ _FIGURE = re.compile(
 )
 _MONTH = r"\b(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[a-z]*\b\.?"
 _DATE_OR_LIST_MARK = re.compile(rf"{_MONTH} \d\d?\b|\b\d\d? {_MONTH}|\b20[0-4]\d\b(?!\.\d)|^ *\d+[.)] ", re.MULTILINE)
+# A number that names a thing is often new in every run. It follows a word that says so, or is long and has no sign of
+# being an amount.
+_IDENTIFIER = re.compile(
+    r"\b(?:id|no\.|number|ref|reference|code|confirmation|ticket|case|order|booking|reservation|invoice)"
+    r"(?: is|[ :*`])*\d+\b(?![.,]\d)|(?<![$€£¥\d.,])\b\d{4,}\b(?![.,]\d)",
+    re.IGNORECASE,
+)
 
 
 def draft_checks(turn: TurnTrace, earlier: str = "") -> dict[str, Any]:
@@ -54,6 +61,8 @@ def _call_checks(turn: TurnTrace, calls: list[ToolCall], given: str) -> dict[str
     expected: dict[str, Any] = {}
     for call in succeeded or calls:
         args = _stable(call.args, "", given) if isinstance(call.args, dict) else None
+        # An amount that one tool gives and the next is handed, as for a refund, must be that amount.
+        given += "".join(f"\n{figure}" for figure in _figures_in(parsed(call.result)) if figure % 1)
         wanted = {"name": call.name, "args": args} if args else call.name
         expected[repr(wanted)] = wanted
     if len(expected) == 1:
@@ -98,7 +107,7 @@ def _answer_checks(answer: Any, calls: list[ToolCall], given: str) -> dict[str, 
         return {"expected_output": answer}
     if isinstance(data := parsed(answer), dict) and (fields := _stable(data, "", given)):
         return {"expected_fields": fields}
-    if not calls or not (stated := _figures(_DATE_OR_LIST_MARK.sub(" ", text))):
+    if not calls or not (stated := _figures(_IDENTIFIER.sub(" ", _DATE_OR_LIST_MARK.sub(" ", text)))):
         return {}
     returned = {figure for call in calls for figure in _figures_in(parsed(call.result))}
     # Small whole numbers turn up by chance, and may be spelled out.
