@@ -1,6 +1,7 @@
 """What changed in a case's definition, and how much that matters."""
 
 from collections.abc import Container, Iterator
+from itertools import zip_longest
 from typing import Any, NamedTuple
 
 import msgspec
@@ -35,7 +36,10 @@ class Difference(NamedTuple):
             return "was removed" if is_digest(self.before) else f"was removed, having been {_shown(self.before)}"
         if is_digest(self.before) or is_digest(self.after):
             return "was changed"
-        return f"went from {_shown(self.before)} to {_shown(self.after)}"
+        pairs = zip_longest(as_json(self.before), as_json(self.after))
+        alike = next((place for place, (old, new) in enumerate(pairs) if old != new), 0)
+        start = alike - _SHOWN_VALUE // 2 if alike > _SHOWN_VALUE * 3 // 4 else 0  # or both would be cut to the same
+        return f"went from {_shown(self.before, start)} to {_shown(self.after, start)}"
 
 
 def differences(before: str, after: str, called: Container[str] = ()) -> list[Difference]:
@@ -64,5 +68,6 @@ def _is_looser(key: str, before: Any, after: Any) -> bool:
     return key in _BUDGETS and isinstance(before, int | float) and isinstance(after, int | float) and after > before
 
 
-def _shown(value: Any) -> str:
-    return quote(shorten(f"{value:g}" if isinstance(value, float) else as_json(value), _SHOWN_VALUE))
+def _shown(value: Any, start: int = 0) -> str:
+    text = f"{value:g}" if isinstance(value, float) else as_json(value)
+    return quote("…" * bool(start) + shorten(text[start:], _SHOWN_VALUE))

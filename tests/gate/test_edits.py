@@ -214,6 +214,12 @@ def test_a_base_that_has_not_run_must_show_whether_a_mock_is_used(severity, keys
         "a used mock": ({"mock_tools": {"used": "digest:1"}}, {}, "the mock of used was removed", False),
         "to a digest": ({"prompt": "a"}, {"prompt": "digest:1"}, "prompt was changed", False),
         "from a digest": ({"prompt": "digest:1"}, {"prompt": "a"}, "prompt was changed", False),
+        "a late change": (
+            {"prompt": "x" * 99 + "a"},
+            {"prompt": "x" * 99 + "b"},
+            f'prompt went from …{"x" * 40}a" to …{"x" * 40}b"',
+            False,
+        ),
         "a long value": ({}, {"prompt": "x" * 88}, f'prompt was set to "{"x" * 79}… (10 more characters)', False),
     },
 )
