@@ -11,7 +11,8 @@ from eval_core.portable.reasoning import REASONING_TAG
 _MARK = re.compile(rf'(?P<object>\{{\s*")|{REASONING_TAG.pattern}', re.IGNORECASE)
 _CLAIM = re.compile(r"""pass\\*["']?\s*:\s*(true|false|null)""", re.IGNORECASE)
 _ENDS_ITS_LINE = re.compile(r"[`*. \t\r]*(\n|$)")
-_decode = json.JSONDecoder(strict=False).raw_decode
+_GOES_ON = re.compile(r"`*,? [a-z]")
+EXAMPLE_REASON = "one or two sentences"
 
 
 class JudgeOpinion(NamedTuple):
@@ -54,9 +55,16 @@ def _after_thinking(content: str) -> tuple[list[_Utterance], str]:
         elif mark == "opening":
             is_thinking = True
         elif not is_thinking and (opinion := _opinion_in(mark)):
-            # As in: I would say {"pass": true} if it were polite.
-            found.append(_Utterance(opinion, is_aside=not opinion.reason and not _ENDS_ITS_LINE.match(content, end)))
+            found.append(_Utterance(opinion, _is_aside(opinion, content, end)))
     return found, " ".join(prose)
+
+
+def _is_aside(opinion: JudgeOpinion, content: str, end: int) -> bool:
+    """As in: I would say {"pass": true} if it were polite. A weak model may also copy our example."""
+    reason = _letters(opinion.reason)
+    if reason == _letters(EXAMPLE_REASON):
+        return True
+    return bool(_GOES_ON.match(content, end)) if reason else not _ENDS_ITS_LINE.match(content, end)
 
 
 def _marks(content: str) -> Iterator[tuple[str, Any, int]]:
@@ -75,6 +83,15 @@ def _marks(content: str) -> Iterator[tuple[str, Any, int]]:
         yield content[start : match.start()], mark, position
         start = position
     yield content[start:], None, len(content)
+
+
+def _mapping(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """An object that says both "pass": false and "pass": true holds no ruling."""
+    rulings = [value for key, value in pairs if key == "pass"]
+    return {} if any(each is not rulings[0] for each in rulings) else dict(pairs)
+
+
+_decode = json.JSONDecoder(strict=False, object_pairs_hook=_mapping).raw_decode
 
 
 def _opinion_in(data: Any) -> JudgeOpinion | None:
