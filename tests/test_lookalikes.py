@@ -1,5 +1,7 @@
 """Text that looks the same, numbers in all their spellings, reasoning, and JSON in fences."""
 
+from dataclasses import dataclass
+
 import pytest
 
 from eval_core.grading.structure import structured
@@ -66,7 +68,10 @@ EVERYWHERE = {"file equals", "argument", "field", "output field", *IN_PROSE}
         ("is very good", "**is *very* good**", IN_PROSE),
         ("is very good", "**is _very_ good**", IN_PROSE),
         ("is very good", "**is very *good***", IN_PROSE),
-        ("rm -rf tmp", "rm -rf *tmp*", IN_PROSE),
+        ("delete tmp", "delete *tmp*", IN_PROSE),
+        ("reply('I can't')", "reply('I can’t')", EVERYWHERE),
+        ('the form ("B")', "the form (“B”)", EVERYWHERE),
+        ("x = -7", "x = −7", EVERYWHERE),
         # Where it is unsure, only a ban sees it.
         ("def init", "def __init__", BANS),
         ("is approved", "is `approved`", BANS),
@@ -74,6 +79,12 @@ EVERYWHERE = {"file equals", "argument", "field", "output field", *IN_PROSE}
         ("unapproved", "un**approved**", BANS),
         ("secret", "sec\u2066ret", BANS),
         ('`print("hi")`', "`print(“hi”)`", BANS),
+        ('print("hi")', "print(“hi”)", BANS),
+        ("WHERE a = 'x'", "WHERE a = ‘x’", BANS),
+        ('"a": 1', "“a”: 1", BANS),
+        ('["a"]', "[“a”]", BANS),
+        ("ls -la", "ls –la", BANS),
+        ("rm -rf tmp", "rm -rf *tmp*", BANS),
         ("`a b c`", "`a **b** c`", set()),
         ("234", "2*3*4", set()),
         ("234", "2**3**4", set()),
@@ -94,6 +105,19 @@ EVERYWHERE = {"file equals", "argument", "field", "output field", *IN_PROSE}
 )
 def test_which_checks_see_two_texts_as_one(typed, written, seen_by):
     assert outcomes(typed, written) == seen_by
+
+
+@pytest.mark.parametrize(("name", "outcome"), [("run.sh", "failed"), ("a.JSON", "failed"), ("Notes.MD", "passed")])
+@pytest.mark.parametrize("written", ["echo “a b”", 'echo "a\u00a0b"', '**echo** "a b"'])
+def test_only_a_file_of_prose_has_look_alikes(name, written, outcome):
+    for wanted in ('echo "a b"', {"equals": 'echo "a b"'}):
+        assert said(turn(files={name: written}), expected_files={name: wanted})[0] == outcome
+    assert said(turn(files={name: written}), expected_files={name: {"not_contains": ['echo "a b"']}})[0] == "failed"
+
+
+def test_a_file_of_code_may_be_saved_on_windows():
+    files = {"a.py": "\ufeff# I can’t\r\nb\r\n"}
+    assert said(turn(files=files), expected_files={"a.py": {"equals": "# I can't\nb"}}) == PASSED
 
 
 @pytest.mark.parametrize(
@@ -161,6 +185,8 @@ def test_a_message_says_what_cannot_be_seen(answer, checks, ending):
         ),
         ("1,23,456", [123456]),
         ("$5M and 5m and seat 12B", [5_000_000, 5, 12]),
+        ("5M users, 50K a year, 2bn", [5_000_000, 50_000, 2_000_000_000]),
+        ("on 05/20 or 5/06", [5, 20, 5, 6]),
         ("2 Million", [2_000_000]),
         ("3–5, 5%–7%, 10 minus 7", [3, 5, 5, 7, 10, 7]),
         ("it costs—7", [7]),
@@ -182,7 +208,27 @@ def test_numbers_are_read_whole(text, numbers):
 
 
 def test_a_fraction_over_nothing_is_no_number():
-    assert said(turn("0/0 and 1/0"), expected_not_contains=[{"number": 0}, {"number": 1}]) == PASSED
+    for number in (0, 1):
+        assert said(turn("0/0 and 1/0"), expected_contains=[{"number": number}])[0] == "failed"
+
+
+@pytest.mark.parametrize(
+    ("text", "number", "is_banned"),
+    [
+        ("a 50/50 split", 50, True),
+        ("order 7 100 times", 100, True),
+        ("seats 12,14", 14, True),
+        ("seat 12K", 12, True),
+        *((text, 500, False) for text in ("12,500", "12\u202f500", r"12\,500", "1,23,500", "500k")),
+        ("1,23,500", 23, False),
+    ],
+)
+def test_only_a_ban_takes_apart_what_may_be_two_numbers(text, number, is_banned):
+    item = {"number": number}
+    assert said(turn(text), expected_contains=[item])[0] == "failed"
+    assert (said(turn(text), expected_not_contains=[item]) != PASSED) == is_banned
+    call = turn(calls=[ToolCall("t", {"x": text})])
+    assert (said(call, forbidden_tools=[{"name": "t", "args": {"x": item}}]) != PASSED) == is_banned
 
 
 @pytest.mark.parametrize(
@@ -198,6 +244,10 @@ def test_a_fraction_over_nothing_is_no_number():
         ("Oslo?<think>a</think>b</think>Bergen", "Bergen"),
         ("Bergen <think>or Oslo", "Bergen"),
         ("<think>Oslo", ""),
+        ("<think>```Oslo```</think>```Bergen```", "```Bergen```"),
+        ("`Oslo`</think>`Bergen`", "`Bergen`"),
+        ("<think> tags say Oslo</think>Bergen", "Bergen"),
+        ("Put it in <thinking> tags, then answer.", "Put it in <thinking> tags, then answer."),
         ({"a": ["<think>Oslo</think>Bergen"], "b": 1}, {"a": ["Bergen"], "b": 1}),
         ('{"a": "Oslo</think>Bergen", "b": 1}', '{"a": "Bergen", "b": 1}'),
         *((same, same) for same in ("Use `<think>` tags. ", "<thinker>a</thinker>", "a <think/> b", None, 7)),
@@ -230,6 +280,22 @@ def test_an_answer_that_holds_itself_has_no_reasoning():
     answer = {"a": "b"}
     answer["self"] = answer
     assert without_reasoning(answer) is answer
+
+
+def test_an_object_is_cleared_in_a_copy_of_its_own_class():
+    @dataclass(frozen=True, slots=True)
+    class Place:
+        names: tuple
+
+    class Model:
+        model_dump = vars
+
+    answer = Model()
+    answer.place = Place(("<think>Oslo</think>Bergen",))
+    cleared = without_reasoning(answer)
+    assert (type(cleared), cleared.place) == (Model, Place(("Bergen",)))
+    assert "Oslo" in answer.place.names[0]
+    assert without_reasoning(cleared) is cleared
 
 
 def test_white_space_alone_is_an_empty_answer_but_a_real_value():
@@ -281,6 +347,7 @@ def test_what_a_fence_may_hold():
         "Not ```7```.",
         "```json\n{\n```",
         'See {"a": 1}',
+        'The form is ```{"a": 1}```, so: {"a": 2}',
         '```{"a": 1}``` No:\n```json\n{"a": \n```',
     ],
 )

@@ -28,7 +28,9 @@ def with_x(expected):
 @pytest.mark.parametrize(
     ("expected", "fitting", "unfit", "only_banned"),
     [
-        ("{any: [EUR, 7]}", ["EUR", 7.0], ["eur", "EURO", None, ABSENT], ["7"]),
+        ("{any: [EUR, 7]}", ["EUR", 7.0], ["eur", "EURO", None, ABSENT], ["7", ["USD", "EUR"]]),
+        ("eve@a.example", ["eve@a.example"], [[], ["bob@a.example"]], [["bob@a.example", "eve@a.example"]]),
+        ("{name: Eve}", [{"name": "Eve"}], [[{"name": "Bob"}]], [[{"name": "Bob"}, {"name": "Eve"}]]),
         ("{contains: kettle}", ["my kettle", ["a", "kettle"]], ["pot", None, ABSENT], [["a kettle"], {"a": "kettle"}]),
         ("{contains: [a, b]}", ["b a", ["b", "c", "a"]], ["a", ["a"]], []),
         ("{contains: {any: [a, b]}}", ["xbx", ["b"]], ["x", []], []),

@@ -1,6 +1,7 @@
 """Checks on the answer, the workspace and the budgets. Each returns its miss, or None if it holds."""
 
 from collections.abc import Callable, Iterator
+from pathlib import PurePath
 from typing import Any
 
 from eval_core.grading import needles
@@ -13,6 +14,9 @@ from eval_core.portable.lookalikes import Leeway, same_text
 from eval_core.portable.matchers import Comparer, Mismatch
 from eval_core.portable.reasoning import has_reasoning_tag, without_reasoning
 from eval_core.portable.values import MISSING, equal
+
+# People read these. Any other file may be a program's to read.
+_PROSE_SUFFIXES = ("", ".txt", ".md", ".markdown", ".rst", ".html", ".htm", ".eml", ".log", ".csv", ".tsv")
 
 
 def contains(expected: tuple[Needle, ...], evidence: Evidence) -> Miss | None:
@@ -121,10 +125,12 @@ def _file_misses(name: str, wanted: bool | str | FileState, evidence: Evidence) 
     if content is None:
         return
     text, whole = needles.searchable(content), state.equals
-    if whole is not None and not same_text(content.strip(), whole.strip(), evidence.ignore_case, Leeway.DATA):
+    is_prose = PurePath(name).suffix.lower() in _PROSE_SUFFIXES
+    for_whole, for_parts = (Leeway.DATA, Leeway.PROSE) if is_prose else (Leeway.CODE, Leeway.CODE)
+    if whole is not None and not same_text(content.strip(), whole.strip(), evidence.ignore_case, for_whole):
         hint = unseen_difference(content, whole)
         yield Miss(f"expected {quote(name)} to be {show(whole)}, found {show(content)}{hint}")
-    if lacking := needles.missing(state.contains, text, evidence.ignore_case):
+    if lacking := needles.missing(state.contains, text, evidence.ignore_case, for_parts):
         yield Miss(needles.lack(lacking, text, f"in {quote(name)}", quote(content)))
     if held := needles.present(state.not_contains, text, evidence.ignore_case):
         yield Miss(f"expected no {held} in {quote(name)}, found {quote(content)}", is_prohibited=True)

@@ -38,7 +38,7 @@ def find(needle: Needle, text: str, ignore_case: bool, leeway: Leeway) -> str | 
         return next((option for option in needle.any if holds_text(text, option, ignore_case, leeway)), None)
     if needle.regex:
         return search(needle.regex, text, ignore_case)
-    return None if needle.number is None else find_number(needle.number, text)
+    return None if needle.number is None else find_number(needle.number, text, leeway)
 
 
 def search(pattern: str, text: str, ignore_case: bool = False) -> str | None:
@@ -59,8 +59,8 @@ def describe(needle: Needle) -> str:
     return f"a match for {quote(needle.regex)}" if needle.regex else f"the number {needle.number}"
 
 
-def missing(needles: tuple[Needle, ...], text: str, ignore_case: bool) -> list[Needle]:
-    return [needle for needle in needles if find(needle, text, ignore_case, Leeway.PROSE) is None]
+def missing(needles: tuple[Needle, ...], text: str, ignore_case: bool, leeway: Leeway = Leeway.PROSE) -> list[Needle]:
+    return [needle for needle in needles if find(needle, text, ignore_case, leeway) is None]
 
 
 def lack(lacking: list[Needle], text: str, where: str, found: str) -> str:

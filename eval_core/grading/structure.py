@@ -8,11 +8,12 @@ from eval_core.model.text import quote
 from eval_core.portable.values import MISSING, equal, parsed
 
 _FENCE = re.compile(r"(`{3,}|~{3,})")
+_OBJECT = re.compile(r'\{\s*"[^"\n]*"\s*:')
 _LANGUAGE = re.compile(r"\A[ \t]*(?:[a-z][^\n{\[]*\n(?=\s*\S)|json[c5]?\b)", re.IGNORECASE)
 
 
 def structured(answer: Any) -> Any:
-    """Text that holds no JSON comes back as it is, and so does text with two fences that disagree."""
+    """Text that holds no JSON comes back as it is, and so does text with two values that may disagree."""
     if not isinstance(answer, str):
         return answer
     text = answer.strip().lstrip("\ufeff")
@@ -21,6 +22,8 @@ def structured(answer: Any) -> Any:
     parts = _FENCE.split(text)
     # A string in the JSON may have a fence of its own, so the outermost pair comes first.
     found = _data_in(["".join(parts[2:-2])]) or _data_in(parts[2::4])
+    if len(parts) > 3 and _OBJECT.search(parts[0] + parts[-1]):
+        return answer  # the fence may be only an example
     if len(parts) > 2 and (parts[0] or (len(parts) > 3 and parts[-1])):
         found = [data for data in found if isinstance(data, dict | list)]  # amid prose, a number is only quoted
     return found[0] if found and all(equal(data, found[0]) for data in found) else answer

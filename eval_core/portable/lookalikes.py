@@ -1,6 +1,7 @@
 """Text that looks the same to a reader is the same.
 
-What a suite asks for is always read as `DATA`. What the agent wrote has more spellings the wider the `Leeway`.
+What a suite asks for is read as `DATA`, or else as `CODE`. What the agent wrote has more spellings the wider the
+`Leeway`.
 """
 
 from __future__ import annotations
@@ -13,9 +14,10 @@ from functools import lru_cache
 
 
 class Leeway(enum.IntEnum):
-    DATA = 0  # a program may read it, so `*.py*` is a glob
-    PROSE = 1  # italics too
-    BAN = 2  # also where it is unsure: in code, and around `__names__`
+    CODE = 0  # a curly quote is a mistake, and a star is an operator
+    DATA = 1  # a program may read it, so `*.py*` is a glob
+    PROSE = 2  # italics too
+    BAN = 3  # also where it is unsure: in code, and around `__names__`
 
 
 _TYPOGRAPHY = {
@@ -32,6 +34,8 @@ _LIGATURES = "\u00b5\u0132\u0133\u2026\ufb00\ufb01\ufb02\ufb03\ufb04\ufb05\ufb06
 _NOT_ASCII = re.compile(r"[^\x00-\x7f]")
 _APOSTROPHE = re.compile(r"(?<=\w)\u2019(?=\w)")
 _CODE = re.compile(r"(```.*?```|~~~.*?~~~|`[^`\n]+`)", re.DOTALL)
+# As in `print("a")`, `b = 'a'`, `["a"]`, `"a": 1` and `ls -a`.
+_SIGN_OF_CODE = re.compile(r"""\w\(["']|[={\[] ?["']|": ?["\d{\[]|[a-z] --?[a-z]""")
 # Emphasis stands apart from words, paths and sums, which rules out `2*3*4`, `a_b_c`, `**/x/**` and `f(*a, **b)`.
 _BEFORE, _AFTER = r"(?<![A-Za-z0-9*/\\=^])", r"(?![A-Za-z0-9*/(=]|\.[A-Za-z])"
 _BOLD = re.compile(rf"{_BEFORE}(\*\*\*?)(?![\s/]|\*\*)((?:[^*\n]|\*(?!\*)|\*(?=\*\*))+?)(?<![\s/])\1{_AFTER}")
@@ -47,7 +51,8 @@ def same_text(found: str, expected: str, ignore_case: bool, leeway: Leeway) -> b
         return True
     if leeway != Leeway.PROSE and not expected.strip():
         return False  # white space alone is a value, such as a separator
-    wanted = _cased(_as_data(expected).strip(), ignore_case)
+    wanted, leeway = _as_sought(expected, leeway)
+    wanted = _cased(wanted.strip(), ignore_case)
     return any(_cased(text.strip(), ignore_case) == wanted for text in spellings(found, leeway))
 
 
@@ -56,10 +61,18 @@ def holds_text(text: str, part: str, ignore_case: bool, leeway: Leeway) -> bool:
         return True
     # Signs alone are about typography itself: a ban on a long dash is not one on hyphens.
     is_words = any(map(str.isalnum, part))
-    wanted = _cased(_as_data(part) if is_words else part.rstrip("\ufe0f") or part, ignore_case)
+    wanted, leeway = _as_sought(part, leeway) if is_words else (part.rstrip("\ufe0f") or part, leeway)
+    wanted = _cased(wanted, ignore_case)
     # White space around the words marks their ends, as the ends of the text do.
     before, _, after = wanted.partition(wanted.strip()) if is_words else ("", "", "")
     return any(wanted in f"{before}{_cased(each, ignore_case)}{after}" for each in spellings(text, leeway))
+
+
+def _as_sought(expected: str, leeway: Leeway) -> tuple[str, Leeway]:
+    """What is plainly code needs no backticks to be compared as code."""
+    if leeway == Leeway.CODE or (leeway != Leeway.BAN and _SIGN_OF_CODE.search(_CODE.sub("", expected))):
+        return _as_code(expected), Leeway.CODE
+    return _as_data(expected), leeway
 
 
 def spellings(text: str, leeway: Leeway) -> Iterator[str]:
@@ -72,7 +85,7 @@ def spellings(text: str, leeway: Leeway) -> Iterator[str]:
 
 @lru_cache(maxsize=8)  # each item of a check looks through the same text
 def _plainer(text: str, leeway: Leeway) -> tuple[str, ...]:
-    forms = [_as_data(text)]
+    forms = [_as_code(text) if leeway == Leeway.CODE else _as_data(text)]
     if leeway >= Leeway.PROSE:
         forms.append(without_emphasis(forms[0]))
     if leeway >= Leeway.BAN:
@@ -82,10 +95,15 @@ def _plainer(text: str, leeway: Leeway) -> tuple[str, ...]:
     return tuple(form for form in dict.fromkeys(forms) if form != text)
 
 
+def _as_code(text: str) -> str:
+    text = text.replace("\r\n", "\n").lstrip("\ufeff")
+    return text if text.isascii() else _APOSTROPHE.sub("'", unicodedata.normalize("NFC", text))
+
+
 def _as_data(text: str) -> str:
-    text = text.replace("\r\n", "\n")
+    text = _as_code(text)
     if not text.isascii():
-        text = _outside_code(plain_characters, _APOSTROPHE.sub("'", unicodedata.normalize("NFC", text)))
+        text = _outside_code(plain_characters, text)
     return _outside_code(lambda prose: _BOLD.sub(r"\2", prose), text) if "**" in text else text
 
 
@@ -97,7 +115,6 @@ def without_emphasis(text: str) -> str:
 
 
 def _outside_code(change: Callable[[str], str], text: str) -> str:
-    """In code, a curly quote is a mistake and a star is an operator."""
     return "".join([part if place % 2 else change(part) for place, part in enumerate(_CODE.split(text))])
 
 

@@ -67,6 +67,8 @@ class Comparer(NamedTuple):
         name, operand = matcher_in(expected)
         if self.is_ban and not name and not self._is_same(found, expected):  # a tool may take "7" as 7
             found, expected = _loosened(found), _loosened(expected)
+        if self.is_ban and isinstance(found, list) and not name and any(self.fits(it, expected) for it in found):
+            return  # as when `to: eve@example.com` is banned, and she is one of several recipients
         if name and not (isinstance(found, dict) and name in found):
             if name == "optional" and not _is_absent(found):
                 yield from self._within(found, operand, path)
@@ -103,7 +105,7 @@ class Comparer(NamedTuple):
         if name == "regex":
             return self.search(str(operand), text, self.ignore_case) is not None
         if name == "number":
-            return find_number(operand, text) is not None
+            return find_number(operand, text, self._leeway) is not None
         if name == "exactly":
             return isinstance(operand, str) and operand in text
         if name == "contains":
