@@ -53,7 +53,7 @@ def test_a_command(project, command):
         "trace": {"expected_tool": "look", "expected_output": "ok"},
         "turns": {"turns": [{"prompt": "a"}, {"prompt": "b"}], "expected_output": "b 2 []"},
     }
-    project.suite(cases, {"command": command})
+    project.suite(cases, {"command": command, "directory": "empty"})
     assert project.run().statuses == dict.fromkeys(cases, "passed")
 
 

@@ -46,9 +46,12 @@ def test_which_commands_get_a_copy(project):
     for name, text in (files | dict.fromkeys(["src/shop/cli.py", "agent.yaml", "given.yaml"], "")).items():
         project.write(name, text)
 
-    def needs(command, **settings):
-        return needs_project(Suite(agent=Agent(command=command, **settings), root=project.root), ["given.yaml"])
+    def needs(command, workspace=("given.yaml",), **settings):
+        suite = Suite(agent=Agent(command=command, **settings), root=project.root, workspace=workspace)
+        return needs_project(suite, workspace)
 
+    assert [command for command in IN_A_COPY + AS_EVER if not needs(command, workspace=())] == AS_EVER[-1:]
+    assert not needs("python agent.py", workspace=(), setup="agent:prepare")
     assert [command for command in IN_A_COPY + AS_EVER if needs(command)] == IN_A_COPY
     assert needs("python agent.py", directory="project")
     assert not needs("npx agent", directory="empty")
@@ -90,6 +93,20 @@ def test_what_it_writes_reaches_neither_the_project_nor_another_trial(project):
     assert result.statuses == {"a": "passed", "b": "passed", "lazy": "failed"}, result
     assert "expected a file `out.txt`, found none" in result.why("lazy")
     assert (contents(project.root), project.leftovers()) == (before, [])
+
+
+@pytest.mark.parametrize("script", ["agent.py", "../agent.py"])
+def test_a_plain_script_reads_the_project_and_leaves_it_alone(project, script):
+    source = """
+        import pathlib
+        print(pathlib.Path("prompts/x.md").read_text())
+        pathlib.Path(__file__).with_name("state").write_text("lost")
+    """
+    project.write(f"app/{script}", source)
+    project.write("app/prompts/x.md", "ok")
+    state = project.write("app/state", "kept")
+    project.suite({"a": {"expected_output": "ok"}}, {"command": f"python {script}"}, "app/goldgate.yaml")
+    assert (project.run("app/goldgate.yaml").code, state.read_text()) == (0, "kept")
 
 
 def test_the_base_commit_runs_its_own_code(project):

@@ -1,4 +1,4 @@
-"""Whether a command needs the project's folder around it, or only the scripts that it names."""
+"""Whether a command runs in a copy of the project. Only in a suite that fills the directory do its words decide."""
 
 import os
 import re
@@ -29,6 +29,8 @@ def needs_project(suite: Suite, workspace: Container[str]) -> bool:
     command = agent.command if isinstance(agent.command, str) else " ".join(agent.command)
     if "GOLDGATE_ROOT" in command:
         return False  # it finds the project by itself
+    if not (suite.workspace or agent.setup):
+        return True
     wrappers = (_wrapper(suite.root / program) for program in _PROGRAM.findall(command) if "/" in program)
     return _launches(command, suite.root, workspace) or any(map(_is_launch_script, wrappers))
 

@@ -27,9 +27,9 @@ class CommandAgent(Adapter):
         self._root, self._workspace = briefing.root, briefing.workspace
         self._agent, command = briefing.agent, briefing.agent["command"]
         os.environ["GOLDGATE_ROOT"] = self._root
-        self._is_in_copy = bool(briefing.project)
-        if briefing.project:
-            os.environ.update(ProjectCopy(*briefing.project).variables, PWD=os.getcwd(), PYTHONPATH=self._python_path())
+        self._copy = ProjectCopy(*briefing.project) if briefing.project else None
+        if self._copy:
+            os.environ.update(self._copy.variables, PWD=os.getcwd(), PYTHONPATH=self._python_path())
         if isinstance(command, list) and len(command) > 1:
             self._command = [self._locate(word) for word in command]
         else:
@@ -40,15 +40,15 @@ class CommandAgent(Adapter):
         """The copy stands in for the project, also where an editable install leads to its `src`."""
         own = ["src"] if os.path.isdir("src") and os.path.isfile("pyproject.toml") else []
         entries = os.environ["PYTHONPATH"].split(os.pathsep)
-        others = [entry for entry in entries if entry != self._root]
-        return os.pathsep.join([*map(os.path.abspath, [".", *own]), *others])
+        others = [entry.removeprefix(f"{self._root}/") for entry in entries if entry != self._root]
+        return os.pathsep.join(map(os.path.abspath, [".", *own, *others]))
 
     def _locate(self, word: str) -> str:
-        """The command runs in an empty directory, yet `node agent.js` must find the project's agent.js.
+        """`node agent.js` must find the project's agent.js from an empty directory, or if it lies outside the copy.
 
         Only programs are looked for there, or the agent would be handed the project's real data.
         """
-        if self._is_in_copy:
+        if self._copy and not os.path.normpath(os.path.join(self._copy.inside, word)).startswith("../"):
             return word
         path = os.path.join(self._root, word)
         is_program = word.endswith(_SCRIPTS) or ("/" in word and os.access(path, os.X_OK))
