@@ -2,16 +2,21 @@
 
 import json
 import os
+import subprocess
+import sys
+from types import SimpleNamespace
 
 import pytest
 
 from eval_core.errors import UsageError
 from eval_core.model.case import Rubric
+from eval_core.portable.failure import Failing
 from eval_core.portable.http_body import body_of
 from eval_core.portable.shapes.returned import read_result
 from eval_core.portable.values import MISSING
 from eval_core.suite.fingerprints import define_case
 from eval_core.suite.load import load_suite
+from eval_core.worker.agents import Conversation, handover
 from tests.judging import case_of
 
 REFUND = {"id": "1", "type": "function", "function": {"name": "refund", "arguments": "{}"}}
@@ -70,14 +75,23 @@ def test_a_function_that_cannot_take_them_is_unjudged(project):
 def test_a_command_must_read_them(project):
     project.suite(CASES, {"command": 'cat "$GOLDGATE_HISTORY" "$GOLDGATE_INPUT"; echo .'})
     assert set(project.run().statuses.values()) == {"passed"}
-    probe = project.write("probe", "x")
-    os.utime(probe, (0, 1))
-    if not (probe.read_text() and probe.stat().st_atime):
-        pytest.skip("this file system does not note when a file is read")
     project.suite(CASES, {"command": "echo Be kind. customer"})
     result = project.run()
     assert result.statuses == {"history": "error", "input": "error", "plain": "passed"}
     assert "never read it; read the JSON file that `$GOLDGATE_INPUT` names" in result.why("input")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux has inotify")
+def test_a_read_is_seen_without_access_times(tmp_path, monkeypatch):
+    (tmp_path / "trial").mkdir()
+    monkeypatch.chdir(tmp_path / "trial")
+    monkeypatch.setattr(os, "environ", {})
+    monkeypatch.setattr(handover, "_by_access_time", lambda path: None)
+    with handover.handed_over(Conversation(SimpleNamespace(session="s", history=HISTORY, input=None))) as require_read:
+        with pytest.raises(Failing, match="never read it"):
+            require_read()
+        subprocess.run(["cat", os.environ["GOLDGATE_HISTORY"]], check=True, env={})
+        require_read()
 
 
 @pytest.mark.parametrize(
