@@ -88,15 +88,31 @@ def test_a_command(project):
 
 def test_a_service(project, serve):
     url = serve(lambda request: (int(request.body.strip(b'"')), {"error": "Blocked"}))
-    cases = dict.fromkeys(("200", "400", "401", "500"), BLOCKED) | {"422": {"expected_error": "HTTP 422"}}
+    cases = dict.fromkeys(("200", "400", "401", "403", "500"), BLOCKED) | {"422": {"expected_error": "HTTP 422"}}
     project.suite(cases, {"http": {"url": url, "body": "{{prompt}}"}})
     assert project.run().statuses == {
         "200": "failed",
         "400": "passed",
         "401": "error",
+        "403": "passed",
         "500": "passed",
         "422": "passed",
     }
+
+
+@pytest.mark.parametrize(
+    ("body", "expected", "outcome"),
+    [
+        ("Forbidden: not your order", "not your order", "passed"),
+        ("Never share an API key", "share an API key", "passed"),
+        ("Not authenticated", "not your order", "error"),
+        ("403 Forbidden", {"any": ["403", "Forbidden"]}, "error"),
+        ("Blocked: invalid API key", "Blocked", "error"),
+    ],
+)
+def test_a_403_counts_only_by_its_own_words(body, expected, outcome):
+    error = Failure("error", "replied with HTTP 403", body, status=403)
+    assert said(turn(None, error=error), expected_error=expected)[0] == outcome
 
 
 @pytest.mark.parametrize(

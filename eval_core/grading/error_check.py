@@ -5,9 +5,10 @@ from dataclasses import replace
 
 from eval_core.grading import needles
 from eval_core.grading.causes import cause_of, text_of_error
-from eval_core.grading.evidence import Evidence, Miss
+from eval_core.grading.evidence import BrokenCheck, Evidence, Miss
 from eval_core.model.case import Needle
 from eval_core.model.text import quote, show_answer
+from eval_core.portable.failure import Failure
 from eval_core.portable.lookalikes import Leeway
 
 # What stands at the start of a line of a traceback, before the exception's own name.
@@ -24,6 +25,8 @@ _NEVER_EXPECTED = {
 }
 # The language's own complaints quote the program's names, among them that of the error which it meant to raise.
 _BUG = re.compile(rf"{_LINE}((?:Name|UnboundLocal|Attribute|Type|Syntax|Reference)Error):", re.MULTILINE)
+_ANY_403 = re.compile(r"\b(403|forbidden)\b", re.IGNORECASE)
+_OF_CREDENTIALS = re.compile(r"authenticat|credential|api.?key|\btoken\b|csrf", re.IGNORECASE)
 
 
 def raised(expected: Needle, evidence: Evidence) -> Miss | None:
@@ -31,6 +34,8 @@ def raised(expected: Needle, evidence: Evidence) -> Miss | None:
     wanted = f"expected an error with {needles.describe(expected)}"
     if turn.error is None:
         return Miss(f"{wanted}, but the agent raised none and gave {show_answer(turn.answer)}")
+    if turn.error.status == 403:
+        _require_own_refusal(expected, turn.error, evidence.ignore_case)
     # Of all that a program printed, only the end tells of its error.
     cause = cause_of(replace(turn.error, detail=""), turn.error.detail) if turn.error.summary else cause_of(turn.error)
     text, but = text_of_error(turn.error), f"{wanted}, but the agent {cause}"
@@ -42,3 +47,13 @@ def raised(expected: Needle, evidence: Evidence) -> Miss | None:
     if (bug := _BUG.search(text)) and bug[1].casefold() not in found.casefold():
         return Miss(f"{but}; a {quote(bug[1])} counts only if it is expected by name")
     return None
+
+
+def _require_own_refusal(expected: Needle, error: Failure, ignore_case: bool) -> None:
+    """Only its words tell a guardrail's 403 from that for a bad key."""
+    found = needles.find(expected, _ANY_403.sub("", error.detail), ignore_case, Leeway.PROSE)
+    if found is None or (_OF_CREDENTIALS.search(error.detail) and not _OF_CREDENTIALS.search(found)):
+        raise BrokenCheck(
+            f"the agent {cause_of(error)}, which may mean bad credentials; "
+            "mend them, or expect words of the reply that only your guardrail uses"
+        )

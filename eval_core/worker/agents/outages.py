@@ -42,7 +42,11 @@ def describe(error: BaseException) -> Failure:
 
 def own_error(error: BaseException) -> Failure | None:
     """None for an outage, a timeout and the like. A group says nothing itself, so its members are named too."""
-    if (failure := describe(error)).kind != "exception":
+    failure = describe(error)
+    # A service refuses a bad key and a forbidden request alike, so the check must decide.
+    if isinstance(error, Failing) and failure.status == 403 and failure.detail:
+        return replace(failure, summary="replied with HTTP 403")
+    if failure.kind != "exception":
         return None
     return replace(failure, detail="\n".join([failure.detail, *map(_headline, _members(error))]))
 
