@@ -60,6 +60,7 @@ def read(text, agent=SERVICE):
 CHAT = [chunk(reasoning_content="Hmm."), chunk(content="A vou"), chunk(content="cher."), chunk("stop")]
 TEXT = [ui("text-start", id="0"), ui("text-delta", id="0", delta="A vou"), ui("text-delta", id="0", delta="cher.")]
 TOKENS = [{"token": "A "}, {"token": "vou"}, {"token": "cher."}]
+AS_MESSAGES = [{"role": "assistant", "content": text, "tool_calls": None} for text in ("A vou", "cher.")]
 SO_FAR = [{"text": "A"}, {"text": "A vou"}, {"text": "A voucher."}]
 PIECES = [adk("A vou", partial=True), adk("cher.", partial=True)]
 MESSAGE = {"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": "A voucher."}]}
@@ -123,6 +124,9 @@ UNJUDGED = {
     "unknown lines": (lines({"t": "A vou"}, {"t": "cher"}), SERVICE, "not known"),
     "unknown, printed": (lines(*TOKENS), COMMAND, "not known"),
     "unknown, deep down": (lines({"x": {"t": "A"}}, {"x": {"t": " vou"}}, {"x": {"t": "cher"}}), COMMAND, "not known"),
+    "plain text": (sse("A", " vou", "cher."), SERVICE, "`{delta: data}`"),
+    "pieces as messages": (sse(*AS_MESSAGES), SERVICE, "may be pieces of one"),
+    "pieces as messages, printed": (lines(*AS_MESSAGES), COMMAND, "may be pieces of one"),
     "a strange event": (sse(*TEXT, ui("hologram"), ui("finish")), SERVICE, "`hologram`"),
     "a strange chunk": (sse(*CHAT, {"extra": "x"}), SERVICE, "`extra`"),
     "a broken event": (sse(TOKENS[0], '{"token": "vou', TOKENS[2]), paths(delta="token"), "not whole JSON"),
@@ -179,6 +183,10 @@ def test_an_error_inside(event, kind):
         failure = read(sse(*start, event, "[DONE]"), agent)
         assert failure.kind == kind
         assert "sk-12" not in failure.detail
+
+
+def test_another_speaker_starts_another_message():
+    assert read(sse(AS_MESSAGES[0], AS_MESSAGES[1] | {"name": "b"})).output == "cher."
 
 
 def test_all_that_the_user_saw_is_the_answer():

@@ -7,8 +7,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from eval_core.portable.shapes.entries import is_conversation
-from eval_core.portable.shapes.fields import MISSHAPEN, get, has, items, named
+from eval_core.portable.shapes.fields import MISSHAPEN, get, has, items, named, word
 from eval_core.portable.shapes.returned import read_output, read_result
+from eval_core.portable.shapes.signs import CALL, find_sign
 from eval_core.portable.shapes.transcript import Reply
 from eval_core.portable.streams.by_paths import read_by_paths
 from eval_core.portable.streams.provider_stream import provider_of, read_provider
@@ -65,6 +66,11 @@ def _read_unlabelled(
     is_printed = stream.framing == "lines" and not (http and text.lstrip().startswith("{"))
     if is_printed and not is_conversation(chunks) and not _has_pieces(chunks):
         return None
+    if "output" not in http and any(map(_may_go_on, chunks, chunks[1:])):
+        _require_readable(stream)
+        raise unassembled(
+            "its messages may be pieces of one; name their text as `delta` or `message` in `agent.stream`"
+        )
     if is_printed and not stream.is_cut and not _is_unfinished(chunks[-1]):
         reply = read_output(text, since_prompt)
         if reply.output != text.rstrip("\r\n"):
@@ -81,6 +87,8 @@ def _read_unlabelled(
         if _is_unfinished(chunks[-1]):
             raise cut_off()
         return read_result(chunks, since_prompt)
+    if chunks and all(isinstance(chunk, str) for chunk in chunks):
+        raise unassembled("its events are plain text; if they are its pieces, set `agent.stream` to `{delta: data}`")
     example = f"; it has {named('an event', chunks[0])}" if chunks else ""
     raise unassembled(f"its format is not known{example}; say where its text is in `agent.stream`")
 
@@ -128,6 +136,13 @@ def _texts_in(row: dict[str, Any]) -> Iterator[tuple[str, str]]:
             yield from _texts_in(value)
         elif isinstance(value, str):
             yield key, value
+
+
+def _may_go_on(earlier: Any, later: Any) -> bool:
+    """Services label each piece as the assistant's message, and the last one alone would then be the answer."""
+    is_speech = word(later, "role", "type") in ("assistant", "ai", "model") and bool(get(later, "content", "parts"))
+    is_alike = all(get(earlier, key) == get(later, key) for key in ("role", "type", "name", "id"))
+    return is_speech and is_alike and not find_sign([earlier, later], (CALL,))
 
 
 def _is_unfinished(last: Any) -> bool:
