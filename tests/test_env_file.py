@@ -5,7 +5,9 @@ import os
 import pytest
 
 from eval_core.errors import UsageError
-from eval_core.model.suite import Agent, Suite
+from eval_core.llm import chat
+from eval_core.model.suite import Agent, Judge, Suite
+from eval_core.portable.failure import Failing
 from eval_core.project.env_file import variables_of, with_variables
 from eval_core.project.environment import Environment
 
@@ -71,17 +73,27 @@ def test_the_base_commit_is_led_to_its_own_files(tmp_path):
     assert loaded(copy, name="../shared", moved=(str(checkout), str(copy))) == {"PROMPTS": f"{copy}/prompts"}
 
 
-def test_a_service_gets_it_and_the_judge_does_not(project, serve):
+def test_a_service_and_the_judge_get_it(project, serve):
     asked = []
     url = serve(lambda request: (200, f"ok {request.headers['X-Auth']}"))
-    judge = serve(lambda request: asked.append(request.headers.get("Authorization")) or (400, "no"))
+    judge = serve(lambda request: asked.append(request.headers.get("Authorization")) or (400, f"no {KEY}"))
     project.write("settings/local", f"SHOP={url}\nLOGIN=open-sesame\nOPENAI_API_KEY={KEY}\n")
     agent = {"http": {"url": "${SHOP}", "headers": {"X-Auth": "${LOGIN}"}}, "env_file": "settings/local"}
     cases = {"a": {"expected_output": "ok open-sesame"}, "b": {"judge": "It is kind."}}
     project.suite(cases, agent, judge={"model": "m", "base_url": judge})
     result = project.run()
-    assert (result.statuses["a"], set(asked)) == ("passed", {None})
-    assert "open-sesame" not in "".join(result.files.values())
+    assert (result.statuses["a"], set(asked)) == ("passed", {f"Bearer {KEY}"})
+    assert not any(secret in "".join(result.files.values()) for secret in ("open-sesame", KEY))
+
+
+def test_it_neither_replaces_the_judges_key_nor_says_where_a_key_goes(monkeypatch):
+    in_file = {"OPENAI_API_KEY": "filed", "OPENAI_BASE_URL": "http://localhost/v1"}
+    monkeypatch.delenv("OPENAI_BASE_URL", raising=False)
+    monkeypatch.setenv("OPENAI_API_KEY", "exported")
+    assert chat._address_and_key(Judge("m"), in_file) == (chat.DEFAULT_BASE_URL, "exported")
+    monkeypatch.delenv("OPENAI_API_KEY")
+    with pytest.raises(Failing, match="put its address in"):
+        chat._address_and_key(Judge("m"), in_file)
 
 
 def test_both_commits_get_it_and_their_model_calls_are_seen(project, serve):

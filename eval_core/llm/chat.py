@@ -3,6 +3,7 @@
 import asyncio
 import os
 import threading
+from collections.abc import Mapping
 from concurrent.futures import Future
 from weakref import WeakSet
 
@@ -18,18 +19,19 @@ from eval_core.portable.refusals import Refusal, from_refusal, is_throttle
 TIMEOUT_SECONDS = 120
 BACKOFF_SECONDS = (0, 1, 2)
 
+_NONE: Mapping[str, str] = {}
 _RECONNECT = Retry(total=3, read=0, backoff_factor=0.5, allowed_methods=None, respect_retry_after_header=False)
 # Waiting as asked did not help with these, so later requests do not wait until one gets through.
 _HOPELESS: WeakSet[Pace] = WeakSet()
 
 
-async def ask(model: Judge, messages: list[dict[str, str]]) -> requests.Response:
+async def ask(model: Judge, messages: list[dict[str, str]], in_file: Mapping[str, str] = _NONE) -> requests.Response:
     """Neither `temperature` nor `response_format` is sent, since many models refuse them."""
-    base_url = model.base_url or os.environ.get("OPENAI_BASE_URL") or DEFAULT_BASE_URL
+    base_url, key = _address_and_key(model, in_file)
     body = {"model": model.model, "messages": messages}
     pace = pace_for(base_url, model.model)
     for backoff in (*BACKOFF_SECONDS, None):
-        response = await pace.send(lambda: _post_aside(base_url, model, body), _throttle_in)
+        response = await pace.send(lambda: _post_aside(base_url, model, key, body), _throttle_in)
         if (outage := _outage_in(response)) is None:
             _HOPELESS.discard(pace)
             break
@@ -43,9 +45,21 @@ async def ask(model: Judge, messages: list[dict[str, str]]) -> requests.Response
     return response
 
 
+def _address_and_key(model: Judge, in_file: Mapping[str, str]) -> tuple[str, str]:
+    """`agent.env_file` may hold the key. It never says where to send one, or a change could pick its judge."""
+    base_url = model.base_url or os.environ.get("OPENAI_BASE_URL")
+    exported, filed = (variables.get(model.api_key_env, "").strip() for variables in (os.environ, in_file))
+    other_url = in_file.get("OPENAI_BASE_URL", "").rstrip("/") not in ("", DEFAULT_BASE_URL)
+    if other_url and not (base_url or exported):
+        cause = "does not take `OPENAI_BASE_URL` from `agent.env_file`"
+        raise Failing("error", f"{cause}; put its address in `judge.base_url`")
+    return base_url or DEFAULT_BASE_URL, exported or filed
+
+
 def content_of(response: requests.Response, key_variable: str) -> str:
     if (status := response.status_code) >= 300:
-        lacks_key = status in (401, 403) and not os.environ.get(key_variable, "").strip()
+        sent = (response.history or [response])[0].request.headers
+        lacks_key = status in (401, 403) and "Authorization" not in sent and "api-key" not in sent
         summary = f"answered HTTP {status}" + f", and `{key_variable}` is not set" * lacks_key
         raise Failing("outage" if _outage_in(response) else "error", summary, response.text, status=status)
     try:
@@ -70,14 +84,13 @@ def _throttle_in(response: requests.Response) -> Failure | None:
     return failure if (failure := _outage_in(response)) and is_throttle(failure) else None
 
 
-def _post_aside(base_url: str, model: Judge, body: object) -> asyncio.Future[requests.Response]:
+def _post_aside(base_url: str, model: Judge, key: str, body: object) -> asyncio.Future[requests.Response]:
     """On a daemon thread, since an executor's would hold up Ctrl-C."""
     future: Future[requests.Response] = Future()
 
     def work() -> None:
         if future.set_running_or_notify_cancel():
             try:
-                key = os.environ.get(model.api_key_env, "").strip()
                 future.set_result(_post(endpoint_of(base_url, model.model, key), body))
             except Exception as error:
                 is_down = isinstance(error, requests.ConnectionError | requests.Timeout)

@@ -17,7 +17,7 @@ from eval_core.grading.grade import grade, rubrics_to_ask
 from eval_core.model.case import Case, Rubric
 from eval_core.model.model_call import ModelCall
 from eval_core.model.run import CaseRun, Run
-from eval_core.model.suite import Judge, Suite
+from eval_core.model.suite import Judge
 from eval_core.model.text import as_json, as_text, printable
 from eval_core.model.trace import Ruling, Trace
 from eval_core.model.trial import Purpose, Trial
@@ -25,6 +25,7 @@ from eval_core.portable.failure import Failing
 from eval_core.portable.refusals import is_throttle
 from eval_core.project.workspace_files import workspace_hint
 from eval_core.render.excerpts import brief, figures_of
+from eval_core.runner.tracer import Tracer
 from eval_core.store.redaction import Redactor
 from eval_core.store.traces import Given, Spool
 from eval_core.suite.fingerprints import agent_fingerprint, digest, judge_question
@@ -56,11 +57,10 @@ def _met_outage(trace: Trace) -> bool:
 
 
 class Examiner:
-    def __init__(
-        self, suite: Suite, workspace: dict[str, str | None], file_digests: dict[str, str], redact: Redactor
-    ) -> None:
-        self._suite = suite
-        self._workspace = workspace
+    def __init__(self, tracer: Tracer, file_digests: dict[str, str], redact: Redactor) -> None:
+        suite = self._suite = tracer.suite
+        workspace = self._workspace = tracer.briefing.workspace
+        self._in_env_file = tracer.in_env_file
         self._redact = redact
         self._agent_digest = agent_fingerprint(suite)
         self._workspace_digest = digest({name: file_digests.get(name) for name in workspace})
@@ -117,7 +117,7 @@ class Examiner:
         async def rule(index: int, rubric: Rubric) -> Ruling:
             question = judge_question(model, rubric.wording)
             try:
-                response = await chat.ask(model, dossier.messages_for(rubric))
+                response = await chat.ask(model, dossier.messages_for(rubric), self._in_env_file)
                 calls.append(self._call_of(model, response))
                 passes, reason = dossier.ruling_in(chat.content_of(response, model.api_key_env), rubric)
             except Failing as failing:

@@ -102,7 +102,7 @@ class _Regrader:
         workspace = self._tracer.briefing.workspace
         self._fixtures = Fixtures(job.suite, workspace, {})
         self._tools = list(saved.tools.tracked) if saved.tools else []
-        self.examiner = Examiner(job.suite, workspace, self._fixtures.digests, self.redact)
+        self.examiner = Examiner(self._tracer, self._fixtures.digests, self.redact)
         self._newly_accepted = {entry.what for entry in job.suite.accept if entry not in saved.accept}
         # A base that was never asked cannot be asked now, and the records must do.
         self._had_base = saved.had_base and any(case.audit or case.control for case in saved.cases)

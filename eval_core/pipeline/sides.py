@@ -73,7 +73,7 @@ class Side:
             tracer.validators, tracer.tools, Fixtures(suite, tracer.briefing.workspace, tracer.validators)
         )
         self.cases = {case.name: case for case in suite.cases}
-        self.examiner = Examiner(suite, tracer.briefing.workspace, self._loaded.fixtures.digests, shared.redact)
+        self.examiner = Examiner(tracer, self._loaded.fixtures.digests, shared.redact)
         self.is_timed = any(checks.max_seconds for case in suite.cases for checks in case.all_checks)
         self.routes: set[str] = set()
         self._has_bans = any(checks.forbidden_tools for case in suite.cases for checks in case.all_checks)

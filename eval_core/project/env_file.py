@@ -1,4 +1,4 @@
-"""The variables of `agent.env_file`. They are for the project's code alone, and never enter our own environment."""
+"""The variables of `agent.env_file`. They never enter our own environment."""
 
 import io
 import os

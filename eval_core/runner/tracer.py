@@ -51,8 +51,9 @@ class Tracer:
         keys: Iterable[str] = (),
     ) -> None:
         self.suite = suite
-        redact.learn(in_file := env_file.variables_of(suite, environment))
-        environment = env_file.with_variables(environment, in_file)
+        self.in_env_file = env_file.variables_of(suite, environment)
+        redact.learn(self.in_env_file)
+        environment = env_file.with_variables(environment, self.in_env_file)
         self.briefing = briefing_for(suite, environment, with_agent)
         proxy, self._why_unobserved = open_proxy(suite, environment, keys) if with_agent else (None, "")
         self.pool = Pool(suite, environment, self.briefing, spare, proxy)
