@@ -71,7 +71,8 @@ def test_a_variable_that_leads_into_the_checkout(project, site):
 
 
 def test_the_bases_uv_leaves_a_shared_environment_alone(project, site):
-    project.suite(ok_cases(2), {"command": '[ "$(cat)" = c1 ] || [ "$UV_NO_SYNC" ] && echo ok || echo no'})
+    command = '[ "$(cat)" = c1 ] || [ "$UV_NO_SYNC" ] && echo ok || echo no'
+    project.suite(ok_cases(2), {"command": command, "directory": "empty"})
     project.commit()
     shared = {"UV_PROJECT_ENVIRONMENT": str(project.root / ".venv")}
     assert project.run("--against", "main", env=shared).reasons == REGRESSED

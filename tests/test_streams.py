@@ -12,6 +12,7 @@ from eval_core.portable.http_body import body_of
 from eval_core.portable.streams.assembly import read_stream
 from eval_core.suite.load import load_suite
 from tests.conftest import OK, ROOT
+from tests.judging import said, turn
 
 SERVICE, COMMAND = {"http": {"url": "-"}}, {"command": "-"}
 RECORDED = ROOT / "tests/fixtures/streams"
@@ -183,6 +184,22 @@ def test_an_error_inside(event, kind):
         failure = read(sse(*start, event, "[DONE]"), agent)
         assert failure.kind == kind
         assert "sk-12" not in failure.detail
+
+
+@pytest.mark.parametrize(
+    ("answer", "outcome"),
+    [
+        (lines({"t": "A vou"}, {"t": "cher."}), "error"),
+        (lines({"t": ["优"]}, {"t": ["惠券"]}), "error"),
+        ("starting\n" + lines("A vou", "cher."), "error"),
+        ("".join(json.dumps(row, indent=1) + "\n" for row in TOKENS), "error"),
+        (lines({"zip": "123"}, {"zip": "456"}), "passed"),
+        (lines({"a": "A vou"}, {"b": "cher."}), "passed"),
+    ],
+    ids=range(6),
+)
+def test_a_ban_is_not_missed_in_lines_that_were_taken_for_text(answer, outcome):
+    assert said(turn(answer), expected_not_contains=["voucher", "优惠券", {"regex": r"\d{6}"}])[0] == outcome
 
 
 def test_another_speaker_starts_another_message():

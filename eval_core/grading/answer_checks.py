@@ -5,7 +5,8 @@ from pathlib import PurePath
 from typing import Any
 
 from eval_core.grading import needles
-from eval_core.grading.evidence import Evidence, Miss, answer_doubt, require_no
+from eval_core.grading.evidence import BrokenCheck, Evidence, Miss, answer_doubt, require_no
+from eval_core.grading.pieces import joined_pieces
 from eval_core.grading.structure import field_at, structured
 from eval_core.grading.wording import mismatch_in_words, unseen_difference
 from eval_core.model.case import FileState, Needle
@@ -51,6 +52,12 @@ def not_contains(banned: tuple[Needle, ...], evidence: Evidence) -> Miss | None:
         return Miss("expected an answer to look through, found none")
     for turn in evidence.turns:
         require_no(answer_doubt(turn))
+        for text in joined_pieces(turn.answer):
+            if held := needles.present(banned, needles.searchable(text), evidence.ignore_case):
+                raise BrokenCheck(
+                    f"the answer is lines of JSON that spell {held} once joined; "
+                    "if they are a stream, say where its text is in `agent.stream`"
+                )
     return None
 
 
