@@ -88,6 +88,8 @@ def _after_passing(report: Report) -> str:
         return "Run the whole suite before you merge."
     if words.slips(report):
         return "Nothing blocks, but read the failed trials of the critical cases before you go ahead."
+    if report.mode == "release":
+        return "Nothing to do: this can be released."
     if report.records:
         return "Nothing to do: later runs can be compared with this one."
     if report.baseline or report.introduces_suite:

@@ -65,6 +65,7 @@ def said_in_each_format(report):
     {
         "clean": (run(*passing(2)), ["this change can be merged"]),
         "recorded": (recording(*passing(2)), ["later runs can be compared"]),
+        "a release": (run(case(GOOD, "111111"), mode="release"), ["can be released"]),
         "no baseline": (run(case(None, "1"), baseline=None), ["record a baseline"]),
         "partial": (run(*passing(2), partial=True), ["Run the whole suite"]),
         "a shard": (run(*passing(2), **SHARD), ["merge them all"]),

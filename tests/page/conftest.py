@@ -35,7 +35,9 @@ def browser_tab():
         assert not os.environ.get("CI"), "CI must install Chromium"
         pytest.skip("Chromium is not on the PATH")
     with sync_playwright() as playwright:
-        tab, trouble = playwright.chromium.launch(executable_path=chromium).new_page(), []
+        # Drawing through an emulated GPU would take much of the tests' time.
+        browser = playwright.chromium.launch(executable_path=chromium, args=["--disable-gpu"])
+        tab, trouble = browser.new_page(), []
         tab.on("pageerror", lambda error: trouble.append(error))
         tab.on("console", lambda message: trouble.append(message.text))
         tab.on("request", lambda request: request.url.startswith("file:") or trouble.append(request.url))
