@@ -50,7 +50,7 @@ outputs:
   regressed:
     description: The number of cases that regressed.
   completion-rate:
-    description: The pass rate, from 0 to 1.
+    description: The pass rate, from 0 to 1, or empty if no case was judged.
   report:
     description: The path of report.json, relative to the workspace.
   junit:
