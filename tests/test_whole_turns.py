@@ -42,6 +42,16 @@ def pydantic_run(history, new, **fields):
     return Obj(all_messages=lambda: [*history, *new], new_messages=lambda: new, **fields)
 
 
+def test_usage_that_is_already_a_value_is_not_called():
+    class Usage:
+        requests = 1
+
+        def __call__(self):
+            raise DeprecationWarning
+
+    assert read_result(pydantic_run([], [response()], output="two", usage=Usage()))[0] == "two"
+
+
 @pytest.mark.parametrize("result", [[REPLY], {"messages": [REPLY]}, [{"type": "reasoning"}, RESPONSES_ITEMS[2]]])
 def test_a_last_reply_in_a_container_shows_no_calls(result):
     assert read_result(result)[:2] == ("two", None)

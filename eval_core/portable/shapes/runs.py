@@ -109,7 +109,8 @@ def _read_pydantic_ai_messages(result: Any, transcript: Transcript) -> Sequence[
     turn = [*_earlier_in_turn(everything[: len(everything) - len(new)], new, transcript), *new]
     read_entries(turn, transcript)
     usage = get(result, "usage")
-    usage = usage() if callable(usage) else usage  # a method before version 2
+    if callable(usage) and not hasattr(usage, "requests"):  # once a method; for a while both, with a warning if called
+        usage = usage()
     requests, calls = get(usage, "requests") or 0, get(usage, "tool_calls") or 0
     # The count is the last run's, unless the turn's runs share one.
     lacks_replies = requests > len(_replies(new)) and requests != len(_replies(turn))
