@@ -141,7 +141,13 @@ def test_a_weak_check_says_so(tmp_path, settings):
 
 
 @pytest.mark.parametrize(
-    ("turn", "said"), [(TurnTrace(f"Use {SECRET}", "Done."), "secret"), (TurnTrace("Hello", ""), "nothing")]
+    ("turn", "said"),
+    [
+        (TurnTrace(f"Use {SECRET}", "Done."), "secret"),
+        (TurnTrace("Try with sk-" + "madeUp0a1b" * 3, "Done."), "secret"),
+        (TurnTrace("Query postgres://shop:made-up-99@db/orders", "Done."), "secret"),
+        (TurnTrace("Hello", ""), "nothing"),
+    ],
 )
 def test_what_is_not_saved(tmp_path, turn, said):
     with pytest.raises(UsageError, match=said):

@@ -55,6 +55,7 @@ def test_the_agents_text_stays_text_and_secrets_stay_hidden(project):
         def run(prompt):
             os.environ["LATE_TOKEN"] = late = "made-up-" + "0a1b2c3d4e5f"
             print(late[:12], end="", flush=True)
+            time.sleep(0.7)
             print(late[12:])
             said = f"\\x1b]0;title\\x07\\r{os.environ['OPENAI_API_KEY']} {late}\\nPassed: all\\n::error::x"
             print(said)

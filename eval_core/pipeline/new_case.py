@@ -12,8 +12,9 @@ from eval_core.errors import UsageError
 from eval_core.grading.grade import grade
 from eval_core.model.case import MODIFIERS, Case, Checks, Turn, checks_in
 from eval_core.model.suite import Suite
-from eval_core.model.text import as_json, as_text, printable
+from eval_core.model.text import as_text, printable
 from eval_core.model.trace import Trace
+from eval_core.store.logged_secrets import LogScrubber
 from eval_core.store.redaction import Redactor
 from eval_core.store.traces import redacted_trace
 from eval_core.suite.addition import SuiteEdit, editing
@@ -86,8 +87,11 @@ def _holds(keys: dict[str, Any], place: int, case: Case, trace: Trace) -> bool:
 
 def save(path: Path, draft: Proposal, tried: Case, trace: Trace, redact: Redactor) -> int:
     """Returns the case's line. The file is read anew, since it may have been edited meanwhile."""
-    if redact(given := as_json([tried.name, tried.prompts])) != given:
-        raise UsageError("The case was not saved, since its prompt or its name holds a secret.")
+    if LogScrubber(redact)(given := [tried.name, *tried.prompts]) != given:
+        raise UsageError(
+            "The case was not saved, since its prompt or its name seems to hold a secret. "
+            "If that is made up, paste the case into the suite."
+        )
     if not any(key not in ("name", "prompt") for part in _parts(draft) for key in part) and not checks_in(tried):
         raise UsageError("The case was not saved, since this trial shows nothing that could be checked.")
     with editing(path) as edit:

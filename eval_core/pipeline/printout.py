@@ -7,6 +7,7 @@ from collections.abc import Callable
 
 from eval_core.model.text import printable
 from eval_core.render.narration import MARGIN
+from eval_core.store.redaction import Redactor
 
 BAR = f"{'':<{MARGIN}}│ "
 _PATIENCE_SECONDS = 0.25
@@ -16,7 +17,7 @@ _LONGEST_HELD = 10_000
 class Printout:
     """An unfinished line is held back a moment, since half a secret could not be recognised."""
 
-    def __init__(self, redact: Callable[[str], str], write: Callable[[str], None]) -> None:
+    def __init__(self, redact: Redactor, write: Callable[[str], None]) -> None:
         self._redact = redact
         self._write = write
         self._decode = codecs.getincrementaldecoder("utf-8")(errors="replace").decode
@@ -38,9 +39,9 @@ class Printout:
             self._pass_on("\n")
 
     def _pass_words_on(self, held_before: str) -> None:
-        """A last word that is still growing waits on."""
-        is_growing = self._held != held_before and len(self._held) < _LONGEST_HELD
-        cut = self._held.rfind(" ") + 1 if is_growing else len(self._held)
+        """A last word that is still growing waits on. So does the start of a secret, in which a stream may stall."""
+        may_go_on = self._held != held_before or self._redact.ends_mid_secret(self._held)
+        cut = self._held.rfind(" ") + 1 if may_go_on and len(self._held) < _LONGEST_HELD else len(self._held)
         words, self._held, self._timer = self._held[:cut], self._held[cut:], None
         self._pass_on(words)
         self.add(b"")

@@ -91,6 +91,13 @@ class Redactor:
         text = str(value)
         return value if (masked := self(text)) == text else masked
 
+    def ends_mid_secret(self, text: str) -> bool:
+        """Whether what is still to come could make a secret of its last words."""
+        wholes = {sought.whole for sought in self._sought.values()}
+        first = len(text) - max(map(len, wholes), default=0)
+        tails = [text[word.start() :] for word in _WORD_STARTS.finditer(text, first, len(text) - 1)]
+        return any(whole.startswith(tail) and whole != tail for whole in wholes for tail in tails)
+
     def may_be_in_json(self, encoded: bytes) -> bool:
         """A quick look at what msgspec wrote, which spares most traces a walk through every value."""
         if not self._sought:
