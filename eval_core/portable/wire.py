@@ -199,6 +199,10 @@ class Lingering(NamedTuple):
     for_good: bool
 
 
+class LeftRunning(NamedTuple):
+    """A turn left work running. That says nothing about its trial, but no later trial may share the host with it."""
+
+
 class Dialled(NamedTuple):
     """The project's code made a connection that is not to the proxy."""
 
@@ -241,6 +245,6 @@ class HostEnded(NamedTuple):
 HostRequest = Union[Probe, Begin, TakeTurn, Validate, NoteImports, ListImports]
 CallNews = Union[CallBegan, CallRenamed, CallEnded, CallSpotted]
 Answer = Union[Probed, Begun, TurnTaken, Validated, Imports, Failed]
-Happening = Union[CallNews, Refused, Lingering, Dialled, VariableSet]
+Happening = Union[CallNews, Refused, Lingering, LeftRunning, Dialled, VariableSet]
 ToWorker = Union[Briefing, Route, Preload, HostRequest]
 FromWorker = Union[Answer, Happening, Born, Ready, Preloaded, HostEnded]

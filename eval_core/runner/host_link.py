@@ -42,7 +42,7 @@ class HostLink:
         self._breakdown: Failure | None = None
         self._timer: asyncio.TimerHandle | None = None
         self._deadline = self._limit = self._held = 0.0
-        self._is_lingering = self.has_stragglers = False
+        self._is_lingering = self.has_stragglers = self.has_leftovers = False
         self._ended: asyncio.Future[None] = self._loop.create_future()
         self.calls: list[wire.CallNews] = []
         self.variables: list[wire.VariableSet] = []
@@ -212,6 +212,8 @@ class HostLink:
             case wire.Lingering():
                 self._is_lingering = True
                 self.has_stragglers |= message.for_good
+            case wire.LeftRunning():
+                self.has_leftovers = True
             case wire.VariableSet():
                 self.variables.append(message)
             case wire.Dialled():

@@ -184,7 +184,7 @@ class Slot:
         return self._host
 
     async def release(self) -> None:
-        if not (self._pool.reuses and self._host and self._host.is_usable):
+        if not (self._pool.reuses and self._host and self._host.is_usable and not self._host.has_leftovers):
             await self.retire_host()
 
     async def _new_host(self) -> HostLink:

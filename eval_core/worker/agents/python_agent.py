@@ -73,10 +73,10 @@ def _beside_tracking(reply: Reply) -> Reply:
 
 
 def _load_with_tools(briefing: Briefing) -> Toolbox:
-    from eval_core.worker.tools import children
+    from eval_core.worker.tools import children, starters
     from eval_core.worker.tools.toolbox import Orders, Toolbox
 
-    reference, processes = briefing.agent["tools"], children.started()
+    reference, processes = briefing.agent["tools"], starters.processes()
     # The function comes first, so that modules are imported in the order that the project expects.
     resolve_function(briefing.agent["python"])
     toolbox = Toolbox(reference, resolve(reference))

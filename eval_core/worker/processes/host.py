@@ -136,7 +136,8 @@ class Host:
             os.chdir(self._workspace.path)
         # Before the agent's first import where it can be, since a module may open what the setup makes.
         if setup := self._briefing.agent.get("setup"):
-            with self._libraries.around_setup():
+            toolbox = self._agent and self._agent.toolbox
+            with self._libraries.around_setup(), toolbox.unmocked() if toolbox else contextlib.nullcontext():
                 try:
                     call_with(resolve_function(setup), (), {"workspace": Path(self._workspace.path), "case": case})
                 except Exception as error:
@@ -173,13 +174,22 @@ class Host:
 
         return Stragglers(None)
 
+    def _reporting_leftovers(self) -> contextlib.AbstractContextManager[None]:
+        """Without the proxy or tracked tools, late work changes nothing that a trial records."""
+        agent = self._briefing.agent
+        if not (agent.get("isolation") == "reuse" and "python" in agent and (self._briefing.proxy or self._watch)):
+            return contextlib.nullcontext()
+        from eval_core.worker.tools.leftovers import reporting_leftovers
+
+        return reporting_leftovers(self._channel)
+
     def _take_turn(self, request: wire.TakeTurn) -> wire.TurnTaken | None:
         if self._agent is None or (conversation := self._conversation) is None:
             return None  # it was sent along with a `Begin` that failed
         ToolCallTracker.observer = self._stream
         self._stream.start_turn()
         stragglers = self._stragglers() if self._relies_on_capture else None
-        with self._watch.turn() if self._watch else contextlib.nullcontext():
+        with self._reporting_leftovers(), self._watch.turn() if self._watch else contextlib.nullcontext():
             self._stopwatch.start()
             reply, error = _reply_or_error(self._agent, request, conversation)
             seconds = self._stopwatch.read()

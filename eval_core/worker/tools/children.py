@@ -20,7 +20,7 @@ from typing import Any
 from eval_core.portable.failure import Failing
 from eval_core.worker.installed import is_library_file
 from eval_core.worker.references import resolve
-from eval_core.worker.tools import copies
+from eval_core.worker.tools import copies, starters
 from eval_core.worker.tools.redirects import NOT_IMPORTED
 from eval_core.worker.tools.stream import outcome, recorded
 from eval_core.worker.tools.toolbox import Orders, Toolbox, refuse
@@ -53,14 +53,8 @@ def lead_python_here(variables: MutableMapping[str, str] = os.environ) -> None:
         variables["PYTHONPATH"] = os.pathsep.join(filter(None, [_STARTUP, path]))
 
 
-def started() -> set[Any]:
-    """Managers run none of the agent's work."""
-    module = sys.modules.get("multiprocessing")
-    return {child for child in module.active_children() if "Manager" not in child.name} if module else set()
-
-
 def refuse_early_starters(before_loading: set[Any]) -> None:
-    if any(child not in before_loading or "PoolWorker" in child.name for child in started()):
+    if any(child not in before_loading or "PoolWorker" in child.name for child in starters.processes()):
         raise Failing(
             "mistake",
             "the agent starts processes as it is imported, so agent.tools cannot be tracked or mocked in them. "

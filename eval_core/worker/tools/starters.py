@@ -1,9 +1,10 @@
-"""Noting the threads, tasks and pool jobs that the project's own code starts. Their frames may all be a library's."""
+"""Noting the threads, tasks, jobs and programs that the project's code starts. Their frames may all be a library's."""
 
 from __future__ import annotations
 
 import functools
 import importlib
+import subprocess
 import sys
 import threading
 import weakref
@@ -14,6 +15,7 @@ from eval_core.worker.tools.reach import is_project_file
 
 threads_and_tasks: weakref.WeakSet[Any] = weakref.WeakSet()
 jobs: dict[Any, list[Any]] = {}  # each unfinished future, with its function and arguments
+_programs: list[subprocess.Popen[Any]] = []
 
 
 def take_note() -> None:
@@ -23,6 +25,19 @@ def take_note() -> None:
         _wrap(sys.modules["asyncio"].BaseEventLoop, "create_task")
     if "concurrent.futures" in sys.modules:
         _wrap(importlib.import_module("concurrent.futures.thread").ThreadPoolExecutor, "submit")
+
+
+def processes() -> set[Any]:
+    """Managers run none of the agent's work."""
+    module = sys.modules.get("multiprocessing")
+    return {child for child in module.active_children() if "Manager" not in child.name} if module else set()
+
+
+def new_programs() -> list[subprocess.Popen[Any]]:
+    """The list fills with those that are started from now on."""
+    _wrap(subprocess.Popen, "__init__")
+    _programs.clear()
+    return _programs
 
 
 @functools.cache
@@ -36,6 +51,8 @@ def _wrap(owner: type, method: str) -> None:
             if method == "submit":
                 jobs[started] = [*args, kwargs]
                 started.add_done_callback(jobs.pop)
+            elif method == "__init__":
+                _programs.append(self)
             else:
                 threads_and_tasks.add(self if method == "start" else started)
         return started

@@ -8,12 +8,14 @@ import time
 import traceback
 from collections.abc import Iterator
 from types import FrameType
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from eval_core.worker.references import event_loop
-from eval_core.worker.tools import children, starters
+from eval_core.worker.tools import starters
 from eval_core.worker.tools.reach import frames_of, is_project_file, tools_in_reach
-from eval_core.worker.tools.toolbox import Toolbox
+
+if TYPE_CHECKING:
+    from eval_core.worker.tools.toolbox import Toolbox
 
 _POLL_SECONDS = 0.002
 _GLANCE_OBJECTS = 20_000  # how far to look for a tool in what a library started
@@ -112,7 +114,7 @@ def _busy() -> Iterator[_Work]:
         yield _Work(callback, [callback], is_projects=False)
     for future, call in starters.jobs.copy().items():
         yield _Work(future, call, is_projects=True)
-    for child in children.started():
+    for child in starters.processes():
         if not child.daemon and child.pid not in pooled:
             yield _Work(child, None, is_projects=True)
 

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import inspect
 import sys
-from collections.abc import Mapping, MutableMapping
+import threading
+from collections.abc import Iterator, Mapping, MutableMapping
 from fnmatch import fnmatchcase
 from types import SimpleNamespace
 from typing import Any, Callable, NamedTuple, NoReturn
@@ -70,6 +72,16 @@ class Toolbox:
             if any(orders.guards(layer.name) or layer.name in self.orders().mocks for layer in site.layers):
                 cache.cache_clear()
         self.orders = lambda: orders
+
+    @contextlib.contextmanager
+    def unmocked(self) -> Iterator[None]:
+        """For this thread alone, since another may be a heartbeat that the mocks keep away from production."""
+        orders, thread = self.orders, threading.get_ident()
+        self.orders = lambda: Orders() if threading.get_ident() == thread else orders()
+        try:
+            yield
+        finally:
+            self.orders = orders
 
     def _install(self, anatomy: Anatomy, tool: Any) -> Any:
         """Returns what belongs in the map. A framework's object stays there, since its other parts are needed."""
