@@ -5,7 +5,7 @@ import json
 import pytest
 from msgspec.structs import replace
 
-from eval_core.errors import CannotJudge
+from eval_core.errors import CannotJudge, UsageError
 from eval_core.gate.decide import decide
 from eval_core.model.bill import Basis, bill_of
 from eval_core.model.model_call import ModelCall
@@ -14,14 +14,16 @@ from eval_core.model.text import dollars
 from eval_core.model.trace import Trace
 from eval_core.pipeline.staleness import NeedsRun, require_same_prices
 from eval_core.portable.calls import Gaps, Usage, total_usage
+from eval_core.portable.failure import Failure
 from eval_core.render import cost_words
 from eval_core.render.html import render_html
 from eval_core.render.markdown import render_comment
 from eval_core.render.terminal import render_terminal
 from eval_core.runner.budget import MOST_TRIALS_UNSEEN, Budget
 from eval_core.runner.meter import MOST_NAMES, Meter
+from eval_core.suite.load import load_suite
 from tests.captured import AGENT
-from tests.conftest import listening, ok_cases
+from tests.conftest import OK, listening, ok_cases
 from tests.gate.builders import defined, passing, run, table
 from tests.judging import case_of, said, turn
 
@@ -64,12 +66,25 @@ def report_of(meter, redact=str):
         "more reported": ([calling(CALL, usage=Usage(900))], "error", "more tokens than", Basis.PARTLY_SEEN),
         "a gap": ([calling(CALL, gaps=Gaps(usage="a stream"))], "error", "a stream", Basis.PARTLY_SEEN),
         "a turn unseen": ([calling(CALL), turn()], "error", "no model calls were observed", Basis.PARTLY_SEEN),
+        "a turn said to be free": ([calling(CALL), turn(usage=Usage(0))], "passed", "", Basis.SEEN),
+        "but with a gap": (
+            [calling(CALL), turn(usage=Usage(0), gaps=Gaps(usage="a stream"))],
+            "error",
+            "no model calls",
+            Basis.PARTLY_SEEN,
+        ),
+        "but it raised": (
+            [calling(CALL), turn(usage=Usage(0), error=Failure("exception", detail="No"))],
+            "error",
+            "no model calls",
+            Basis.SEEN,
+        ),
         "only reported": ([REPORTING], "error", "no model calls were observed", Basis.REPORTED),
         "partly reported": ([REPORTING, turn()], "error", "no model calls", Basis.PARTLY_REPORTED),
     },
 )
 def test_max_cost_and_the_bill(turns, outcome, words, basis):
-    found, message = said(*turns, max_cost=0.3)
+    found, message = said(*turns, max_cost=0.3, **({"expected_error": "No"} if turns[-1].error else {}))
     assert (found, words in message, bill_of(turns).basis) == (outcome, True, basis)
 
 
@@ -92,6 +107,7 @@ def test_saved_costs_do_not_stand_in_for_other_prices():
     {
         "known": ([calling(CALL, REFUSED), calling(CALL)], "This run cost $0.20 in 2 model calls"),
         "a trial unseen": ([calling(CALL), turn()], "This run cost at least $0.10 in 1 model call"),
+        "a free trial": ([calling(CALL), turn(usage=Usage(0))], "This run cost $0.10 in 1 model call"),
         "uncounted": ([calling(CALL, UNCOUNTED)], "This run cost at least $0.10 in 2 model calls"),
         "no counts": ([calling(UNCOUNTED)], "This run made 1 model call, whose cost is not known"),
         "no price": (
@@ -174,6 +190,20 @@ def test_a_dearer_change_is_blocked_against_the_base_commit(project):
     assert (result.code, result.report["base_calls"], result.calls) == (1, 10, 16)
     assert result.report["spending"]["reported_tokens"] == 10 * 100 + 6 * 760
     assert '{what: "cost"' in result.files["comment.md"]
+
+
+def test_a_case_that_needs_no_model_passes_if_the_agent_says_so(project):
+    project.agent("run = lambda p: {'output': 'hi', 'tool_calls': [], 'usage': {'total_tokens': 0}} if p == 'a' else p")
+    project.suite({name: {"max_cost": 0.1} for name in "ab"})
+    assert project.run().statuses == {"a": "passed", "b": "error"}
+
+
+def test_one_accept_entry_never_means_both_a_case_and_the_cost(project):
+    project.suite({"cost": OK})
+    assert load_suite(project.root / "goldgate.yaml").cases[0].name == "cost"
+    project.suite({"cost": OK}, gate={"max_cost_increase": 0})
+    with pytest.raises(UsageError, match="own meaning in `accept`"):
+        load_suite(project.root / "goldgate.yaml")
 
 
 def test_a_cap_that_sees_nothing_is_inconclusive(project):

@@ -1,7 +1,7 @@
 """`max_cost`: the dollars of the model calls that were seen first-hand."""
 
 from eval_core.grading.evidence import Evidence, Miss, require_no
-from eval_core.model.bill import billable, model_of, unseen_tokens
+from eval_core.model.bill import billable, is_free, model_of, unseen_tokens
 from eval_core.model.text import dollars, quote
 from eval_core.model.trace import TurnTrace
 
@@ -19,10 +19,15 @@ def max_cost(most: float, evidence: Evidence) -> Miss | None:
 
 
 def _why_unknown(turn: TurnTrace) -> str:
+    if is_free(turn):
+        return ""
     if turn.unobserved:
         return turn.unobserved
     if not any(call.api for call in turn.model_calls):
-        return "no model calls were observed in a turn; see that `capture` covers the model's host, or use `max_tokens`"
+        return (
+            "no model calls were observed in a turn; see that `capture` covers the model's host, "
+            "or return a `usage` of 0 tokens where no model is needed"
+        )
     for call in billable(turn.model_calls):
         if call.cost is None and call.usage:
             return f"there is no price for {quote(model_of(call))}; add it to `capture.prices`"

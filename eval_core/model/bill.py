@@ -43,6 +43,12 @@ def unseen_tokens(turn: TurnTrace) -> int:
     return max(turn.usage.total_tokens - seen, 0) if turn.usage else 0
 
 
+def is_free(turn: TurnTrace) -> bool:
+    """The agent says that it took no tokens, and nothing says otherwise. One that raised has said nothing."""
+    has_doubt = turn.model_calls or turn.unobserved or turn.error or (turn.gaps and turn.gaps.usage)
+    return turn.usage is not None and not turn.usage.total_tokens and not has_doubt
+
+
 def bill_of(turns: Sequence[TurnTrace]) -> Bill | None:
     """None if no token was counted."""
     if not (tokens := sum([turn.usage.total_tokens for turn in turns if turn.usage])):

@@ -11,7 +11,7 @@ Rate = Annotated[float, Meta(ge=0, le=1)]
 WHOLE_SUITE = "suite"
 GATE = "gate"
 RELEASE = "release"
-# Not among the keywords, which no case may be named: suites may have a case of this name.
+# Not among the keywords, which no case may be named: a suite that does not gate cost may have such a case.
 COST = "cost"
 ACCEPT_KEYWORDS = (WHOLE_SUITE, GATE, RELEASE)
 REASON_TO_FILL_IN = "YOUR REASON"

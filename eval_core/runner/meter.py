@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection
 
-from eval_core.model.bill import billable, model_of, unseen_tokens
+from eval_core.model.bill import billable, is_free, model_of, unseen_tokens
 from eval_core.model.model_call import ModelCall
 from eval_core.model.spending import ModelUse, Spending, total_spending
 from eval_core.model.text import printable, shorten, shorten_spans
@@ -51,7 +51,7 @@ class Meter:
             for call in seen:
                 self.add(call)
             self.has_seen_the_agent |= bool(seen)
-            is_unseen |= not seen
+            is_unseen |= not (seen or is_free(turn))
             if turn.usage:
                 self.reported_tokens += unseen_tokens(turn)
             if turn.unobserved:

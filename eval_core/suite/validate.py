@@ -14,7 +14,7 @@ from msgspec import UNSET
 from eval_core.errors import UsageError
 from eval_core.model.base_url import base_of
 from eval_core.model.case import CHECK_KEYS, Case, Checks, ExpectedCall, FileState, Match, Needle, checks_in
-from eval_core.model.policy import ACCEPT_KEYWORDS, REASON_TO_FILL_IN, WHOLE_SUITE
+from eval_core.model.policy import ACCEPT_KEYWORDS, COST, REASON_TO_FILL_IN, WHOLE_SUITE
 from eval_core.model.suite import Suite, SuiteSettings
 from eval_core.model.text import printable
 from eval_core.portable.http_body import PLACEHOLDER, PLACEHOLDERS
@@ -88,7 +88,8 @@ def checked(suite: Suite) -> Suite:
 
 
 def case_mistakes(case: Case, suite: SuiteSettings | None) -> Iterator[KeyAndCause]:
-    if case.name in ACCEPT_KEYWORDS:
+    gates_cost = suite is not None and suite.gate.max_cost_increase is not None
+    if case.name in ACCEPT_KEYWORDS or (case.name == COST and gates_cost):
         yield "name", f"`{case.name}` has its own meaning in `accept`. Give the case another name."
     if not case.name.strip() or len(case.name) > LONGEST_NAME or "\n" in case.name or printable(case.name) != case.name:
         yield "name", f"a case's name must be one line of text, of at most {LONGEST_NAME} characters."
