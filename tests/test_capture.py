@@ -154,6 +154,40 @@ def test_a_known_provider_is_reached_through_the_agents_own_proxy(project, secur
     assert f"Proxy-Authorization: Basic {base64.b64encode(b'me:p@ssword').decode()}" in office.heads[0]
 
 
+WITHOUT_THE_LOGIN = """
+import http.client, urllib.parse
+
+def run(prompt):
+    connection = http.client.HTTPConnection("127.0.0.1", urllib.parse.urlsplit(os.environ["HTTPS_PROXY"]).port)
+    method, target = prompt.split()
+    connection.request(method, target)
+    return str(connection.getresponse().status)
+"""
+
+
+def test_the_login_of_the_agents_own_proxy_is_lent_only_to_a_client_that_has_ours(project, provider):
+    project.agent(AGENT + WITHOUT_THE_LOGIN)
+    prompts = [f"CONNECT 127.0.0.1:{provider.server_port}", f"GET {provider.url}"]
+    project.suite({prompt: {"expected_output": "407"} for prompt in prompts})
+    with office_proxy(provider.server_port) as office:
+        variables = provider.variables | {"ALL_PROXY": f"http://me:password@{office.address}"}
+        assert (project.run(env=variables).code, office.heads) == (0, [])
+        project.agent(AGENT)
+        project.suite({"a": STOCK})
+        assert project.record(env=variables).code == 0
+        replayed = project.check(env=variables)
+    assert (replayed.code, replayed.calls) == (0, 0), replayed
+
+
+def test_a_proxy_in_the_file_that_the_suite_names_is_followed(project, secure):
+    project.agent(AGENT)
+    project.suite({"a": STOCK}, {"env_file": ".env"})
+    with office_proxy(secure.server_port) as office:
+        project.write(".env", f"HTTPS_PROXY=http://{office.address}")
+        result = project.run(env=KEYS | trusting(project))
+    assert (result.code, len(turn_of(result)["model_calls"])) == (0, 2), result
+
+
 def test_no_proxy_neither_hides_a_local_model_nor_sends_it_to_the_office(project, provider, closed_port):
     project.agent(AGENT)
     project.suite({"a": STOCK})

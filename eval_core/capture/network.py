@@ -46,6 +46,10 @@ class Network:
         except ValueError:
             return False
 
+    @property
+    def has_login(self) -> bool:
+        return any(proxy and proxy.username for proxy in map(self.proxy_of, ("http", "https")))
+
     def is_proxy(self, address: Address) -> bool:
         proxies = filter(None, map(self.proxy_of, ("http", "https")))
         return any(proxy.hostname == address.host and proxy.port in (None, address.port) for proxy in proxies)

@@ -35,7 +35,7 @@ def open_proxy(suite: Suite, environment: Environment, keys: Iterable[str]) -> "
         bundles += [str(file.parent / variables[name]) for name in BUNDLE_VARIABLES if name in variables]
         its_own = [name for name in PROXY_VARIABLES if variable(variables, name)]
         if file.name == ".env" and not all(variable(environment.variables, name) for name in its_own):
-            why_not = "`.env` names a proxy, which goldgate's would displace; export the variable instead"
+            why_not = "`.env` names a proxy, which goldgate's would displace; set `agent.env_file: .env`, or export it"
     network = Network(environment.variables, bundles)
     if not network.can_be_followed:
         why_not = "the agent's own proxy is not an HTTP proxy, so goldgate cannot pass traffic on to it"

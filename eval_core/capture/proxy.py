@@ -3,14 +3,16 @@
 import asyncio
 import contextlib
 import resource
+import secrets
 import socket
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING
+from urllib.parse import urlsplit
 
 from eval_core.capture.authority import Authority
 from eval_core.capture.destinations import LOOPBACK, Destinations
 from eval_core.capture.exchange import Address
-from eval_core.capture.network import Network
+from eval_core.capture.network import Network, credentials_for
 from eval_core.capture.replay.keys import secrets_among, stand_ins
 from eval_core.capture.tap import Tap
 from eval_core.log import log
@@ -55,6 +57,8 @@ class Proxy:
         self.left_alone: dict[Address, str] = {}
         self.trusted_at: set[Address] = set()
         self.inlets: list[Inlet] = []
+        # Other users can reach our ports, and must not borrow the login of the agent's own proxy.
+        self._login = f"goldgate:{secrets.token_hex(16)}@" if network.has_login else ""
         self._needs_requests_bundle = self._has_withdrawn_bundle = False
         self._tunnelled: set[Address] = set()
         self._routes: dict[int, wire.Route] = {}
@@ -64,6 +68,11 @@ class Proxy:
     @property
     def trust(self) -> wire.Trust:
         return wire.Trust(self.authority.certificate, self.network.public_roots, self.network.bundles)
+
+    def admits(self, headers: Iterable[tuple[bytes, bytes]]) -> bool:
+        given = dict(headers).get(b"proxy-authorization", b"")
+        wanted = credentials_for(urlsplit(f"//{self._login}"))
+        return all(secrets.compare_digest(given, login) for _, login in wanted)
 
     def new_inlet(self) -> "Inlet":
         self.inlets.append(inlet := Inlet(self))
@@ -81,7 +90,7 @@ class Proxy:
 
     def _variables(self, port: int) -> dict[str, str]:
         """Plain HTTP comes through us only if a model may be among it."""
-        url, exemptions = f"http://127.0.0.1:{port}", self.network.exemptions
+        url, exemptions = f"http://{self._login}127.0.0.1:{port}", self.network.exemptions
         kept = [entry for entry in exemptions if not self.destinations.are_among(entry)]
         variables = {"https_proxy": url}
         if self.destinations.has_plain_http or kept != exemptions:

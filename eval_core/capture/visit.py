@@ -18,6 +18,10 @@ from eval_core.log import log
 from eval_core.model.text import quote
 
 _ESTABLISHED = b"HTTP/1.1 200 Connection established\r\n\r\n"
+_LOGIN_REQUIRED = (
+    b"HTTP/1.1 407 Proxy Authentication Required\r\n"
+    b'Proxy-Authenticate: Basic realm="goldgate"\r\nContent-Length: 0\r\nConnection: close\r\n\r\n'
+)
 _TLS_HANDSHAKE = b"\x16\x03"
 _HTTP_1 = re.compile(rb"[A-Z]+ \S+ HTTP/1\.")
 # A ClientHello whose ALPN extension lists HTTP/2 alone, as gRPC's does.
@@ -32,7 +36,9 @@ async def serve(connection: socket.socket, inlet: Inlet) -> None:
         with pipe.closed_on_error(), contextlib.closing(pipe):
             client = Peer(pipe, h11.SERVER)
             request = await client.next()
-            if isinstance(request, h11.Request) and request.method == b"CONNECT":
+            if isinstance(request, h11.Request) and not inlet.proxy.admits(request.headers):
+                await pipe.write(_LOGIN_REQUIRED)
+            elif isinstance(request, h11.Request) and request.method == b"CONNECT":
                 url = urlsplit(f"//{request.target.decode()}")
                 await _connect(pipe, Address(url.hostname or "", url.port or 443), client.http.trailing_data[0], inlet)
             else:
