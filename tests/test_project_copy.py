@@ -95,7 +95,7 @@ def test_what_it_writes_reaches_neither_the_project_nor_another_trial(project):
     assert (contents(project.root), project.leftovers()) == (before, [])
 
 
-@pytest.mark.parametrize("script", ["agent.py", "../agent.py"])
+@pytest.mark.parametrize("script", ["agent.py", "../agent.py", ".next/agent.py"])
 def test_a_plain_script_reads_the_project_and_leaves_it_alone(project, script):
     source = """
         import pathlib
@@ -107,6 +107,25 @@ def test_a_plain_script_reads_the_project_and_leaves_it_alone(project, script):
     state = project.write("app/state", "kept")
     project.suite({"a": {"expected_output": "ok"}}, {"command": f"python {script}"}, "app/goldgate.yaml")
     assert (project.run("app/goldgate.yaml").code, state.read_text()) == (0, "kept")
+
+
+def test_in_an_empty_directory_a_script_is_still_the_trials_own(project):
+    source = """
+        import os, pathlib, words
+        state = pathlib.Path(words.__file__).with_name("state")
+        print(os.listdir(), state.read_text())
+        state.write_text("lost")
+        pathlib.Path(os.environ["GOLDGATE_ROOT"], ".agent.py.swp").unlink(missing_ok=True)
+    """
+    project.write("app/agent.py", source)
+    for name in ("given", "lib/words.py", ".agent.py.swp"):
+        project.write(f"app/{name}", "")
+    state = project.write("app/lib/state", "kept")
+    cases = {name: {"expected_output": "['given'] kept"} for name in "ab"}
+    project.suite(cases, {"command": "python agent.py"}, "app/goldgate.yaml", workspace=["given"])
+    project.commit()
+    result = project.run("app/goldgate.yaml", env={"PYTHONPATH": str(project.root / "app/lib")})
+    assert (result.code, state.read_text()) == (0, "kept"), result
 
 
 def test_the_base_commit_runs_its_own_code(project):
@@ -132,7 +151,7 @@ def test_a_large_repository_is_copied_in_part(project, monkeypatch):
     project.commit()
     environment = Environment(variables={})
     monkeypatch.setattr(project_copy, "WHOLE_REPOSITORY", (4, 99))
-    sources, inside, variables = project_copy.copy_for(suite, environment, {})
+    sources, inside, _, variables = project_copy.copy_for(suite, environment, {})
     assert {name for name, source in sources.items() if isinstance(source, dict)} == {"other", ".venv"}
     assert (inside, variables["UV_PROJECT_ENVIRONMENT"]) == ("app/evals", str(project.root / ".venv"))
     monkeypatch.setattr(project_copy, "ONE_PACKAGE", (2, 99))

@@ -26,13 +26,24 @@ def needs_project(suite: Suite, workspace: Container[str]) -> bool:
     agent = suite.agent
     if not agent.command or agent.directory:
         return agent.directory == "project"
-    command = agent.command if isinstance(agent.command, str) else " ".join(agent.command)
-    if "GOLDGATE_ROOT" in command:
+    if "GOLDGATE_ROOT" in (command := command_of(suite)):
         return False  # it finds the project by itself
     if not (suite.workspace or agent.setup):
         return True
     wrappers = (_wrapper(suite.root / program) for program in _PROGRAM.findall(command) if "/" in program)
     return _launches(command, suite.root, workspace) or any(map(_is_launch_script, wrappers))
+
+
+def names_a_script(suite: Suite, workspace: Container[str]) -> bool:
+    """Or any other file of the project, which it would not find in an empty directory."""
+    command = command_of(suite)
+    names = (os.path.normpath(word) for word in _WORD.findall(command) if not os.path.isabs(word))
+    return "GOLDGATE_ROOT" not in command and any(os.path.isfile(suite.root / n) for n in names if n not in workspace)
+
+
+def command_of(suite: Suite) -> str:
+    command = suite.agent.command or ""
+    return command if isinstance(command, str) else " ".join(command)
 
 
 def _launches(command: str, root: Path, workspace: Container[str]) -> bool:

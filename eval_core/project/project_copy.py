@@ -1,4 +1,4 @@
-"""The copy of the project in which a command runs if it needs the project's folder, as `npm run` does."""
+"""The copy of the project that each trial of a command has, so that its writes do not reach the real one."""
 
 import os
 import re
@@ -41,15 +41,26 @@ def copy_for(suite: Suite, environment: Environment, workspace: dict[str, str | 
             sources = _Lister(top, copied, _withheld(suite), environment, limits).sources
         except _TooLarge:
             continue
-        log.info("The command runs in a copy of %s, which has %d files, folders and links", copied, len(sources))
+        log.info("Each trial has a copy of %s, which has %d files, folders and links", copied, len(sources))
         inside = suite.root.relative_to(top)
         sources |= {str(inside / name): source for name, source in workspace.items()}
-        return ProjectCopy(sources, os.path.join("", *inside.parts), _variables(suite, environment, top))
+        root = os.path.join("", *inside.parts)
+        return ProjectCopy(sources, root, root, _variables(suite, environment, top))
     raise CannotJudge(
         f"the command needs a copy of {quote(package.name)}, which holds over {ONE_PACKAGE[0]:,} files or 1 GB; "
         "move large data elsewhere, or set `agent.directory` to `empty` and start the command from `$GOLDGATE_ROOT`",
         in_agent=True,
     )
+
+
+def set_aside(copy: ProjectCopy, workspace: dict[str, str | None]) -> ProjectCopy:
+    """Beside a directory that has only the workspace, so that what a script writes beside itself is the trial's."""
+    # Its path starts with that of the trial's directory, which a replay already knows to vary.
+    inside, aside = "work", "work-project"
+    sources: dict[str, Source] = {inside: None, aside: None}
+    sources |= {f"{inside}/{name}": source for name, source in workspace.items()}
+    sources |= {f"{aside}/{name}": source for name, source in copy.sources.items()}
+    return ProjectCopy(sources, inside, os.path.normpath(f"{aside}/{copy.root}"), copy.variables)
 
 
 def _withheld(suite: Suite) -> set[str]:

@@ -9,6 +9,7 @@ from pathlib import Path
 from eval_core.log import log
 from eval_core.model.suite import Suite
 from eval_core.portable.launch import PACKAGE_FOLDER
+from eval_core.project.launchers import command_of
 from eval_core.project.paths import folders_up, is_environment
 
 _ROOT = re.compile(r'\$\{?GOLDGATE_ROOT\}?"?/')
@@ -49,7 +50,7 @@ def forward_programs(base: Suite, top: Path, copy: Path, own_environment: Path |
 
     A link to the whole environment would let the base's `uv run` reinstall the project in it.
     """
-    for word in _PROGRAM.findall(_ROOT.sub(" ", _command_of(base))):
+    for word in _PROGRAM.findall(_ROOT.sub(" ", command_of(base))):
         stub = (base.root / word).resolve()
         if stub.exists() or not stub.is_relative_to(copy):
             continue
@@ -63,14 +64,9 @@ def forward_programs(base: Suite, top: Path, copy: Path, own_environment: Path |
 
 def escapes(base: Suite, top: Path) -> Iterator[str]:
     """Ways in which its command could reach the change's code in spite of us."""
-    command = _command_of(base)
+    command = command_of(base)
     if _IGNORES_PYTHONPATH.search(command):
         yield "a way to its own modules, since its command drops `PYTHONPATH`: keep that, and use neither `-I` nor `-E`"
     named = re.findall(rf"{re.escape(str(top))}/[^\s\"']*", command)
     if any(not any(map(is_environment, Path(path).parents)) for path in named):
         yield "a way to its own files, since its command names the checkout: use `$GOLDGATE_ROOT`"
-
-
-def _command_of(suite: Suite) -> str:
-    command = suite.agent.command or ""
-    return command if isinstance(command, str) else " ".join(command)

@@ -14,7 +14,7 @@ MAX_WORKSPACE_FILES = 100_000
 
 _NEVER_COPIED = {".git", "__pycache__", "goldgate-out"}
 _NOT_FOUND = re.compile(r"^.*(?:No such file or directory|ENOENT).*", re.MULTILINE)
-_PATH = re.compile(r"(?:/\S*/goldgate-\w+/\d+/\d+/)?([\w./-]+)")
+_PATH = re.compile(r"(?:/\S*/goldgate-\w+/\d+/\d+/(?:work/)?)?([\w./-]+)")
 _LONGEST_ERROR_LINE = 2000
 
 

@@ -59,13 +59,14 @@ def briefing_for(suite: Suite, environment: Environment, with_agent: bool) -> Br
 
 
 def _project_copy(suite: Suite, environment: Environment, workspace: dict[str, str | None]) -> ProjectCopy | None:
-    from eval_core.project.launchers import needs_project
-    from eval_core.project.project_copy import copy_for
+    from eval_core.project.launchers import names_a_script, needs_project
+    from eval_core.project.project_copy import copy_for, set_aside
 
     if needs_project(suite, workspace):
+        log.info("The command runs in a copy of the project")
         return copy_for(suite, environment, workspace)
     log.info("The command runs in a directory that has only the `workspace`")
-    return None
+    return set_aside(copy_for(suite, environment, {}), workspace) if names_a_script(suite, workspace) else None
 
 
 def _expand(text: str, variables: Mapping[str, str]) -> str:

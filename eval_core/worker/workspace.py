@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import shutil
 import stat
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
 
 from eval_core.portable.layout import Source
 from eval_core.portable.wire import MAX_TRIAL_BYTES
@@ -14,9 +14,15 @@ Signature = tuple[int, ...]
 
 
 class Workspace:
-    """`sources` says what seeds each path under `top`, parents first. The agent works in the folder `inside` that."""
+    """`sources` says what seeds each path under `top`, parents first. The agent works in the folder `inside` that.
 
-    def __init__(self, top: str, sources: Mapping[str, Source], inside: str = "") -> None:
+    A source that is not `needed` may go away during the run, as an editor's swap file or a database's journal does.
+    """
+
+    def __init__(
+        self, top: str, sources: Mapping[str, Source], inside: str = "", needed: Container[str | None] = ()
+    ) -> None:
+        self._needed = needed
         self._top = top
         self._inside = inside
         self._sources = sources
@@ -42,8 +48,10 @@ class Workspace:
                     os.mkdir(target)
                 elif isinstance(source, dict):
                     os.symlink(source["link"], target)
-                else:
+                elif source in self._needed or os.path.exists(source):
                     shutil.copy2(source, target)
+                else:
+                    continue
                 self._pristine[name] = _signature(os.lstat(target))
 
     def read(self, name: str) -> str | None:

@@ -29,6 +29,7 @@ class CommandAgent(Adapter):
         os.environ["GOLDGATE_ROOT"] = self._root
         self._copy = ProjectCopy(*briefing.project) if briefing.project else None
         if self._copy:
+            self._copied_root = os.path.abspath(os.path.relpath(f"/{self._copy.root}", f"/{self._copy.inside}"))
             os.environ.update(self._copy.variables, PWD=os.getcwd(), PYTHONPATH=self._python_path())
         if isinstance(command, list) and len(command) > 1:
             self._command = [self._locate(word) for word in command]
@@ -38,21 +39,28 @@ class CommandAgent(Adapter):
 
     def _python_path(self) -> str:
         """The copy stands in for the project, also where an editable install leads to its `src`."""
-        own = ["src"] if os.path.isdir("src") and os.path.isfile("pyproject.toml") else []
+        root = self._copied_root
+        own = ["src"] if os.path.isdir(f"{root}/src") and os.path.isfile(f"{root}/pyproject.toml") else []
         entries = os.environ["PYTHONPATH"].split(os.pathsep)
         others = [entry.removeprefix(f"{self._root}/") for entry in entries if entry != self._root]
-        return os.pathsep.join(map(os.path.abspath, [".", *own, *others]))
+        return os.pathsep.join([root, *(os.path.join(root, entry) for entry in (*own, *others))])
 
     def _locate(self, word: str) -> str:
         """`node agent.js` must find the project's agent.js from an empty directory, or if it lies outside the copy.
 
         Only programs are looked for there, or the agent would be handed the project's real data.
         """
-        if self._copy and not os.path.normpath(os.path.join(self._copy.inside, word)).startswith("../"):
+        root = self._copied_root if self._copy and not self._is_left_out(word) else self._root
+        if self._copy and root == os.getcwd():
             return word
-        path = os.path.join(self._root, word)
+        path = os.path.join(root, word)
         is_program = word.endswith(_SCRIPTS) or ("/" in word and os.access(path, os.X_OK))
         return path if is_program and os.path.isfile(path) and os.path.normpath(word) not in self._workspace else word
+
+    def _is_left_out(self, word: str) -> bool:
+        """It lies above the copy, or in a folder that is not copied, such as `.next`."""
+        path = os.path.join(self._copied_root, word)
+        return not os.path.exists(path if word.startswith("../") else os.path.dirname(path))
 
     def _locate_in_script(self, match: re.Match[str]) -> str:
         word = match[2].strip("\"'")

@@ -28,8 +28,8 @@ class Keeper:
         self._directory = directory
         self._briefing = briefing
         self._libraries = libraries
-        sources, inside, _ = briefing.project or (briefing.workspace, "", None)
-        self._workspace = Workspace(f"{directory}/0", sources, inside)
+        sources, inside, *_ = briefing.project or (briefing.workspace, "")
+        self._workspace = Workspace(f"{directory}/0", sources, inside, set(briefing.workspace.values()))
         self._child_ended, self._wake = os.pipe()
 
     def serve(self) -> None:
