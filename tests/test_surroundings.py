@@ -44,6 +44,14 @@ def test_a_variable_in_a_file_counts_and_a_secret_leaves_no_digest(surveyor, pro
     assert "`ATTEMPTS`" in surveyor().changed_variables(recorded)
 
 
+def test_a_variable_is_exempt_once_the_baseline_says_that_it_varies(surveyor, project):
+    project.suite({"a": {"expected_contains": "a"}}, varying_variables=["STAMP"])
+    suite = load_suite(project.root / "goldgate.yaml")
+    first, second = (Surveyor(suite, USUAL | {"STAMP": stamp}, Redactor({})) for stamp in "12")
+    assert second.changed_variables(first.survey([])) == ""
+    assert "`STAMP`" in second.changed_variables(surveyor().survey([]))
+
+
 def test_configuration_counts_only_with_a_local_server(surveyor, project):
     local, remote = (surveyor().survey(["api.openai.com", host]) for host in ("localhost", "gateway.example"))
     project.write("venv3/pyvenv.cfg", "x")

@@ -70,7 +70,7 @@ class CaseRecordings(Value, frozen=True):
 class Surroundings(Value, frozen=True):
     """Digests of the agent's `variables`, and of configuration `files` if a model's server was local.
 
-    A variable whose value holds a secret has an empty one.
+    A variable whose value holds a secret, or that the suite says varies, has an empty one.
     """
 
     variables: dict[str, str]

@@ -93,6 +93,9 @@ class SuiteSettings(Strict, frozen=True, kw_only=True):
     replay: Annotated[bool, Meta(description="With false, no case is recorded or replayed.")] = True
     limits: Limits = Limits()
     redact: Annotated[tuple[Text, ...], Meta(description="More environment variables to keep out of reports.")] = ()
+    varying_variables: Annotated[
+        tuple[Text, ...], Meta(description="Variables that differ in every run, and do not change what the agent does.")
+    ] = ()
     cases: tuple[Case, ...] = ()
 
 

@@ -49,6 +49,8 @@ class Surveyor:
 
     def survey(self, model_hosts: Iterable[str]) -> Surroundings:
         variables = {name: "" if self._is_secret(texts) else digest(texts) for name, texts in self._values().items()}
+        # Only the baseline's list counts, so that a change cannot exempt the variable that it sets.
+        variables |= dict.fromkeys(self._suite.varying_variables, "")
         return Surroundings(variables, self._files() if any(map(is_local, model_hosts)) else None)
 
     def changed_variables(self, recorded: Surroundings) -> str:
