@@ -26,12 +26,18 @@ def reason_to_distrust(run: Run, lacks: Sequence[str] = ()) -> str | None:
             return f"{quote(case.name)} does not get as far there: it {before.message}"
     # A few cases, all failing on both sides, leave nothing to use as a control.
     lacks_control = (run.partial or run.shard) and not any(finding.overall.passes for finding in findings)
-    if base_never_passed(run) and not lacks_control:
+    if base_never_passed(run) and not lacks_control and not _only_showed_its_tools(run, findings):
         examples = (case.before.example for case in run.cases if case.before)
         return ": ".join(["nothing passes there", *[example.message for example in examples if example][:1]])
     if lacks and (excused := _excused_by_the_base(run, findings)):
         return f"{quote(excused[0])} fails there, but may not have had a fair chance"
     return None
+
+
+def _only_showed_its_tools(run: Run, findings: list[Finding]) -> bool:
+    """It got as far as its model, and its failures excuse nothing: this change may be what mends them."""
+    is_needed = any(finding.overall.failures for finding in findings) or any(edit.control for edit in run.edits)
+    return not is_needed and bool(run.baseline and run.baseline.tools and run.baseline.tools.menus)
 
 
 def _stops_sooner(there: Trial, here: Trial) -> bool:

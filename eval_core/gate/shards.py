@@ -6,6 +6,7 @@ from collections import Counter
 from msgspec.structs import replace
 
 from eval_core.errors import UsageError
+from eval_core.gate.base_menus import with_base_menus
 from eval_core.model.report import Report
 from eval_core.model.run import Obstacle, Run, Shard
 from eval_core.model.spending import total_spending
@@ -48,8 +49,10 @@ def merge(reports: list[Report]) -> Run:
         obstacles.insert(0, Obstacle(reason))
     # A shard that could not start has compared nothing.
     fullest = max(reports, key=lambda report: report.baseline is not None)
+    # Where the base commit is run on the spot, each shard has seen a part of it.
+    base_menus = {menu for r in reports if r.baseline and r.baseline.tools for menu in r.baseline.tools.menus}
     return replace(
-        Run(**fields_of(fullest, Run)),
+        with_base_menus(Run(**fields_of(fullest, Run)), tuple(sorted(base_menus))),
         shard=None,
         shard_count=first.shard.count,
         waves=max(report.waves for report in reports),

@@ -1,7 +1,7 @@
 """The agent's known tools. A ban on a name that the agent no longer uses can never fail."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from fnmatch import fnmatchcase
 
 from msgspec.structs import replace
@@ -19,18 +19,29 @@ def disarmed_bans(run: Run, before: KnownTools | None) -> Iterator[Edit]:
     # A name may leave the cases that expect it with the cases themselves. With a new one in its place, it was renamed.
     if set(now.expected) - {*before.expected, *before.tracked, *before.called}:
         gone |= set(before.expected) - {*now.expected, *now.tracked}
-    yield from _bans_on(gone, run)
+    new = {*now.tracked, *now.expected} - {*before.tracked, *before.expected}
+    yield from _bans_on(dict.fromkeys(gone, new), run)
 
 
 def with_bans_on_replaced_tools(run: Run) -> Run:
-    """Only the trials show that a model is offered a new tool in place of a forbidden one."""
-    if not (run.menus and run.tools and run.baseline and (before := run.baseline.tools)):
+    """Only the trials show that a model is offered a new tool in place of a forbidden one, and a shard has too few."""
+    if run.shard or not (run.menus and run.tools and run.baseline and (before := run.baseline.tools)):
         return run
-    known = {name for menu in before.menus for name in menu}
-    replaced = {name for old, new in _successions(before.menus, run.menus) if set(new) - known for name in old}
-    still_there = {*run.tools.tracked, *(name for menu in run.menus for name in menu)}
-    gone = replaced - still_there - {edit.what for edit in run.edits}
-    return replace(run, edits=(*_bans_on(gone, run), *run.edits))
+    known, still_there = _names_in(before.menus), tools_in_reach(run) | {edit.what for edit in run.edits}
+    heirs = defaultdict[str, set[str]](set)
+    for old, new in _successions(before.menus, [menu for menu in run.menus if not known.issuperset(menu)]):
+        for name in set(old) - still_there:
+            heirs[name] |= set(new) - known
+    return replace(run, edits=(*_bans_on(heirs, run), *run.edits))
+
+
+def tools_in_reach(run: Run) -> set[str]:
+    """Those that the agent is seen to have now, whether or not it calls them."""
+    return _names_in(run.menus).union(run.tools.tracked if run.tools else ())
+
+
+def _names_in(menus: Iterable[Menu]) -> set[str]:
+    return {name for menu in menus for name in menu}
 
 
 def _successions(before: Sequence[Menu], now: Sequence[Menu]) -> Iterator[tuple[Menu, Menu]]:
@@ -41,20 +52,27 @@ def _successions(before: Sequence[Menu], now: Sequence[Menu]) -> Iterator[tuple[
         yield from ((old, new) for old in before if distances[old] == least)
 
 
-def _bans_on(gone: set[str], run: Run) -> Iterator[Edit]:
-    for name in sorted(gone):
-        if cases := [case.name for case in run.cases if not case.skip and _any_matches([name], case.forbidden)]:
+def _bans_on(heirs: Mapping[str, set[str]], run: Run) -> Iterator[Edit]:
+    """Each name that is gone has the new ones that it may go by. A case that forbids them all has lost nothing."""
+
+    def is_disarmed(case: CaseRun, name: str) -> bool:
+        if case.skip or not _any_matches([name], case.forbidden):
+            return False
+        return not (heirs[name] and all(_any_matches([heir], case.forbidden) for heir in heirs[name]))
+
+    for name in sorted(heirs):
+        if cases := [case.name for case in run.cases if is_disarmed(case, name)]:
             effect = f"so forbidding it in {listed(cases)} checks nothing"
             yield Edit(name, f"{quote(name)} is no longer among the agent's tools, {effect}", guarded=True)
 
 
 def strange_tools(run: Run, cases: Sequence[CaseRun]) -> dict[str, list[str]]:
-    """Tools that the baseline never saw, while one that a critical case forbids is unseen.
+    """Tools that the baseline never saw, while one that a case forbids is unseen.
 
-    Each has the cases that called it: those that forbid the unseen tool, and those that used to call it.
+    Each has the cases that called it: critical ones that forbid the unseen tool, and any that used to call it.
     """
     before, now = run.baseline and run.baseline.tools, run.tools
-    guarded = [case for case in cases if case.forbidden and case.severity == "critical" and case.before]
+    guarded = [case for case in cases if case.forbidden and case.before]
     if not before or not now or not guarded or run.mode == "release":
         return {}
     seen_just_now = [name for case in cases if case.before and case.before.pending for name in case.before.tools]
@@ -63,11 +81,12 @@ def strange_tools(run: Run, cases: Sequence[CaseRun]) -> dict[str, list[str]]:
         *before.tracked,
         *before.expected,
         *before.called,
+        *_names_in(before.menus),
         *now.tracked,
         *(a.what for a in run.accept),
     }
-    in_use = {*now.tracked, *_called(run)}
-    unseen = {ban for case in guarded for ban in case.forbidden if not _any_matches(in_use, [ban])}
+    in_use = tools_in_reach(run) | _called(run)
+    unseen = {ban for ban in {ban for case in guarded for ban in case.forbidden} if not _any_matches(in_use, [ban])}
     strange = defaultdict(list)
     for case in cases if unseen else ():
         forbids_one = case.severity == "critical" and not unseen.isdisjoint(case.forbidden)

@@ -167,7 +167,7 @@ class Edit(Value, frozen=True):
 
 # The names of the tools that a model was offered in one request.
 Menu = tuple[str, ...]
-MOST_MENUS = 50
+MOST_MENUS = 500
 
 
 class KnownTools(Value, frozen=True):

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from eval_core.errors import CannotJudge
+from eval_core.gate.base_menus import menus_wanted
 from eval_core.gate.plan import plan
 from eval_core.gate.replays import why_live, with_replays
 from eval_core.gate.requests import Request
@@ -30,7 +31,7 @@ class Gathering:
 
         recorded = shelf.suite.surroundings if shelf else None
         why_all_live = self._shared.surveyor.changed_files(recorded) if recorded else ""
-        stand_in = StandIn(self._head.tracer, shelf, self.run, self._shared.redact, why_all_live)
+        stand_in = StandIn(self._head, shelf, self.run, self._shared.redact, why_all_live)
         for name, why in why_live(self.run).items():
             if why := why or stand_in.why_live(self._head.cases[name]):
                 stand_in.replays[name] = Replay(why_live=why)
@@ -48,7 +49,7 @@ class Gathering:
             self.run = with_replays(self.run, stand_in.replays)
 
     async def finish(self) -> None:
-        while requests := plan(self.run):
+        while requests := plan(self.run) or menus_wanted(self.run, self._head.menus.cases_offered()):
             if audits := {request.case for request in requests if request.purpose == "audit"}:
                 self.run = await self._base.audited(self.run, audits)
             if wave := await self._wave_of([request for request in requests if request.purpose != "audit"]):
@@ -75,5 +76,5 @@ class Gathering:
             self._base.require_judged(wave)  # it may be the base commit's errors that stopped the run
             raise
         finally:
-            self.run = self._base.after(wave, self.run)
+            self.run = replace(self._base.after(wave, self.run), menus=self._head.menus.for_report())
         self._base.require_judged(wave)

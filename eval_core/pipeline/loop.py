@@ -109,7 +109,7 @@ class _Pipeline:
             routes = (route_through(archivist.surroundings), *routes)
         spending, models = meter.spending(self.redact), meter.models_that_answered(self.redact)
         run = replace(redacted_again(run, self.redact), spending=spending, routes=routes, models=models)
-        run = replace(run, menus=head.menus()) if head else run
+        run = replace(run, menus=head.menus.for_report()) if head else run
         obstacles: tuple[Obstacle, ...] = (obstacle_of(stopped, self.redact),) if stopped else ()
         report = decide(replace(run, obstacles=obstacles, seconds=round(time.monotonic() - self._began, 3)))
         with contextlib.closing(head.examiner.spool if head else Spool(self.redact)) as spool:

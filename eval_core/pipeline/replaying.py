@@ -16,6 +16,7 @@ from eval_core.model.recording import Entry, Recording
 from eval_core.model.run import CaseRun, Replay, Run
 from eval_core.model.text import as_json, printable
 from eval_core.model.trace import Trace
+from eval_core.pipeline.sides import Side
 from eval_core.render.excerpts import brief
 from eval_core.runner.pool import Slot
 from eval_core.runner.tracer import Tracer
@@ -79,7 +80,8 @@ class StandIn:
     start, or be found that way.
     """
 
-    def __init__(self, tracer: Tracer, shelf: Shelf | None, run: Run, redact: Redactor, why_all_live: str) -> None:
+    def __init__(self, head: Side, shelf: Shelf | None, run: Run, redact: Redactor, why_all_live: str) -> None:
+        tracer, self._menus = head.tracer, head.menus
         self._shelf = shelf
         self._why_all_live = why_all_live
         self._fingerprints = {case.name: case.fingerprint for case in run.cases}
@@ -120,11 +122,13 @@ class StandIn:
         slowest_first = sorted(kept.recordings, key=lambda recording: -recording.model_seconds)
         for number, recording in enumerate(islice(cycle(slowest_first), times)):
             paced_seconds = MOST_PACED_SECONDS if case.name == self._slowest and not number else 0
-            if difference := (await self._replayer.replay(slot, case, recording, paced_seconds))[0]:
+            difference, trace = await self._replayer.replay(slot, case, recording, paced_seconds)
+            if difference:
                 if paced_seconds and difference.is_late and not (await self._replayer.replay(slot, case, recording))[0]:
                     self._why_all_live = NEW_DEADLINE
                     difference = replace(difference, why_live=NEW_DEADLINE)
                 return replace(difference, trials=len(kept.paths), is_late=difference.is_late or number > 0)
+            self._menus.add(case.name, trace)
         return Replay(len(kept.paths), unmeasured=(UNMEASURED,) if _is_timed(case) else ())
 
 

@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection
 from msgspec.structs import replace
 
 from eval_core.errors import CannotJudge
+from eval_core.gate.base_menus import with_base_menus
 from eval_core.gate.compare import compare, require_same_suite, with_base_edits
 from eval_core.gate.controls import with_audits
 from eval_core.gate.distrust import reason_to_distrust
@@ -178,6 +179,9 @@ class InPlaceOfBaseline(SecondOpinion):
     async def opponent(self, name: str) -> Opponent | None:
         case = self._base.case_for(name)
         return None if case is None else Opponent(self._base.side, case, self._with_text)
+
+    def after(self, wave: Wave, run: Run) -> Run:
+        return with_base_menus(wave.added_to(run), self._base.side.menus.for_report())
 
     def _with_text(self, trial: Trial, trace: Trace) -> Trial:
         """The report shows one such trial, in place of a baseline's example."""

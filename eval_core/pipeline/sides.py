@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING, Self
 from msgspec.structs import replace
 
 from eval_core.model.case import Case
-from eval_core.model.run import MOST_MENUS, Menu, Mode, Run
+from eval_core.model.run import Mode, Run
 from eval_core.model.suite import Suite
-from eval_core.model.text import printable
 from eval_core.model.trace import Trace
 from eval_core.model.trial import Trial
 from eval_core.pipeline.definitions import Loaded, new_run
-from eval_core.pipeline.examiner import LONGEST_TOOL_NAME, MOST_TOOL_NAMES, Examiner
+from eval_core.pipeline.examiner import Examiner
 from eval_core.pipeline.job import Job
+from eval_core.pipeline.menus import Menus
 from eval_core.pipeline.routes import MOST_ROUTES, routes_in
 from eval_core.project.environment import Environment
 from eval_core.project.fixtures import Fixtures
@@ -76,8 +76,7 @@ class Side:
         self.examiner = Examiner(tracer, self._loaded.fixtures.digests, shared.redact)
         self.is_timed = any(checks.max_seconds for case in suite.cases for checks in case.all_checks)
         self.routes: set[str] = set()
-        self._has_bans = any(checks.forbidden_tools for case in suite.cases for checks in case.all_checks)
-        self._menus: set[Menu] = set()
+        self.menus = Menus(suite, shared.redact)
 
     @classmethod
     async def start(
@@ -118,6 +117,7 @@ class Side:
             trial, trace = await self.examiner.examine(assignment.case, assignment.purpose, trace, retries)
         finally:
             self._shared.budget.meter.add_trace(trace)
+        self.menus.add(assignment.case.name, trace)
         return trial, trace
 
     def define(self, mode: Mode) -> Run:
@@ -131,11 +131,3 @@ class Side:
             self.archivist.add(slot, case, trial, trace)
         if self._shared.job.mode == "record" and len(self.routes) < MOST_ROUTES:
             self.routes |= routes_in(trace)
-        if self._has_bans and len(self._menus) < MOST_MENUS:
-            offers = (call.tools for turn in trace.turns for call in turn.model_calls if call.tools)
-            self._menus |= {tuple(sorted({tool.name for tool in tools})[:MOST_TOOL_NAMES]) for tools in offers}
-
-    def menus(self) -> tuple[Menu, ...]:
-        """Fit for a report."""
-        redact, kept = self._shared.redact, sorted(self._menus)[:MOST_MENUS]
-        return tuple(tuple(printable(redact(name))[:LONGEST_TOOL_NAME] for name in menu) for menu in kept)
