@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from eval_core.api import load_report, load_suite, run_suite
     from eval_core.errors import UsageError
-    from eval_core.model.case import Case, ExpectedCall, Match, Mock, Turn
+    from eval_core.model.case import Case, ExpectedCall, Match, Mock, Rubric, Turn
     from eval_core.model.policy import Policy
     from eval_core.model.report import Report
-    from eval_core.model.suite import Agent, Http, Suite
+    from eval_core.model.suite import Agent, Http, Judge, Stream, Suite
     from eval_core.worker.tools.tracker import ToolCallTracker
 
 __all__ = [
@@ -20,10 +20,13 @@ __all__ = [
     "Case",
     "ExpectedCall",
     "Http",
+    "Judge",
     "Match",
     "Mock",
     "Policy",
     "Report",
+    "Rubric",
+    "Stream",
     "Suite",
     "ToolCallTracker",
     "Turn",
