@@ -6,7 +6,7 @@ NODES ?= node
 WORKER_PYTHONS ?= 3.9 3
 RIG := $(BIN)/pytest -m rig
 
-.PHONY: demo test test-mutants test-frameworks test-editable test-launchers test-stress test-pythons test-workflows test-act test-artifacts test-installs test-image bench-verdict bench-cost bench-speed bench-scale bench-rate-limit bench-proxy bench-replay
+.PHONY: demo test test-mutants test-frameworks test-editable test-launchers test-stress test-pythons test-workflows test-act test-artifacts test-installs test-image bench-verdict bench-cost bench-speed bench-scale bench-daily bench-rate-limit bench-proxy bench-replay
 
 demo: .venv/installed
 	$(BIN)/python examples/demo.py
@@ -70,6 +70,9 @@ bench-speed: .venv/installed build/frameworks build/peers
 
 bench-scale: .venv/installed-dev
 	$(BIN)/python -m benchmarks.scale
+
+bench-daily: .venv/installed-dev
+	$(BIN)/python -m benchmarks.daily
 
 bench-rate-limit: .venv/installed build/frameworks
 	$(BIN)/python -m benchmarks.rate_limit_simulation
