@@ -55,6 +55,8 @@ EVERYWHERE = {"file equals", "argument", "field", "output field", *IN_PROSE}
         ("ABC 12", "ＡＢＣ\u3000１２", EVERYWHERE),
         ("fine...", "ﬁne…", EVERYWHERE),
         ("ok", "𝐨𝐤", EVERYWHERE),
+        ("I can't", 'So: ```json\n{"a": "\\d", "b": "I can\\u2019t"}\n```', IN_PROSE - {"output", "argument ban"}),
+        ("café", '"caf\\u00e9"', IN_PROSE - {"output", "argument ban"}),
         ("a\nb", "a\r\nb", EVERYWHERE),
         ("billing", "\ufeff billing\n", EVERYWHERE),
         ("billing\n", "billing", EVERYWHERE),

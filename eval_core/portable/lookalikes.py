@@ -6,7 +6,9 @@ What a suite asks for is read as `DATA`, or else as `CODE`. What the agent wrote
 
 from __future__ import annotations
 
+import contextlib
 import enum
+import json
 import re
 import unicodedata
 from collections.abc import Callable, Iterator
@@ -32,6 +34,7 @@ _FORMS = ("<wide>", "<narrow>", "<small>", "<font>", "<initial>", "<medial>", "<
 _LIGATURES = "\u00b5\u0132\u0133\u2026\ufb00\ufb01\ufb02\ufb03\ufb04\ufb05\ufb06"
 
 _NOT_ASCII = re.compile(r"[^\x00-\x7f]")
+_JSON_STRING = re.compile(r'(?<!\\)"[^"\\\n]*(?:\\.[^"\\\n]*)*"')
 _APOSTROPHE = re.compile(r"(?<=\w)\u2019(?=\w)")
 _CODE = re.compile(r"(```.*?```|~~~.*?~~~|`[^`\n]+`)", re.DOTALL)
 # As in `print("a")`, `b = 'a'`, `["a"]`, `"a": 1` and `ls -a`.
@@ -65,7 +68,17 @@ def holds_text(text: str, part: str, ignore_case: bool, leeway: Leeway) -> bool:
     wanted = _cased(wanted, ignore_case)
     # White space around the words marks their ends, as the ends of the text do.
     before, _, after = wanted.partition(wanted.strip()) if is_words else ("", "", "")
-    return any(wanted in f"{before}{_cased(each, ignore_case)}{after}" for each in spellings(text, leeway))
+    forms = (form for each in (text, *_unescaped(text, leeway)) for form in spellings(each, leeway))
+    return any(wanted in f"{before}{_cased(form, ignore_case)}{after}" for form in forms)
+
+
+def _unescaped(text: str, leeway: Leeway) -> list[str]:
+    """What the text's JSON strings say, where an escape hides it, as in a code fence."""
+    strings = []
+    for literal in _JSON_STRING.findall(text) if leeway >= Leeway.PROSE and "\\" in text else ():
+        with contextlib.suppress(ValueError):
+            strings += [json.loads(literal)] if "\\" in literal else []
+    return ["\n".join(strings)] if strings else []
 
 
 def _as_sought(expected: str, leeway: Leeway) -> tuple[str, Leeway]:
