@@ -345,6 +345,11 @@ def test_a_report_of_each_format_opens_whole(number):
     assert json.loads(encode_report(load_report(path))) == json.loads(path.read_bytes())
 
 
+def test_a_report_of_format_1_keeps_its_verdict(project):
+    result = project.goldgate("report", str(ROOT / "tests/fixtures/format-1.json"))
+    assert (result.code, result.report["format"], result.report["recorded"]) == (0, 1, True)
+
+
 def test_a_format_1_baseline_still_knows_its_cases(project):
     """Fails if fingerprints change, which would make every stored case look edited."""
     project.agent(echo("broken"))

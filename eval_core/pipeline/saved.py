@@ -5,6 +5,7 @@ from eval_core.gate.compare import compare, require_same_suite
 from eval_core.gate.decide import decide
 from eval_core.gate.shards import merge
 from eval_core.log import log
+from eval_core.model.report import FORMAT
 from eval_core.model.run import Origin
 from eval_core.pipeline.results import Results, results_of
 from eval_core.render.excerpts import with_excerpts
@@ -16,7 +17,9 @@ from eval_core.store.sealed import copied
 def decide_again(parts: list[Results], baseline_path: str | None = None) -> Results:
     run = merge([part.report for part in parts])
     if baseline_path is None:
-        report = decide(run)
+        # An earlier release took the trials that its own rule needed, so its verdict stands.
+        first = parts[0].report
+        report = first if first.format < FORMAT and not first.shard else decide(run)
     elif len(run.cases) < run.suite_size:
         raise UsageError("Part of a suite cannot be compared anew. Give every shard, or use `goldgate run --baseline`.")
     else:

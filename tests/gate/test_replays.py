@@ -4,7 +4,7 @@ from datetime import timedelta
 
 from msgspec.structs import replace
 
-from eval_core.action.sources import _without_secrets
+from eval_core.action.sources import FORK_ADVICE, _without_secrets
 from eval_core.gate.compare import compare
 from eval_core.gate.decide import decide
 from eval_core.gate.plan import plan
@@ -275,7 +275,7 @@ def test_trials_that_picked_a_case_are_left_out_of_its_record(kept, is_late, his
 
 
 def in_a_fork(**scripts):
-    return _without_secrets(Results(replayed(compared(recorded()), **scripts), None)).report.verdict
+    return _without_secrets(Results(replayed(compared(recorded()), **scripts), None), FORK_ADVICE).report.verdict
 
 
 @table(
