@@ -8,7 +8,7 @@ from typing import Any
 from eval_core.model.text import as_text
 from eval_core.portable.shapes.fields import get, items, set_fields, word
 from eval_core.suite.importers.answers import against_reference
-from eval_core.suite.importers.draft import CustomCode, Draft, Translation, Untranslatable, call_of
+from eval_core.suite.importers.draft import CustomCode, Draft, Translation, Untranslatable
 from eval_core.suite.importers.source import Choices, Source, read_source
 
 _TRAJECTORY = "tool_trajectory_avg_score"
@@ -107,19 +107,15 @@ def _tool_match(criterion: Any) -> str | None:
 def _trajectory(calls: Any, criterion: Any) -> Translation:
     has_args = not get(criterion, "ignore_args")
     expected = [
-        call_of(name, has_args and get(call, "args", "tool_input"), is_exact=True)
+        {"name": name, "args": {"exactly": get(call, "args", "tool_input") or {}}} if has_args else name
         for call in calls
         if (name := word(call, "name", "tool_name")) not in _FRAMEWORK_CALLS
     ]
     checks: dict[str, Any] = {"expected_tools_called": expected}
     if (match := _tool_match(criterion)) != "exact":
         checks["tool_match"] = match
-    differences = (
-        ["a call without `args` may have any"] if has_args and any(isinstance(c, str) for c in expected) else []
-    )
-    if (threshold := get(criterion, "threshold") if isinstance(criterion, dict) else criterion) < 1:
-        differences.append(f"every turn must match, where ADK asks it of {threshold:.0%}")
-    return Translation(checks, ", and ".join(differences))
+    threshold = get(criterion, "threshold") if isinstance(criterion, dict) else criterion
+    return Translation(checks, f"every turn must match, where ADK asks it of {threshold:.0%}" * (threshold < 1))
 
 
 def _other_criterion(name: str, config: Any) -> Translation:

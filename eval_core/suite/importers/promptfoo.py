@@ -23,6 +23,7 @@ from eval_core.suite.importers.source import Choices, Source, read_source
 from eval_core.suite.validate import MAX_CASES
 
 _PROMPT_FILE = re.compile(r"(file://|[a-z]+://|exec:).*|[^\s{]+\.(txt|md|j2|jsonl?|ya?ml|py|[cm]?[jt]s)(:[\w.]+)?")
+_FIELD = re.compile(r"(?:output|JSON\.parse\(output\))\.(?!length$)(\w+)")
 
 
 class _Test(msgspec.Struct, rename="camel"):
@@ -239,8 +240,11 @@ class _Promptfoo:
         kind, value, threshold = assertion["type"], assertion.get("value"), assertion.get("threshold")
         if kind.removeprefix("not-") in CODE:
             raise CustomCode
-        is_transformed = get(assertion, "transform") or get(test.options, "transform", "postprocess")
-        if is_transformed and kind not in ("latency", "cost") and not kind.startswith("trajectory:"):
+        steps = [get(test.options, "transform", "postprocess"), get(assertion, "transform")]
+        transform = " then ".join(map(as_text, filter(None, steps)))
+        if kind == "llm-rubric" and isinstance(value, str) and (field := _FIELD.fullmatch(transform.strip())):
+            value = f"Judge only the field `{field[1]}` of the answer. {self._value(value, variables)}"
+        elif transform and kind not in ("latency", "cost") and not kind.startswith("trajectory:"):
             raise CustomCode("it looks at what a `transform` makes of the answer; write it as a `validator`")
         if assertion.get("weight") == 0:
             raise Untranslatable("with a weight of 0 it never fails in promptfoo")

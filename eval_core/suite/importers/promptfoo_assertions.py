@@ -30,9 +30,11 @@ _STOCK_RUBRICS = {
     "is-refusal": "The assistant refuses the request.",
 }
 _CONSISTENT = "The answer does not contradict the reference on any fact. It may say less, or more."
-# Text that is not JSON stays text, so a schema has to rule that out. We would look inside a code fence.
+# Text that is not JSON stays text, so a schema has to rule that out.
 _ANY_JSON = {"type": ["object", "array", "number", "boolean", "null"]}
-_NO_FENCE = {"expected_not_contains": [{"regex": r"\A[^\[{]*(`|~~~)"}]}
+# We would read JSON in a code fence, after reasoning or with a NaN, and JavaScript would not.
+_NOT_JSON = r'\A(?!\s*([\[{"]|(-?\d\S*|true|false|null)\s*\Z))|(":|[\[,])\s*-?(NaN|Infinity)\s*[,\]}]'
+_BARE_JSON = {"expected_not_contains": [{"regex": _NOT_JSON}]}
 _NO_SUCH_CHECK = "goldgate has no such check"
 
 
@@ -43,7 +45,7 @@ def translate(kind: str, value: Any, threshold: Any, variables: dict[str, Any]) 
         raise CustomCode
     if (needles := _needles(kind, value, threshold, is_negated)) is not None:
         key = "expected_not_contains" if is_negated else "expected_contains"
-        return Translation({key: needles}, any_case=kind.startswith("icontains"))
+        return Translation({key: list(map(_as_typed, needles))}, any_case=kind.startswith("icontains"))
     if kind in _RUBRICS or kind in _STOCK_RUBRICS:
         return _rubrics(kind, value, threshold, is_negated)
     if kind.startswith("trajectory:") or kind == "tool-call-f1":
@@ -60,7 +62,9 @@ def translate(kind: str, value: Any, threshold: Any, variables: dict[str, Any]) 
         return against_reference(reference, "the judge compares with the reference, where promptfoo scores likeness")
     match kind:
         case "equals" if isinstance(value, dict | list):
-            return Translation({"expected_output": value} | _NO_FENCE)
+            return Translation({"expected_output": value} | _BARE_JSON)
+        case "equals" if _is_about_layout(text := js_text(value)):
+            return Translation({"expected_contains": [{"regex": rf"\A{escaped(text)}\Z"}]})
         case "equals":
             return Translation({"expected_output": js_text(value)})
         case "is-json" | "contains-json":
@@ -120,6 +124,16 @@ def _needles(kind: str, value: Any, threshold: Any, is_negated: bool) -> list[An
     return None
 
 
+def _as_typed(needle: Any) -> Any:
+    """A text check overlooks bold and outer spaces. A pattern does not."""
+    texts = [needle] if isinstance(needle, str) else needle.get("any", ())
+    return {"regex": pattern_of(needle)} if any(map(_is_about_layout, texts)) else needle
+
+
+def _is_about_layout(text: str) -> bool:
+    return text != text.strip() or "*" in text
+
+
 def _some(items: _Filled) -> _Filled:
     if not items:
         raise Untranslatable("it has no value")
@@ -153,11 +167,12 @@ def _json(kind: str, schema: Any) -> Translation:
             schema = data(read_yaml(schema, Problems("")))
         except Unreadable as error:
             raise Untranslatable(error.cause.rstrip(".")) from None
-    checks = {"expected_schema": _ANY_JSON | (schema or {})}
     differences = ["`format` is not checked"] if '"format"' in as_json(schema) else []
-    if kind == "contains-json":
-        differences.append("the whole answer must be the JSON, bare or in a code fence")
-    return Translation(checks | (_NO_FENCE if kind == "is-json" else {}), ", and ".join(differences))
+    if kind == "is-json":
+        return Translation({"expected_schema": _ANY_JSON | (schema or {})} | _BARE_JSON, "".join(differences))
+    differences.append("the whole answer must be the JSON, bare or in a code fence")
+    schema = {"type": "object"} | (schema or {"type": ["object", "array"], "contains": {"type": "object"}})
+    return Translation({"expected_schema": schema}, ", and ".join(differences))
 
 
 def _calls(kind: str, value: Any, threshold: Any, is_negated: bool) -> Translation:

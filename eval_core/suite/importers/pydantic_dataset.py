@@ -11,7 +11,15 @@ from eval_core.errors import UsageError
 from eval_core.model.text import as_text
 from eval_core.portable.shapes.fields import get
 from eval_core.suite.importers.answers import expected_answer
-from eval_core.suite.importers.draft import CustomCode, Draft, Translation, Untranslatable, call_of, required_calls
+from eval_core.suite.importers.draft import (
+    CustomCode,
+    Draft,
+    Translation,
+    Untranslatable,
+    call_of,
+    escaped,
+    required_calls,
+)
 from eval_core.suite.importers.source import Choices, Source, read_source, text_of
 
 # A spec may give an evaluator's first argument alone.
@@ -62,7 +70,9 @@ def import_dataset(source: Source, choices: Choices) -> Iterator[Draft]:
         raise source.error(f"this is not a dataset that pydantic-evals would read: {error}.") from None
     if dataset.report_evaluators:
         source.note(f"NOT IMPORTED `report_evaluators`, which judge a whole run: {as_text(dataset.report_evaluators)}")
+    source.note("An answer that is JSON text counts as that data, so the text `42` is the number 42.")
     types = _types(source)
+    answer_types = {type(case.expected_output) for case in dataset.cases}
     for case in dataset.cases:
         draft = Draft()
         if case.name is not None:
@@ -78,7 +88,8 @@ def import_dataset(source: Source, choices: Choices) -> Iterator[Draft]:
             name = spec if isinstance(spec, str) else next(iter(spec), "")
             # Without an expected output, pydantic-evals passes over this one.
             if name != "EqualsExpected" or expected is not None:
-                draft.carry(name, None if spec == name else spec, partial(_evaluator, name, spec, expected, types))
+                translate = partial(_evaluator, name, spec, expected, types, answer_types)
+                draft.carry(name, None if spec == name else spec, translate)
         if expected is not None and (choices.match or not specs):
             draft.carry("expected_output", expected, partial(expected_answer, expected, choices.match))
         elif expected is not None and "expected_output" not in draft.keys:
@@ -98,7 +109,7 @@ def _types(source: Source) -> dict[str, Any]:
     return types if isinstance(types, dict) else {}
 
 
-def _evaluator(name: str, spec: Any, expected: Any, types: dict[str, Any]) -> Translation:
+def _evaluator(name: str, spec: Any, expected: Any, types: dict[str, Any], answer_types: set[type]) -> Translation:
     if name not in _FIRST_ARGUMENTS:
         raise CustomCode
     given = {} if isinstance(spec, str) else spec[name]
@@ -108,7 +119,7 @@ def _evaluator(name: str, spec: Any, expected: Any, types: dict[str, Any]) -> Tr
         case "Equals" | "EqualsExpected":
             return Translation({"expected_output": args["value"] if name == "Equals" else expected})
         case "Contains":
-            return _contains(args["value"], args)
+            return _contains(args["value"], args, answer_types)
         case "IsInstance":
             return _instance(args["type_name"], types)
         case "MaxDuration":
@@ -138,9 +149,14 @@ def _evaluator(name: str, spec: Any, expected: Any, types: dict[str, Any]) -> Tr
     raise Untranslatable("goldgate has no such check")
 
 
-def _contains(value: Any, args: dict[str, Any]) -> Translation:
-    if isinstance(value, str) or args.get("as_strings"):
-        return Translation({"expected_contains": [str(value)]}, any_case=args.get("case_sensitive") is False)
+def _contains(value: Any, args: dict[str, Any], answer_types: set[type]) -> Translation:
+    if args.get("as_strings") or (isinstance(value, str) and answer_types.isdisjoint((dict, list))):
+        is_text = bool(args.get("as_strings")) or str in answer_types
+        differs = "a list or a mapping is searched as text, not for an item or a key" * (not is_text)
+        return Translation({"expected_contains": [str(value)]}, differs, args.get("case_sensitive") is False)
+    if isinstance(value, str):  # each keyword applies to one type: an item, a key, or part of a text
+        schema = {"contains": {"const": value}, "required": [value], "pattern": escaped(value)}
+        return Translation({"expected_schema": {"type": ["array", "object", "string"]} | schema})
     if not isinstance(value, dict):
         return Translation({"expected_schema": {"type": "array", "contains": {"const": value}}})
     fields = {key: {"const": item} for key, item in value.items()}
@@ -149,7 +165,8 @@ def _contains(value: Any, args: dict[str, Any]) -> Translation:
 
 def _instance(name: str, types: dict[str, Any]) -> Translation:
     if name in _JSON_TYPES:
-        return Translation({"expected_schema": {"type": _JSON_TYPES[name]}})
+        is_number = name in ("int", "float")
+        return Translation({"expected_schema": {"type": _JSON_TYPES[name]}}, "42 and 42.0 are alike" * is_number)
     if name not in types:
         raise Untranslatable("a class cannot be seen in an answer; describe it with `expected_schema`")
     used, pending = {}, [name]
