@@ -2,7 +2,11 @@
 
 import io
 import json
+import subprocess
+import sys
+import textwrap
 import zipfile
+from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, example, given, settings
@@ -16,6 +20,7 @@ from eval_core.portable.calls import ToolCall
 from eval_core.store.logged_secrets import LogScrubber
 from eval_core.store.redaction import Redactor
 from eval_core.suite.importers.conversion import convert
+from eval_core.suite.importers.destination import Destination, destination_at
 from eval_core.suite.importers.source import Choices
 from eval_core.suite.load import load_suite
 from tests.judging import turn
@@ -30,7 +35,7 @@ class Imported:
         for file, text in {name: content, **dict(beside)}.items():
             text = text if isinstance(text, str | bytes) else json.dumps(text)
             (folder / file).write_bytes(text if isinstance(text, bytes) else text.encode())
-        conversion = convert(folder / name, Choices(**choices), LogScrubber(Redactor(dict(known))))
+        conversion = convert(folder / name, Choices(**choices), LogScrubber(Redactor(dict(known))), Destination())
         self.text, self.account, self.fates = conversion.text, "\n".join(conversion.account), conversion.fates
         (folder / "goldgate.yaml").write_text(f"{HEAD}cases:\n{self.text}")
         self.cases = load_suite(folder / "goldgate.yaml").cases
@@ -69,6 +74,12 @@ def of_type(kind, value=None, **keys):
         ([of_type("not-contains-all", ["a", "b"])], ["a", "b"], ["b\na"]),
         ([of_type("equals", 5.0)], ["5"], ["5.0", "15"]),
         ([of_type("equals", {"a": 1})], ['{"a":1}'], ['{"a":1,"b":2}', '```json\n{"a":1}\n```']),
+        ([of_type("contains", " no ")], ["a no b"], ["no"]),
+        ([of_type("contains-any", ["**Note**", "NB"])], ["**Note**", "NB"], ["Note"]),
+        ([of_type("not-contains", "**Note**")], ["Note"], ["**Note**"]),
+        ([of_type("equals", "**a**")], ["**a**"], ["a"]),
+        ([of_type("is-json")], ['{"a": "NaN"}', "1"], ['{"a": NaN}', "<think>a</think>{}"]),
+        ([of_type("is-json", {"type": "string"})], ['"a"'], ["a"]),
         ([of_type("not-equals", "a")], ["ab"], ["a"]),
         ([of_type("starts-with", "(a")], ["(ab"], ["b\n(a"]),
         ([of_type("regex", r"^\d+$")], ["12"], ["12\n", "١٢"]),
@@ -264,25 +275,147 @@ def test_goldens(imported):
 
 
 def workbook(**sheets):
-    def sheet(rows):
-        cell = lambda v: f"<c t='inlineStr'><is><t>{v}</t></is></c>" if isinstance(v, str) else f"<c><v>{v}</v></c>"  # noqa: E731
-        cells = [
-            [cell(v).replace("<c", f"<c r='{'ABCD'[x]}{y}'") for x, v in enumerate(row)]
-            for y, row in enumerate(rows, 1)
-        ]
-        body = "".join(f"<row r='{y}' hidden='1'>{''.join(row)}</row>" for y, row in enumerate(cells, 1))
-        return f"<worksheet><sheetData>{body}</sheetData></worksheet>"
+    """A cell is a text, a number, or the XML in it with its number format."""
+    formats = ["General"]
 
-    kind = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet.main+xml"
-    with zipfile.ZipFile(raw := io.BytesIO(), "w") as file:
-        file.writestr(
-            "[Content_Types].xml", f"<Types><Override PartName='/xl/workbook.xml' ContentType='{kind}'/></Types>"
+    def cell(value, place):
+        if isinstance(value, str):
+            return f"<c r='{place}' t='inlineStr'><is><t>{value}</t></is></c>"
+        held, code = value if isinstance(value, tuple) else (value, "General")
+        formats.append(code)
+        return f"<c r='{place}' s='{len(formats) - 1}'>{held if isinstance(held, str) else f'<v>{held}</v>'}</c>"
+
+    def row(y, values):
+        return (
+            f"<row r='{y}' hidden='1'>{''.join(cell(v, f'{x}{y}') for x, v in zip('ABCD', values, strict=False))}</row>"
         )
-        names = "".join(f"<sheet name='{name}'/>" for name in sheets)
-        file.writestr("xl/workbook.xml", f"<workbook><sheets>{names}</sheets></workbook>")
-        for number, rows in enumerate(sheets.values(), 1):
-            file.writestr(f"xl/worksheets/sheet{number}.xml", sheet(rows))
+
+    kinds = {
+        "workbook.xml": "officedocument.spreadsheetml.sheet.main",
+        "_rels/workbook.xml.rels": "package.relationships",
+    }
+    kinds["styles.xml"] = "officedocument.spreadsheetml.styles"
+    parts = [
+        f"<Override PartName='/xl/{n}' ContentType='application/vnd.openxmlformats-{k}+xml'/>" for n, k in kinds.items()
+    ]
+    with zipfile.ZipFile(raw := io.BytesIO(), "w") as file:
+        file.writestr("[Content_Types].xml", f"<Types>{''.join(parts)}</Types>")
+        names = "".join(f"<sheet name='{name}' r:id='{name}'/>" for name in sheets)
+        file.writestr("xl/workbook.xml", f"<workbook><sheets xmlns:r='r'>{names}</sheets></workbook>")
+        targets = "".join(f"<Relationship Id='{name}' Type='t' Target='{name}.xml'/>" for name in sheets)
+        file.writestr("xl/_rels/workbook.xml.rels", f"<Relationships>{targets}</Relationships>")
+        for name, rows in sheets.items():
+            body = "".join(row(y, values) for y, values in enumerate(rows, 1))
+            file.writestr(f"xl/{name}.xml", f"<worksheet><sheetData>{body}</sheetData></worksheet>")
+        own = "".join(f"<numFmt numFmtId='{164 + n}' formatCode='{code}'/>" for n, code in enumerate(formats))
+        styles = "".join(f"<xf numFmtId='{c if isinstance(c, int) else 164 + n}'/>" for n, c in enumerate(formats))
+        file.writestr("xl/styles.xml", f"<styleSheet><numFmts>{own}</numFmts><cellXfs>{styles}</cellXfs></styleSheet>")
     return raw.getvalue()
+
+
+CELLS = {
+    (45356, 14): "2024-03-05",
+    (45356, 31): "2024-03-05",
+    (45356, r"[$-F800]dddd\,\ mmmm\ dd\,\ yyyy"): "2024-03-05",
+    (45356, "mmm-yy"): "2024-03",
+    (45356.604166666664, 22): "2024-03-05 14:30",
+    (0.6041666666666666, "h:mm AM/PM"): "14:30",
+    (1.5, "[h]:mm"): "36:00",
+    (0.125, "0.0%"): "12.5%",
+    (0.125, 10): "12.5%",
+    (2134, "00000"): "02134",
+    (5551234567, r'\(000") "000\-0000'): "(555) 123-4567",
+    (3.145, "0.00"): "3.15",
+    (1234.5, 44): "1234.5",
+    (-1234.5, r"#,##0.00\ [$€-407];[Red]\-#,##0.00"): "-1234.5",
+    (30, '0 "days"'): "30",
+    (0.1 + 0.2, "General"): "0.3",
+    (1.234e-7, "0.00E+00"): "0.0000001234",
+    ("<f>6*7</f><v>42</v>", "General"): "42",
+    "a_x000D_\nb": "a\nb",
+}
+
+
+def test_a_cell_is_read_as_its_owner_sees_it(imported):
+    cases = imported(workbook(A=[["question", "answer"], *([cell, "a"] for cell in CELLS)]), "a.xlsx").cases
+    assert [case.prompt for case in cases] == list(CELLS.values())
+
+
+def test_a_formula_with_no_saved_value_is_not_taken_for_an_empty_cell(imported):
+    formula = ("<f>6*7</f><v/>", "General")
+    rows = [["question", "answer", "keywords"], ["q", formula, "a"], [formula, "a"], ["When?", (45356, 14)]]
+    lacking, unasked, dated = imported(workbook(A=rows), "a.xlsx").cases
+    assert (lacking.tags, bool(unasked.skip), dated.judge.reference) == (("incomplete",), True, "2024-03-05")
+
+
+OLD_CASE = "- name: hi\n  prompt: Hi\n  expected_contains: [a]"
+
+
+@pytest.mark.parametrize(
+    ("old", "names"),
+    [
+        (HEAD, ["hi"]),
+        (f"{HEAD}cases: # none yet", ["hi"]),
+        (f"{HEAD}cases:\n{OLD_CASE}", ["hi", "hi_2"]),
+        (f"{HEAD}cases:\n{textwrap.indent(OLD_CASE, '    ')}\n# the end\n", ["hi", "hi_2"]),
+        (f"{HEAD}cases: []\n", None),
+        (f"cases:\n{OLD_CASE}\n{HEAD}", None),
+    ],
+)
+def test_cases_fit_the_suite_that_they_are_appended_to(tmp_path, old, names):
+    (suite := tmp_path / "goldgate.yaml").write_text(old)
+    (table := tmp_path / "a.csv").write_text("question,answer\nHi,Hello\n")
+    if names is None:
+        with pytest.raises(UsageError, match="nothing was added"):
+            destination_at(suite, 2)
+        return
+    suite.write_text(old + convert(table, Choices(), lambda row: row, destination_at(suite, 2)).text)
+    assert [case.name for case in load_suite(suite).cases] == names
+
+
+def test_the_command_sees_where_its_output_goes(tmp_path):
+    (suite := tmp_path / "goldgate.yaml").write_text(HEAD)
+    (tmp_path / "a.csv").write_text("question,answer\nHi,Hello\n")
+    with suite.open("a") as output:
+        subprocess.run(
+            [Path(sys.executable).with_name("goldgate"), "import", "a.csv"], cwd=tmp_path, stdout=output, check=True
+        )
+    assert load_suite(suite).cases[0].name == "hi"
+
+
+@pytest.mark.parametrize(
+    "wrap", [dict, lambda m: {"type": m["type"], "data": m}, lambda m: {"lc": 1, "type": "constructor", "kwargs": m}]
+)
+def test_langchain_messages_are_read_however_they_were_stored(imported, wrap):
+    calls = [{"name": "find", "args": {"order": 7}, "id": "c"}]
+    said = [("human", "Hi", {}), ("ai", "Hello", {}), ("human", "Where is 7?", {}), ("ai", "", {"tool_calls": calls})]
+    said += [("tool", "19.5", {"tool_call_id": "c"}), ("ai", "It costs 19.50.", {})]
+    log = [wrap({"type": kind, "content": text, "additional_kwargs": {}, **more}) for kind, text, more in said]
+    result = imported({"messages": log})
+    assert (result.case.name, len(result.case.history)) == ("where_is_7", 2)
+    assert result.passes("19.5", [ToolCall("find", {"order": 7})])
+    assert not result.passes("20", [ToolCall("find", {"order": 7})])
+    assert not result.passes("19.5", [])
+
+
+def test_contains_seeks_a_whole_item_where_the_answers_are_lists(imported):
+    result = imported({"cases": [{"inputs": "q", "expected_output": ["tea"], "evaluators": [{"Contains": "tea"}]}]})
+    assert [result.passes(answer) for answer in (["tea"], ["steak"], {"a": "tea"})] == [True, False, False]
+
+
+def test_contains_json_wants_an_object(imported):
+    result = imported(one_test(of_type("contains-json")))
+    assert [result.passes(answer) for answer in ('[{"a": 1}]', "1", "[1]")] == [True, False, False]
+
+
+def test_a_rubric_may_be_about_one_field(imported):
+    case = imported(one_test(of_type("llm-rubric", "Is kind", transform="output.answer"))).case
+    assert case.judge == "Judge only the field `answer` of the answer. Is kind"
+
+
+def test_an_adk_call_without_arguments_may_have_none(imported):
+    result = imported([{"query": "q", "expected_tool_use": [{"tool_name": "list", "tool_input": {}}]}])
+    assert [result.passes(calls=[ToolCall("list", args)]) for args in ({}, {"all": True})] == [True, False]
 
 
 ROW = {"Question": "How much?", "Expected Answer": 0.1234567, "Owner": "ann"}
@@ -312,6 +445,8 @@ def test_a_table_gives_the_same_case_however_it_is_saved(imported, name, file):
     [
         ("answer", "No", None, "no, sorry", "I know"),
         ("answer", "5 km", None, "It is 5 km.", "15 km"),
+        ("answer", "5 km", None, "5 km", "2.5 km"),
+        ("answer", "$5", None, "It is $5.00.", "$5.99"),
         ("answer", "12,500", None, "12500", "12.5"),
         ("answer", '{"a": 1}', None, '{"a":1}', '{"a":2}'),
         ("answer", "It is in Paris", "contains", "Yes, it is in Paris.", "Paris"),
@@ -490,10 +625,11 @@ FILES = st.one_of(
 @settings(max_examples=200, suppress_health_check=list(HealthCheck))
 @given(FILES)
 @example(file=[{"question": "a", "answer": "b", "expected_error": "c"}, {"answer": True, "keywords": True}])
+@example(file=[{"question": "a", "judge": "[]"}, {"question": "b", "must_contain": "[]"}])
 def test_whatever_is_printed_loads_pasted_or_included(tmp_path, file):
     (tmp_path / "in.json").write_text(json.dumps(file))
     try:
-        text = convert(tmp_path / "in.json", Choices(), LogScrubber(Redactor({}))).text
+        text = convert(tmp_path / "in.json", Choices(), LogScrubber(Redactor({})), Destination()).text
     except UsageError:
         return
     (tmp_path / "cases.yaml").write_text(text)

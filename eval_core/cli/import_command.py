@@ -1,5 +1,6 @@
 """`goldgate import`: another tool's suite, a table or a chat log, as cases on standard output."""
 
+import gc
 import os
 import sys
 from argparse import Namespace
@@ -12,6 +13,7 @@ from eval_core.project.paths import folders_up
 from eval_core.store.logged_secrets import LogScrubber
 from eval_core.store.redaction import Redactor
 from eval_core.suite.importers.conversion import convert
+from eval_core.suite.importers.destination import destination_at
 from eval_core.suite.importers.source import Choices
 
 
@@ -25,10 +27,12 @@ def execute(options: Namespace) -> int:
         every_turn=options.every_turn,
         limit=options.limit,
     )
+    gc.disable()  # nearly all that is made is needed until the end
     known = Redactor(os.environ)
     known.learn_from_files(folders_up(Path.cwd()))
     scrub = LogScrubber(known)
-    conversion = convert(options.file, choices, scrub, options.indent)
+    destination = destination_at(Path("/dev/stdout").resolve(), options.indent)
+    conversion = convert(options.file, choices, scrub, destination)
     # A suite file is UTF-8, whatever the terminal's encoding is.
     sys.stdout.buffer.write(conversion.text.encode())
     sys.stdout.flush()

@@ -6,6 +6,7 @@ from typing import Any
 from eval_core.model.text import as_text
 from eval_core.suite.importers.draft import Translation, escaped
 from eval_core.suite.importers.source import AnswerMatch
+from eval_core.suite.importers.vetting import NUMBER_ENDS, NUMBER_STARTS
 
 AGREES = "The answer agrees with the reference in substance. Its wording may differ."
 MOST_WORDS_TO_SEEK = 3
@@ -13,6 +14,8 @@ MOST_WORDS_TO_SEEK = 3
 _NUMBER = re.compile(r"-?(0|[1-9]\d{0,14}|[1-9]\d{0,2}(,\d{3}){1,4})(\.\d{1,12})?", re.ASCII)
 _NUMBER_WITH_COMMA = re.compile(r"-?(0|[1-9]\d{0,14}|[1-9]\d{0,2}(\.\d{3}){1,4}),\d{1,12}", re.ASCII)
 _THOUSANDS_OR_NOT = re.compile(r"-?[1-9]\d{0,2}[.,]\d{3}")
+# A right answer may spell a date or a time in many ways.
+_MOMENT = re.compile(r"\d{4}-[01]\d(-\d\d)?|(\d{4}-\d\d-\d\d )?\d\d:\d\d(:\d\d)?")
 
 
 def against_reference(reference: Any, differs: str = "") -> Translation:
@@ -30,7 +33,8 @@ def expected_answer(answer: Any, match: AnswerMatch | None, has_decimal_comma: b
     text = str(answer).strip()
     if (number := _number_in(text, has_decimal_comma)) is not None:
         return Translation({"expected_contains": [{"number": number}]})
-    if match is None and (len(text.split()) > MOST_WORDS_TO_SEEK or len(text) > (40 if text.isascii() else 20)):
+    is_long = len(text.split()) > MOST_WORDS_TO_SEEK or len(text) > (40 if text.isascii() else 20)
+    if match is None and (is_long or _MOMENT.fullmatch(text)):
         return against_reference(text)
     return Translation({"expected_contains": [_as_words(text.removesuffix(".") or text)]}, any_case=True)
 
@@ -46,8 +50,10 @@ def _number_in(text: str, has_decimal_comma: bool) -> float | None:
 
 
 def _as_words(text: str) -> Any:
-    """Or `no` would be found in `know`, `safe` in `unsafe`, and `5 km` in `15 km`."""
+    """Or `no` would be found in `know`, `safe` in `unsafe`, and `5 km` in `15 km` and `2.5 km`."""
     if " " in text and not (text[0].isdigit() or text[-1].isdigit()):
         return text
     start, end = (r"\b" if edge.isascii() and edge.isalnum() else "" for edge in (text[0], text[-1]))
+    start += NUMBER_STARTS * text[0].isdigit()
+    end += NUMBER_ENDS * text[-1].isdigit()
     return {"regex": f"{start}{escaped(text)}{end}"} if start or end else text

@@ -26,18 +26,22 @@ SESSION_KEYS = ("conversation_id", "session_id", "thread_id", "chat_id", "trace_
 _ENVELOPES = ("request", "request_body", "body", "input", "inputs")
 REPLIES = ("response", "response_body", "output", "outputs", "completion")
 _SETTINGS = ("tools", "functions", "system", "system_instruction", "instructions")
+_LANGCHAIN_ROLES = {"human": "user", "ai": "assistant", "tool": "tool", "system": "system"}
+_OF_CALLS = ("name", "tool_calls", "tool_call_id")
 _MEDIA = ("image", "audio", "video", "file", "document")
 
 
 def conversation_in(record: Any) -> tuple[list[Any], dict[str, Any]]:
     """Its messages, if it has any, and its other fields. A logged request is joined with its response."""
     if not isinstance(record, dict):
-        return record if is_conversation(record) else [], {}
+        return messages if is_conversation(messages := _unpacked(record)) else [], {}
     fields = {key: parsed(v) if isinstance(v, str) and v[:2] in ("[{", '{"') else v for key, v in record.items()}
     for key in _ENVELOPES:
         if isinstance(fields.get(key), dict):
             fields = fields.pop(key) | fields
-    found = [key for key, value in fields.items() if isinstance(value, list) and is_conversation(value)]
+    lists = {key: _unpacked(value) for key, value in fields.items() if isinstance(value, list)}
+    found = {key: value for key, value in lists.items() if is_conversation(value)}
+    fields |= found
     if not found:
         return [], {}
     messages = fields.pop(min(found, key=REPLIES.__contains__))
@@ -51,12 +55,32 @@ def conversation_in(record: Any) -> tuple[list[Any], dict[str, Any]]:
     return messages, fields
 
 
+def _unpacked(value: Any) -> Any:
+    return list(map(_without_bookkeeping, value)) if isinstance(value, list) else value
+
+
+def _without_bookkeeping(entry: Any) -> Any:
+    """Most of a LangChain message is that. `messages_to_dict` and `dumpd` also put the message in a wrapper."""
+    if not isinstance(entry, dict) or "type" not in entry:
+        return entry
+    message = entry.get("data") or entry.get("kwargs") or entry
+    if not isinstance(message, dict) or "content" not in message:
+        return entry
+    if not (role := _LANGCHAIN_ROLES.get(str(message.get("type")))):
+        return entry
+    extras = message.get("additional_kwargs")
+    is_plain = isinstance(extras, dict) and not any(extras.values()) and not message.get("invalid_tool_calls")
+    if not is_plain or message.get("status") == "error":
+        return message
+    return {"role": role, "content": message["content"]} | {key: message[key] for key in _OF_CALLS if key in message}
+
+
 def logged_records(source: Source) -> list[Any]:
     """One for each conversation. A log may also have a message to a line, with the id of its conversation."""
     records = [source.content] if isinstance(source.content, dict) else source.records
     if isinstance(source.content, dict) and not conversation_in(source.content)[0]:
         records = source.records
-    if not is_conversation(records[:20]):
+    if not is_conversation(_unpacked(records[:20])):
         return records
     sessions: dict[str, list[Any]] = {}
     for entry in records:
@@ -74,7 +98,7 @@ def import_log(source: Source, choices: Choices, scrub: Scrub) -> Iterator[Draft
     for record in logged_records(source):
         if choices.limit and len(chosen) >= choices.limit:
             break
-        messages, fields = conversation_in(scrub(record))
+        messages, fields = scrub(list(conversation_in(record)))
         turns = list(_turns_worth_a_case(messages, choices.every_turn))
         seen |= fields
         empty += not turns
@@ -157,7 +181,7 @@ def _as_messages(turn: TurnTrace, number: int) -> Iterator[dict[str, Any]]:
 def _start(
     history: list[Any], turn: TurnTrace, has_media: bool, fields: dict[str, Any], source: Source, choices: Choices
 ) -> Draft:
-    draft = Draft(history[0]["content"] if history else "")
+    draft = Draft(max(history[0]["content"], as_text(turn.prompt), key=len) if history else "")
     draft.keys["prompt"] = turn.prompt
     if history:
         draft.keys["history"] = history

@@ -12,6 +12,7 @@ from eval_core.model.text import as_text, counted, listed, quote
 from eval_core.suite.importers.adk import import_eval_set
 from eval_core.suite.importers.chat_log import Scrub, import_log, logged_records
 from eval_core.suite.importers.deepeval import import_goldens
+from eval_core.suite.importers.destination import Destination
 from eval_core.suite.importers.draft import INCOMPLETE_TAG, Draft, Fate
 from eval_core.suite.importers.headings import same_heading
 from eval_core.suite.importers.own_headings import import_rows
@@ -43,13 +44,13 @@ class Conversion(NamedTuple):
     fates: Counter[Fate]
 
 
-def convert(path: Path, choices: Choices, scrub: Scrub, indent: int = 2) -> Conversion:
+def convert(path: Path, choices: Choices, scrub: Scrub, destination: Destination) -> Conversion:
     """`scrub` takes the secrets out of a logged conversation."""
     source = read_source(path, [*choices.columns, *choices.where], choices.sheet)
     kind = kind_of_source(source)
     if kind == "log" and {"prompt", "expected"} & set(choices.columns.values()):
         kind = "rows"
-    names, parts = _Names(), []
+    names, parts, indent = _Names(destination.names), [], destination.indent
     marks: Counter[tuple[Fate, str, str]] = Counter()
     skipped: Counter[str] = Counter()
     judged = 0
@@ -70,7 +71,7 @@ def convert(path: Path, choices: Choices, scrub: Scrub, indent: int = 2) -> Conv
     if judged:
         source.note(f"The judge is needed for {counted(judged, 'case')}, so the suite needs `judge: {{model: NAME}}`.")
     heading = f"{counted(len(parts), 'case')} from {quote(path.name)}, read as {KIND_NAMES[kind]}."
-    text = "\n".join([comment("\n".join([heading, *source.notes]), indent), "", *parts])
+    text = destination.lead + "\n".join([comment("\n".join([heading, *source.notes]), indent), "", *parts])
     if len(parts) > MAX_CASES or len(text.encode()) > MAX_FILE_BYTES or has_too_many_values(text):
         raise source.error(f"it gives more than one file of cases may hold. {_FEWER}")
     fates: Counter[Fate] = Counter()
@@ -135,8 +136,8 @@ def _reasons(counts: Counter[str]) -> Iterator[str]:
 class _Names:
     """A case without a name gets one from its words, which holds when rows are added or moved."""
 
-    def __init__(self) -> None:
-        self._uses: Counter[str] = Counter(ACCEPT_KEYWORDS)
+    def __init__(self, taken: tuple[str, ...]) -> None:
+        self._uses = Counter([*ACCEPT_KEYWORDS, *taken])
 
     def new(self, draft: Draft, case: dict[str, Any]) -> str:
         wanted: str = case.get("name", "").strip()[: LONGEST_NAME - 10]

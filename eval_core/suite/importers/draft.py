@@ -149,7 +149,7 @@ class Draft:
 
     def _own_keys(self) -> dict[str, Any]:
         """`ignore_case` would loosen every check of the case, so beside exact ones each pattern says it for itself."""
-        keys = dict(self.keys)
+        keys = {key: value for key, value in self.keys.items() if value or key not in _LISTS}
         minds_case = not _SEES_CASE.isdisjoint(keys) or bool(keys.get("expected_tools_called"))
         for key, needle in self._any_case:
             keys[key] = [*keys.get(key, ()), {"regex": f"(?i){pattern_of(needle)}"} if minds_case else needle]

@@ -32,7 +32,7 @@ ROLES = tuple(dict.fromkeys([*Case.__struct_fields__, *GUESSES]))
 _LISTS = {"expected_contains", "expected_not_contains", "expected_tool_output_contains", "forbidden_tools", "judge"}
 _MANY_COLUMNS = {*_LISTS, "keywords", "input", "metadata", "tags"}
 _AS_TYPED = ("name", "prompt", "description", "capability")
-_SPREADSHEET_ERROR = re.compile(r"#(N/A|REF!|VALUE!|DIV/0!|NAME\?|NUM!|NULL!)")
+_SPREADSHEET_ERROR = re.compile(r"#(N/A|NAME\?|(REF|VALUE|DIV/0|NUM|NULL|SPILL|CALC|NOT_CALCULATED)!)|Err:\d{3}")
 
 
 def import_rows(source: Source, choices: Choices) -> Iterator[Draft]:
@@ -105,6 +105,8 @@ def draft_of_row(row: dict[str, Any], roles: dict[str, str], source: Source, cho
 
 def _set(draft: Draft, heading: str, role: str, cell: Any, source: Source) -> None:
     held = _structure(cell)
+    if role in ("prompt", "input", "history", "turns") and _is_error(cell):
+        draft.skip(f"{quote(heading)} holds a spreadsheet's error")
     if role == "prompt" and is_conversation(held):
         set_conversation(draft, held)
     elif role == "prompt" and isinstance(cell, dict | list):
@@ -124,7 +126,7 @@ def _set(draft: Draft, heading: str, role: str, cell: Any, source: Source) -> No
 def _check(
     role: str, cell: Any, row: dict[str, Any], roles: dict[str, str], source: Source, choices: Choices
 ) -> Translation:
-    if isinstance(cell, str) and _SPREADSHEET_ERROR.fullmatch(cell):
+    if _is_error(cell):
         raise Untranslatable("the cell holds a spreadsheet's error")
     if role == "expected":
         answer = _structure(cell) if source.is_table else cell
@@ -166,6 +168,10 @@ def _value(key: str, cell: Any, source: Source) -> Any:
     if problems.found:
         return cell
     return cell if node.bare and key in ("judge", "skip", "expected_error") else data(node)
+
+
+def _is_error(cell: Any) -> bool:
+    return isinstance(cell, str) and _SPREADSHEET_ERROR.fullmatch(cell) is not None
 
 
 def _structure(cell: Any) -> Any:

@@ -10,7 +10,10 @@ from eval_core.suite.decode import build, decode_fields
 from eval_core.suite.nodes import MAX_DEPTH, Node, Problems
 from eval_core.suite.validate import LONGEST_NAME, case_mistakes
 
-_WORDS = re.compile(r"\\b[\w ]+\\b")
+# What keeps a pattern's digits from being found inside a longer number.
+NUMBER_STARTS, NUMBER_ENDS = r"(?<!\d[.,])", r"(?![.,]0*[1-9])"
+
+_WORDS = re.compile(rf"\\b({re.escape(NUMBER_STARTS)})?[\w %-]+(\\b)?({re.escape(NUMBER_ENDS)})?")
 _VERDICTS: dict[str, str] = {}
 
 
@@ -40,8 +43,12 @@ def _is_plainly_right(key: str, value: Any) -> bool:
         return isinstance(value, list) and all(map(_is_plain_item, value, repeat(key)))
     if key == "metadata":
         return _is_flat(value)
+    if key == "expected_tool" and isinstance(value, str):
+        return value.isidentifier()
     if key == "expected_tool" and isinstance(value, dict) and value.keys() == {"name", "args"}:
         return _is_text(value["name"]) and _is_flat(value["args"])
+    if key == "expected_tools_called":
+        return isinstance(value, list) and not value
     if key == "name":
         return _is_text(value) and len(value) <= LONGEST_NAME and value.isprintable() and value not in ACCEPT_KEYWORDS
     return key in ("prompt", "description", "capability") and _is_text(value)

@@ -1,4 +1,4 @@
-"""One sheet of an .xlsx file, as the text that a spreadsheet program would export."""
+"""One sheet of an .xlsx file, as the text of a table."""
 
 import io
 from collections.abc import Collection
@@ -24,17 +24,14 @@ def sheet_as_csv(raw: bytes, wanted: str | None, headings: Collection[str], most
 def _sheets(raw: bytes, most_bytes: int) -> dict[str, str]:
     import zipfile
 
-    from xlsx2csv import Xlsx2csv
+    from eval_core.suite.importers.cells import sheets_in
 
-    sheets = {}
     try:
-        if sum(member.file_size for member in zipfile.ZipFile(io.BytesIO(raw)).infolist()) > most_bytes:
+        members = zipfile.ZipFile(io.BytesIO(raw)).infolist()
+        if sum(member.file_size for member in members) > most_bytes:
             raise ValueError(f"it unpacks to over {most_bytes >> 20} MB")
-        # Left to itself, the library rounds numbers to six places. Fifteen digits are what Excel keeps.
-        with Xlsx2csv(io.BytesIO(raw), skip_hidden_rows=False, floatformat="%.15g", merge_cells=True) as book:
-            for sheet in book.workbook.sheets:
-                book.convert(text := io.StringIO(), sheetid=sheet["index"])
-                sheets[sheet["name"]] = text.getvalue()
+        if not any(member.filename.startswith("xl/") for member in members):
+            raise ValueError("it is a file of another kind")
+        return {name: text for name, text in sheets_in(raw) if text.strip(', \n"')}
     except Exception as error:  # a damaged file can make the library raise anything
         raise Unreadable(0, f"this cannot be read as an .xlsx workbook: {quote(error)}. Save it as CSV.") from None
-    return {name: text for name, text in sheets.items() if text.strip(', \n"')}
