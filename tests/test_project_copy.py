@@ -115,7 +115,8 @@ def test_in_an_empty_directory_a_script_is_still_the_trials_own(project):
         state = pathlib.Path(words.__file__).with_name("state")
         print(os.listdir(), state.read_text())
         state.write_text("lost")
-        pathlib.Path(os.environ["GOLDGATE_ROOT"], ".agent.py.swp").unlink(missing_ok=True)
+        for folder in (os.environ["GOLDGATE_ROOT"], os.path.dirname(__file__)):
+            pathlib.Path(folder, ".agent.py.swp").unlink(missing_ok=True)
     """
     project.write("app/agent.py", source)
     for name in ("given", "lib/words.py", ".agent.py.swp"):
@@ -124,7 +125,7 @@ def test_in_an_empty_directory_a_script_is_still_the_trials_own(project):
     cases = {name: {"expected_output": "['given'] kept"} for name in "ab"}
     project.suite(cases, {"command": "python agent.py"}, "app/goldgate.yaml", workspace=["given"])
     project.commit()
-    result = project.run("app/goldgate.yaml", env={"PYTHONPATH": str(project.root / "app/lib")})
+    result = project.run("app/goldgate.yaml", "--concurrency", "1", env={"PYTHONPATH": str(project.root / "app/lib")})
     assert (result.code, state.read_text()) == (0, "kept"), result
 
 
