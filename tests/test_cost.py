@@ -12,6 +12,8 @@ from eval_core.model.model_call import ModelCall
 from eval_core.model.spending import ModelUse
 from eval_core.model.text import dollars
 from eval_core.model.trace import Trace
+from eval_core.pipeline.job import build_job
+from eval_core.pipeline.sides import Shared
 from eval_core.pipeline.staleness import NeedsRun, require_same_prices
 from eval_core.portable.calls import Gaps, Usage, total_usage
 from eval_core.portable.failure import Failure
@@ -177,6 +179,15 @@ def test_the_cap(turns, refusal):
     if refusal and "reached" not in refusal:
         with pytest.raises(CannotJudge, match="cannot be enforced"):
             budget.require_enforced()
+
+
+def test_the_shards_share_the_cap_by_their_cases(project):
+    project.suite(ok_cases(9) | {"skipped": OK | {"skip": "later"}})
+    jobs = [build_job(project.root / "goldgate.yaml", shard=f"{n}/2", limits={"max_cost": 0.18}) for n in (1, 2)]
+    assert sorted(round(job.share * 9, 6) for job in jobs) == [4, 5]
+    budget = Shared(min(jobs, key=lambda job: job.share), None, str, print).budget
+    budget.meter = meter_of(calling(CALL))
+    assert (budget.take(), budget.exhausted().reason) == (False, "a shard reached its $0.08 of the run's cap of $0.18")
 
 
 def test_a_dearer_change_is_blocked_against_the_base_commit(project):

@@ -33,6 +33,7 @@ class Job(Struct, frozen=True, kw_only=True):
     """`cases` are the selected ones, and `folder` is the suite's as reports show it.
 
     In a `workflow`, the baseline is looked up on GitHub when the job is run. One that `is_live` replays nothing.
+    A `shard` has this `share` of the selected cases that are not skipped.
     """
 
     suite: Suite
@@ -44,6 +45,7 @@ class Job(Struct, frozen=True, kw_only=True):
     is_live: bool
     trials: int
     shard: Shard | None
+    share: float
     environment: Environment
     commit: str | None
     folder: str
@@ -73,27 +75,30 @@ def build_job(
     mode = decide_mode(mode, workflow, is_partial, has_live_base=against is not None)
     commit = workflow.commit if workflow else git.head_commit(suite.root)
     stored = None if baseline is None else stored_baseline(baseline, suite, mode, commit)
+    selected = _selected(suite, tags, names)
+    cases = [case for case in selected if part is None or belongs_to(case.name, part)]
     return Job(
         suite=suite,
         mode=mode,
-        cases=_selected(suite, tags, names, part),
+        cases=cases,
         baseline=base_from_git(suite, against) if against is not None else stored,
         workflow=workflow,
         is_partial=is_partial,
         is_live=live,
         trials=trials,
         shard=part,
+        share=sum(not case.skip for case in cases) / sum(not case.skip for case in selected),
         environment=Environment(python=python, variables=workflow.agent_variables() if workflow else dict(os.environ)),
         commit=commit,
         folder=f"{suite.root.relative_to(top)}/".removeprefix("./") if suite.root.is_relative_to(top) else "",
     )
 
 
-def _selected(suite: Suite, tags: tuple[str, ...], names: tuple[str, ...], shard: Shard | None) -> list[Case]:
+def _selected(suite: Suite, tags: tuple[str, ...], names: tuple[str, ...]) -> list[Case]:
     cases = select(suite, tags, names)
     if all(case.skip for case in cases):
         raise UsageError(f"{suite.file}: every selected case is skipped, so there is nothing to run.")
-    return [case for case in cases if shard is None or belongs_to(case.name, shard)]
+    return cases
 
 
 def _parse_shard(text: str) -> Shard:

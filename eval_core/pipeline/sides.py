@@ -44,7 +44,7 @@ class Shared:
         self.site = site
         self.redact = redact
         self.cleanup = contextlib.ExitStack()
-        self.budget = Budget(job.suite.limits.max_calls, job.suite.limits.max_cost)
+        self.budget = Budget(job.suite.limits.max_calls, job.suite.limits.max_cost, job.share)
         self.scheduler = Scheduler(job.suite.limits.concurrency, self.budget)
         self._progress = progress
         self._done = self._planned = 0

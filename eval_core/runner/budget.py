@@ -9,13 +9,17 @@ MOST_TRIALS_UNSEEN = 20
 
 
 class Budget:
-    """The agent calls that a run may still make, and the dollars that its `meter` may come to show."""
+    """The agent calls that a run may still make, and the dollars that its `meter` may come to show.
 
-    def __init__(self, most: int | None, most_dollars: float | None = None) -> None:
+    A shard may spend only its `share` of the dollars, since it cannot know what the others spend.
+    """
+
+    def __init__(self, most: int | None, most_dollars: float | None = None, share: float = 1) -> None:
         self.most = most
         self.spent = 0
         self.meter = Meter()
         self._most_dollars = most_dollars
+        self._share = share
         self._refusal = ""
 
     def take(self) -> bool:
@@ -38,7 +42,11 @@ class Budget:
     def _reached(self, cap: float) -> str:
         # A call with no counts, as when a timeout cut it off, is taken to cost what the model's others did.
         spent = sum(use.dollars * use.calls / use.priced for use in self.meter.models.values())
-        return f"the run reached its cap of {dollars(cap)}" if spent >= cap else ""
+        if spent < cap * self._share:
+            return ""
+        if self._share < 1:
+            return f"a shard reached its {dollars(cap * self._share)} of the run's cap of {dollars(cap)}"
+        return f"the run reached its cap of {dollars(cap)}"
 
     def _why_unenforceable(self, most_unseen: int) -> str:
         meter = self.meter
