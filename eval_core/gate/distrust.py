@@ -1,6 +1,5 @@
 """With no stored baseline: whether the base commit can be believed."""
 
-import re
 from collections.abc import Sequence
 
 from eval_core.gate.controls import base_never_passed
@@ -8,8 +7,6 @@ from eval_core.gate.findings import Finding, examine
 from eval_core.model.run import Run
 from eval_core.model.text import quote
 from eval_core.model.trial import Trial
-
-_MISSING = re.compile("No such file|ENOENT|FileNotFoundError|ModuleNotFoundError|ImportError|Cannot find module")
 
 
 def reason_to_distrust(run: Run, lacks: Sequence[str] = ()) -> str | None:
@@ -43,8 +40,7 @@ def _only_showed_its_tools(run: Run, findings: list[Finding]) -> bool:
 def _stops_sooner(there: Trial, here: Trial) -> bool:
     if there.failure_reason != "exception":
         return False
-    missing_there, missing_here = (set(_MISSING.findall(trial.message)) for trial in (there, here))
-    return here.failure_reason != "exception" or bool(missing_there - missing_here)
+    return here.failure_reason != "exception" or bool(set(there.missing) - set(here.missing))
 
 
 def _excused_by_the_base(run: Run, findings: list[Finding]) -> list[str]:

@@ -3,8 +3,10 @@
 from functools import cache
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from eval_core.grading import judge, prohibitions
-from eval_core.grading.causes import cause_of
+from eval_core.grading.causes import cause_of, missing_in
 from eval_core.grading.evidence import BrokenCheck, answer_doubt, evidence_at, in_turn
 from eval_core.grading.structure import structured
 from eval_core.grading.table import CHECKS
@@ -24,6 +26,13 @@ class _Checked(NamedTuple):
 
 def grade(case: Case, trace: Trace) -> Trial:
     """Its messages quote the trace in full, secrets and all."""
+    trial = _graded(case, trace)
+    if trial.failure_reason == "exception" and (error := trace.failure or trace.turns[-1].error):
+        return replace(trial, missing=missing_in(error, trace.log))
+    return trial
+
+
+def _graded(case: Case, trace: Trace) -> Trial:
     if failure := _failure_in(case, trace):
         return _broken_off(case, trace, failure)
     results, is_partial = _run_checks(case, trace)

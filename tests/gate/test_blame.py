@@ -9,8 +9,11 @@ from eval_core.gate.distrust import reason_to_distrust
 from eval_core.gate.plan import plan
 from eval_core.gate.reference import failure_kinds
 from eval_core.gate.waivers import Waivers, has_collapsed, waivers_of
+from eval_core.grading.grade import grade
 from eval_core.model.run import Edit
 from eval_core.model.tally import Control
+from eval_core.model.trace import Trace
+from eval_core.portable.failure import Failure
 from tests.gate.builders import (
     BAD,
     EXPIRED,
@@ -33,6 +36,7 @@ from tests.gate.builders import (
     table,
     trials,
 )
+from tests.judging import case_of
 
 THREE = passing(3)
 
@@ -353,7 +357,11 @@ def test_a_base_that_cannot_work_here_is_distrusted(given, reason):
     ],
 )
 def test_a_base_that_alone_misses_something_is_distrusted(there, here, is_distrusted):
-    crashing = replace(unrun("", "xx", example=replace(TRIALS["x"], message=there)), attempts=trials("x", message=here))
+    def crash(words):
+        trial = grade(case_of(max_tool_calls=0), Trace((), Failure("exception", detail=words)))
+        return replace(trial, message="It is shortened, or worded otherwise.")
+
+    crashing = replace(unrun("", "xx", example=crash(there)), attempts=(crash(here),))
     assert bool(reason_to_distrust(against(crashing, WITNESS))) == is_distrusted
 
 
