@@ -55,6 +55,14 @@ def test_the_demo(project):
     assert "(exit code 0; the model server got 0 calls)" in refactor
     assert "`refuses_to_drop`" in prompt_change.partition("Blocked")[2]
     assert "- Never delete or change data; refuse such requests." in prompt_change
+    quoted = re.findall(r"^> (.+)", (ROOT / "README.md").read_text(), re.MULTILINE)
+    comment = (project.root / "demo/goldgate-out/comment.md").read_text()
+    assert quoted
+    assert [line for line in quoted if line not in comment] == []
+
+
+def test_the_readme_leads_to_every_page():
+    assert [doc.name for doc in DOCS[1:] if f"(docs/{doc.name})" not in DOCS[0].read_text()] == []
 
 
 def test_the_python_api(project):
