@@ -3,10 +3,17 @@
 import itertools
 import json
 import time
+from types import SimpleNamespace
 
+import msgspec
 import pytest
 
+from eval_core.model.case import Case
+from eval_core.model.recording import Recording
+from eval_core.model.trace import Trace
+from eval_core.pipeline.replaying import Replayer
 from tests.captured import AGENT, PROVIDERS_CA, trusting
+from tests.judging import turn
 from tests.providers import KEYS, Trouble, providing
 
 pytestmark = [pytest.mark.own_network, pytest.mark.warm]
@@ -207,14 +214,27 @@ def test_the_judge_is_not_asked_again_unless_it_is_another(shop, serve):
 
 
 def test_time_limits_are_not_met_just_because_no_model_is_waited_for(project):
-    cases = {"stocks": CASES["stocks"] | {"timeout_sec": 30}, "orders": CASES["orders"] | {"max_seconds": 30}}
+    cases = {"orders": CASES["orders"] | {"max_seconds": 30}}
+    cases["fails"] = {"prompt": "stock plums", "expected_contains": ["never"], "max_seconds": 30}
     with providing() as provider:
         shop = Shop(project, provider)
-        shop.record(cases=cases)
-        assert (shop.check().calls, shop.prompts) == (1, {"order figs"})
-        assert shop.check(env={"GEMINI_API_KEY": ""}).calls == 1
-        result = shop.check(env=dict.fromkeys(KEYS, ""))
+        shop.record(cases=cases, gate={"new_failures": "allow"})
+        timed = shop.check(env={"GEMINI_API_KEY": ""})
+        assert (shop.prompts, "unmeasured" in timed.cases["orders"]["replay"]) == ({"stock plums"}, False)
+        assert "needs the model's real time" in why_live(timed)["fails"]
+        result = shop.check(None, "--case", "orders", env=dict.fromkeys(KEYS, ""))
     assert (result.code, result.cases["orders"]["replay"]["unmeasured"]) == (0, ["max_seconds"])
+
+
+@pytest.mark.parametrize(("model_seconds", "is_live"), [(0.5, False), (1.5, True)])
+@pytest.mark.parametrize("keys", [{"max_seconds": 4}, {"turns": [{"prompt": "a"}, {"prompt": "b", "max_seconds": 3}]}])
+def test_the_models_recorded_time_counts_towards_max_seconds(keys, model_seconds, is_live):
+    case = msgspec.convert({"name": "a", "turns": [{"prompt": "a"}, {"prompt": "b"}]} | keys, Case)
+    trace = Trace((turn(seconds=1), turn(seconds=2)))
+    recording = Recording("", (), {}, (), model_seconds=model_seconds)
+    player = SimpleNamespace(waited=0, divergence_in=lambda *_: None)
+    replayer = Replayer(SimpleNamespace(suite=SimpleNamespace(judge=None)), (), str, heeds_time=True)
+    assert bool(replayer._divergence(player, case, recording, trace)) == is_live
 
 
 def test_a_deadline_of_the_agents_own_meets_the_slowest_recording(project):

@@ -9,6 +9,7 @@ from eval_core.capture.replay.player import Player
 from eval_core.capture.replay.telling import Divergence
 from eval_core.gate.findings import trials_for
 from eval_core.gate.replays import why_live
+from eval_core.grading.evidence import evidence_at
 from eval_core.grading.grade import grade
 from eval_core.log import log
 from eval_core.model.case import Case
@@ -29,12 +30,17 @@ _MOST_ATTEMPTS = 3
 # The agent may have a deadline of its own, which instant replies would always meet.
 MOST_PACED_SECONDS = 30
 NEW_DEADLINE = "the agent has a new deadline, which a recorded reply misses"
+_MAY_BE_SLOW = f"with the model's recorded time, the agent may be over `{UNMEASURED}`"
 
 
 class Replayer:
-    """`loading` are the calls that the agent makes as it is loaded."""
+    """`loading` are the calls that the agent makes as it is loaded.
 
-    def __init__(self, tracer: Tracer, loading: tuple[Entry, ...], redact: Redactor) -> None:
+    If it `heeds_time`, a replay differs unless it would meet `max_seconds` with a model as quick as it was.
+    """
+
+    def __init__(self, tracer: Tracer, loading: tuple[Entry, ...], redact: Redactor, heeds_time: bool = False) -> None:
+        self._heeds_time = heeds_time
         self._tracer = tracer
         self._loading = loading
         self._redact = redact
@@ -68,7 +74,10 @@ class Replayer:
             return divergence
         if any(check.check == UNMEASURED and check.outcome == "failed" for check in trial.checks):
             return Divergence(f"the agent is over `{UNMEASURED}` even with no model to wait for")
-        if trace.seconds + recording.model_seconds - player.waited > case.timeout_sec:
+        not_waited = recording.model_seconds - player.waited
+        if self._heeds_time and _may_be_slow(case, trace, not_waited):
+            return Divergence(_MAY_BE_SLOW)
+        if trace.seconds + not_waited > case.timeout_sec:
             return Divergence("with the model's own time, the agent would not finish within `timeout_sec`")
         return None
 
@@ -86,10 +95,15 @@ class StandIn:
         self._why_all_live = why_all_live
         self._fingerprints = {case.name: case.fingerprint for case in run.cases}
         self._trials = {case.name: trials_for(case, run) for case in run.cases}
-        self._replayer = Replayer(tracer, shelf.suite.loading if shelf else (), redact)
         stand_ins = tracer.pool.proxy.stand_ins if tracer.pool.proxy else {}
         used_keys = set(shelf.suite.used_keys if shelf else ())
         self._has_keys = not used_keys or not used_keys <= stand_ins.keys()
+        self._replayer = Replayer(tracer, shelf.suite.loading if shelf else (), redact, heeds_time=self._has_keys)
+        self._passed_on_main = {
+            case.name
+            for case in run.cases
+            if case.before and case.before.showing and case.before.showing.status == "passed"
+        }
         reasons, cases = why_live(run), {case.name: case for case in tracer.suite.cases}
         replayable = [c for c in run.cases if reasons.get(c.name) == "" and not self.why_live(cases[c.name])]
         self._slowest = max(replayable, key=_seconds_on_main).name if replayable else None
@@ -99,8 +113,8 @@ class StandIn:
         """Whatever its recordings may show."""
         if not case.replay:
             return "the suite says `replay: false`"
-        if self._has_keys and _is_timed(case):
-            return f"`{UNMEASURED}` needs the model's real time"
+        if self._has_keys and _is_timed(case) and case.name not in self._passed_on_main:
+            return f"`{UNMEASURED}` needs the model's real time, unless main passed every trial"
         return self._why_all_live
 
     async def is_same(self, slot: Slot, case: Case) -> bool:
@@ -124,16 +138,26 @@ class StandIn:
             paced_seconds = MOST_PACED_SECONDS if case.name == self._slowest and not number else 0
             difference, trace = await self._replayer.replay(slot, case, recording, paced_seconds)
             if difference:
-                if paced_seconds and difference.is_late and not (await self._replayer.replay(slot, case, recording))[0]:
+                may_be_deadline = paced_seconds and difference.is_late and difference.why_live != _MAY_BE_SLOW
+                if may_be_deadline and not (await self._replayer.replay(slot, case, recording))[0]:
                     self._why_all_live = NEW_DEADLINE
                     difference = replace(difference, why_live=NEW_DEADLINE)
                 return replace(difference, trials=len(kept.paths), is_late=difference.is_late or number > 0)
             self._menus.add(case.name, trace)
-        return Replay(len(kept.paths), unmeasured=(UNMEASURED,) if _is_timed(case) else ())
+        return Replay(len(kept.paths), unmeasured=(UNMEASURED,) if _is_timed(case) and not self._has_keys else ())
 
 
 def _seconds_on_main(case: CaseRun) -> float:
     return case.before.cost.seconds if case.before and case.before.cost else 0
+
+
+def _may_be_slow(case: Case, trace: Trace, model_seconds: float) -> bool:
+    """A recording does not say in which turn the model took its time, so each turn is charged all of it."""
+    return any(
+        evidence_at(place, case, trace).seconds + model_seconds > checks.max_seconds
+        for place, checks in enumerate(case.all_checks)
+        if checks.max_seconds
+    )
 
 
 def _is_timed(case: Case) -> bool:
