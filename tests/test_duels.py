@@ -139,7 +139,7 @@ def test_a_model_that_is_switched_by_a_variable_is_blocked(world):
     world.chance = lambda served, system: 0.3 if served.model == "gpt-4o-mini" else 1.0
     result = world.pull_request(env={"RUNNER_MODEL": "gpt-4o-mini"})
     assert result.code == 1, result
-    assert "could not clear" in world.runner.comment
+    assert "could not show whether this is drift" in world.runner.comment
     assert "the model went from `gpt-4o` to `gpt-4o-mini`" in why_not_cleared(result)
 
 

@@ -76,13 +76,13 @@ def _undecided(standing: Standing) -> Iterator[Objection]:
         if hearing.assessment.is_collapse:
             yield Objection(
                 "poor_base",
-                "over half of the pass rate is lost, and the base commit is too poor for a duel to clear this change"
+                "over half of the pass rate is lost, and the base commit fails too often to show whether that is drift"
                 f"{side_by_side(hearing.findings, standing.run)}; check the provider, and run it again",
             )
         elif hearing.assessment.conclusion == "undecided":
             suspects = listed([finding.case.name for finding in hearing.culprits]) or "the suite"
             duel = side_by_side(hearing.accused, standing.run)
-            reason = f"the trials ran out before {suspects} could be cleared{duel}"
+            reason = f"the trials ran out before a regression in {suspects} could be ruled out{duel}"
             yield Objection("undecided", f"{reason}; run it again, or raise `gate.budget`")
 
 

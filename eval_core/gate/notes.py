@@ -53,13 +53,13 @@ def notes_on_the_base(standing: Standing) -> Iterator[str]:
         yield (
             f"The provider or the environment has drifted: {counted(len(duelled), 'case')} that passed {before} of the "
             f"time now {'does' if len(duelled) == 1 else 'do'} worse on both commits{side_by_side(duelled, run)}. "
-            "That is not this change's doing. To lower the records, record the baseline's commit anew, or accept "
-            "`suite`."
+            "That is not this change's doing. To make the lower rate the new standard, record the baseline's commit "
+            "again, or accept `suite`."
         )
     by_record = [f for h in standing.hearings if h.assessment.proved_by == "record" for f in (*h.culprits, *h.accused)]
     reasons = Counter(audit.why_not_clear for f in by_record if (audit := f.case.audit) and audit.why_not_clear)
     if reasons and not any(works(finding.case.control) and finding.regressed for finding in by_record):
-        yield f"The base commit could not clear this change: {reasons.most_common(1)[0][0].rstrip('.')}."
+        yield f"The base commit could not show whether this is drift: {reasons.most_common(1)[0][0].rstrip('.')}."
     elif by_record and not run.has_base:
         yield "The base commit was not run, so a drifting provider cannot be ruled out."
 

@@ -12,7 +12,7 @@ from eval_core.model.run import CaseRun, Replay, Run, Showing
 from eval_core.model.tally import Record
 from eval_core.model.text import counted
 
-NEW_OR_EDITED = "it is new or edited"
+NEW_OR_EDITED = "new or edited since the baseline"
 DIFFS_A_GROUP = 3
 MOST_DIFFS = 200
 
@@ -26,25 +26,25 @@ def _why_live(case: CaseRun, run: Run) -> str:
     if (prior := case.before) is None:
         return NEW_OR_EDITED
     if (main := prior.showing) is None:
-        return NEW_OR_EDITED if prior.edited else "main kept no recordings of it"
+        return NEW_OR_EDITED if prior.edited else "main kept no recordings"
     if main.differs:
         return main.differs
     if main.status in ("error", "skipped") or not (prior.record.history or main.was_quarantined):
-        return "main left it unjudged"
+        return "not judged on main"
     if main.replay.why_live:
         return _varies(main.replay)
     # Neither a quarantined case's trials nor timeouts are both in the record and in the recordings.
     if main.was_quarantined and not run.is_quarantined(case):
-        return "its quarantine has ended"
+        return "the quarantine has ended"
     if TIMEOUT in prior.fails_by or HANG in prior.fails_by:
-        return "it times out on main"
+        return "timeouts on main"
     if main.replay.trials < (trials := trials_for(case, run)):
         return f"main kept too few recordings for {counted(trials, 'trial')}"
     fails = main.status == "failed" or not is_reliable(prior.record.tally)
     if fails and run.is_ahead_of_baseline and not run.is_quarantined(case):
-        return "it fails on the baseline, and main may have mended it since"
+        return "failures on the baseline, which main may have mended since"
     if main.status == "failed" and not main.failure_is_confirmed and _is_limited(case, run):
-        return "main has not confirmed its failure, which would count towards `max_failures`"
+        return "main has not confirmed a failure that would count towards `max_failures`"
     if run.is_repriced and run.pricing and run.pricing.is_gated:
         return "the prices changed"
     return ""
@@ -72,9 +72,9 @@ def showing_of(old: CaseResult, case: CaseRun) -> Showing | None:
     """`old` is the baseline's result for the case."""
     if old.replay is None:
         return None
-    differs = "its severity changed" if case.severity != old.severity else ""
+    differs = "`severity` changed" if case.severity != old.severity else ""
     if case.severity == "critical" and case.strict != old.strict:
-        differs = differs or "its `strict` changed"
+        differs = differs or "`strict` changed"
     has_failed_enough = old.trials >= CONFIRMED_FAILURE_TRIALS or (
         old.record is not None and _last_trials_failed(old.record)
     )
@@ -96,7 +96,7 @@ def _last_trials_failed(record: Record) -> bool:
 
 def without_replays(run: Run) -> Run:
     """For a comparison with another baseline than the one whose recordings were replayed."""
-    unjudged = Replay(why_live="it was replayed against another baseline")
+    unjudged = Replay(why_live="replayed against another baseline")
     cases = (replace(case, replay=unjudged if run.is_same(case) else None, audit=None) for case in run.cases)
     return replace(run, cases=tuple(cases))
 

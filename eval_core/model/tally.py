@@ -36,7 +36,7 @@ class Audit(Value, frozen=True):
     """Whether the base commit `can_run` a case as the same case.
 
     `why_not_clear` is empty if it is shown to behave as when it was recorded. Otherwise it ends the sentence
-    "The base commit could not clear this change: ...".
+    "The base commit could not show whether this is drift: ...".
     """
 
     can_run: bool = True

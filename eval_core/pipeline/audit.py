@@ -133,7 +133,7 @@ class Auditor:
     def _note(self, name: str, audit: Audit) -> None:
         self.audits[name] = audit
         if audit.why_not_clear:
-            log.info("The base commit cannot clear %s: %s", name, audit.why_not_clear)
+            log.info("The base commit cannot show whether %s has drifted: %s", name, audit.why_not_clear)
 
 
 def _strayed(trial: Trial, trace: Trace, point: Point) -> str:

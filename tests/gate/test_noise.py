@@ -85,7 +85,12 @@ WORSE, AS_BAD = in_turns("110"), in_turns("101")
     {
         "the change did it": ({}, "", "blocked", ""),
         "the provider did": (AS_BAD, "", "passed", "The provider or the environment has drifted"),
-        "a variable did": (AS_BAD, SWITCHED, "blocked", f"The base commit could not clear this change: {SWITCHED}."),
+        "a variable did": (
+            AS_BAD,
+            SWITCHED,
+            "blocked",
+            f"The base commit could not show whether this is drift: {SWITCHED}.",
+        ),
         "there is no base to ask": (None, "", "blocked", "The base commit was not run"),
     },
 )
@@ -168,7 +173,7 @@ def test_a_base_that_cannot_be_judged_clears_nothing():
     report = play(suite(), {"a": "e"}, a="0")
     assert report.verdict.status == "blocked"
     assert report.verdict.notes == (
-        "The base commit could not clear this change: its trials could not be judged: outage.",
+        "The base commit could not show whether this is drift: its trials could not be judged: outage.",
     )
 
 
@@ -214,7 +219,7 @@ def test_a_suspicion_that_the_ceiling_cuts_short_is_neither_green_nor_recorded()
     report = decide(recording(case(LONG, "0", confirm="000"), spent, gate={"budget": 1}))
     assert (report.verdict.status, report.recorded) == ("inconclusive", False)
     assert report.verdict.reasons == (
-        "the trials ran out before `a` could be cleared; run it again, or raise `gate.budget`",
+        "the trials ran out before a regression in `a` could be ruled out; run it again, or raise `gate.budget`",
     )
 
 

@@ -257,7 +257,7 @@ TEN = ", ".join(f"`{name}`" for name in "abcdefghij")
         "recorded": (recording(*passing(1)), ""),
         "not recorded": (recording(case(GOOD, "e")), "This run was not recorded, so it cannot be a baseline."),
         "a shard": (recording(*passing(1), **SHARD), ""),
-        "a collapse": (run(broken()), "The base commit could not clear this change: it differs."),
+        "a collapse": (run(broken()), "The base commit could not show whether this is drift: it differs."),
         "29 days": (aged(29), ""),
         "30 days": (aged(30), "The baseline is 30 days old, and the model may have drifted since. Record a new one."),
         "an open regression": (
