@@ -72,11 +72,11 @@ class Replayer:
         trial = grade(case, replace(trace, rulings=(*trace.rulings, *recording.rulings)))
         if divergence := player.divergence_in(trace, trial):
             return divergence
-        if any(check.check == UNMEASURED and check.outcome == "failed" for check in trial.checks):
-            return Divergence(f"the agent is over `{UNMEASURED}` even with no model to wait for")
         not_waited = recording.model_seconds - player.waited
         if self._heeds_time and _may_be_slow(case, trace, not_waited):
             return Divergence(_MAY_BE_SLOW)
+        if any(check.check == UNMEASURED and check.outcome == "failed" for check in trial.checks):
+            return Divergence(f"the agent is over `{UNMEASURED}` even with no model to wait for")
         if trace.seconds + not_waited > case.timeout_sec:
             return Divergence("with the model's own time, the agent would not finish within `timeout_sec`")
         return None
