@@ -408,6 +408,12 @@ def test_contains_json_wants_an_object(imported):
     assert [result.passes(answer) for answer in ('[{"a": 1}]', "1", "[1]")] == [True, False, False]
 
 
+def test_a_stray_assert_does_not_hide_the_tests_of_a_config(imported):
+    result = imported({"prompts": ["{{q}}"], "tests": one_test(of_type("contains", "a")), "assert": []})
+    assert result.passes("a")
+    assert "NOT IMPORTED `assert`" in result.account
+
+
 def test_a_rubric_may_be_about_one_field(imported):
     case = imported(one_test(of_type("llm-rubric", "Is kind", transform="output.answer"))).case
     assert case.judge == "Judge only the field `answer` of the answer. Is kind"

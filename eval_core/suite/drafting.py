@@ -25,10 +25,12 @@ _VOLATILE_KEY = re.compile(r"(^|_)(id|uuid|at|time|timestamp|date|ts|ms|seconds|
 _LABEL = re.compile(r"[^\W\d]{1,20}([_-][^\W\d]{1,20}){0,3}")
 # A number that stands alone, and so is no part of a date, a time, a version or a code.
 _FIGURE = re.compile(
-    r"(?<![\w.,:/#−-])(?<![-−][$€£¥])([1-9]\d{0,2}(?:,\d{3})+|[1-9]\d*|0)(\.\d+)?(?!\w|[.,:/-]\w)", re.A
+    r"(?=\d)(?<![\w.,:/#−-])(?<![-−][$€£¥])([1-9]\d{0,2}(?:,\d{3})+|[1-9]\d*|0)(\.\d+)?(?!\w|[.,:/-]\w)", re.A
 )
 _MONTH = r"\b(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[a-z]*\b\.?"
-_DATE_OR_LIST_MARK = re.compile(rf"{_MONTH} \d\d?\b|\b\d\d? {_MONTH}|\b20[0-4]\d\b(?!\.\d)|^ *\d+[.)] ", re.MULTILINE)
+_DATE_OR_LIST_MARK = re.compile(
+    rf"(?=[A-S\d ])(?:{_MONTH} \d\d?\b|\b\d\d? {_MONTH}|\b20[0-4]\d\b(?!\.\d)|^ *\d+[.)] )", re.MULTILINE
+)
 # A number that names a thing is often new in every run. It follows a word that says so, or is long and has no sign of
 # being an amount.
 _IDENTIFIER = re.compile(

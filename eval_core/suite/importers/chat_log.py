@@ -60,13 +60,16 @@ def _unpacked(value: Any) -> Any:
 
 
 def _without_bookkeeping(entry: Any) -> Any:
-    """Most of a LangChain message is that. `messages_to_dict` and `dumpd` also put the message in a wrapper."""
-    if not isinstance(entry, dict) or "type" not in entry:
+    """Most of a message of Pydantic AI or LangChain is that, and is slow to read."""
+    if not isinstance(entry, dict):
         return entry
+    if entry.get("kind") in ("request", "response") and "parts" in entry:
+        return {"kind": entry["kind"], "parts": entry["parts"]}
+    # `messages_to_dict` and `dumpd` put a wrapper around it.
     message = entry.get("data") or entry.get("kwargs") or entry
     if not isinstance(message, dict) or "content" not in message:
         return entry
-    if not (role := _LANGCHAIN_ROLES.get(str(message.get("type")))):
+    if "type" not in entry or not (role := _LANGCHAIN_ROLES.get(str(message.get("type")))):
         return entry
     extras = message.get("additional_kwargs")
     is_plain = isinstance(extras, dict) and not any(extras.values()) and not message.get("invalid_tool_calls")

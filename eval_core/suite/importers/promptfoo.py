@@ -57,7 +57,8 @@ def import_tests(source: Source, choices: Choices) -> Iterator[Draft]:
 class _Promptfoo:
     def __init__(self, source: Source, choices: Choices) -> None:
         self._source = source
-        is_config = isinstance(source.content, dict) and not source.content.keys() & {"vars", "assert"}
+        keys = source.content.keys() if isinstance(source.content, dict) else None
+        is_config = keys is not None and ("tests" in keys or keys.isdisjoint(("vars", "assert")))
         self._config: dict[str, Any] = source.content if is_config else {"tests": source.content}
         self._files = Files(source.path.parent, is_config)
         self._prompt_variable = next((name for name, role in choices.columns.items() if role == "prompt"), None)
@@ -70,6 +71,8 @@ class _Promptfoo:
         for key in ("redteam", "extensions", "derivedMetrics"):
             if self._config.get(key):
                 source.note(f"NOT IMPORTED `{key}`: goldgate has nothing like it.")
+        if "assert" in self._config:
+            source.note("NOT IMPORTED `assert` at the top, which promptfoo ignores too. Move it under `defaultTest`.")
         if '"transform"' in providers:
             source.note("A provider's `transform` is not imported. Have the agent return what it gave.")
 
