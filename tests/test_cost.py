@@ -17,6 +17,7 @@ from eval_core.pipeline.sides import Shared
 from eval_core.pipeline.staleness import NeedsRun, require_same_prices
 from eval_core.portable.calls import Gaps, Usage, total_usage
 from eval_core.portable.failure import Failure
+from eval_core.portable.shapes.returned import read_result
 from eval_core.render import cost_words
 from eval_core.render.html import render_html
 from eval_core.render.markdown import render_comment
@@ -207,6 +208,11 @@ def test_a_case_that_needs_no_model_passes_if_the_agent_says_so(project):
     project.agent("run = lambda p: {'output': 'hi', 'tool_calls': [], 'usage': {'total_tokens': 0}} if p == 'a' else p")
     project.suite({name: {"max_cost": 0.1} for name in "ab"})
     assert project.run().statuses == {"a": "passed", "b": "error"}
+
+
+def test_a_frameworks_zeros_do_not_make_a_turn_free():
+    reply = read_result({"text": "hi", "toolCalls": [], "totalUsage": {"totalTokens": 0}})
+    assert said(turn(usage=reply.usage, gaps=reply.gaps), max_cost=0.3)[0] == "error"
 
 
 def test_one_accept_entry_never_means_both_a_case_and_the_cost(project):

@@ -196,11 +196,11 @@ def _vercel(result: Any, transcript: Transcript) -> Reply | None:
     elif is_conversation(messages) and has(result, "text"):
         read_entries(messages, transcript)
         # Since version 5, `usage` is the last step's alone.
-        transcript.state_usage(get(result, "total_usage"))
+        _read_vercel_total(result, transcript)
     elif isinstance(result, dict) and "text" in result and "toolCalls" in result:
         _read_vercel_step(result, transcript)
         transcript.calls_gap = transcript.usage_gap = "only the last step, without `steps`"
-        transcript.state_usage(get(result, "total_usage"))
+        _read_vercel_total(result, transcript)
     else:
         return None
     answer = get(result, "output", "_output", "experimental_output", "resolvedOutput", "text")
@@ -208,6 +208,13 @@ def _vercel(result: Any, transcript: Transcript) -> Reply | None:
     if answer is not None and answer != transcript.answer:
         transcript.state_answer(answer)
     return transcript.reply()
+
+
+def _read_vercel_total(result: Any, transcript: Transcript) -> None:
+    """Zeros would make a model's reply look free."""
+    counted = count_tokens(usage := get(result, "total_usage"))
+    if counted.is_spent or not counted.is_whole:
+        transcript.state_usage(usage)
 
 
 def _is_vercel_step(step: Any) -> bool:
