@@ -24,6 +24,7 @@ GROUPS = '[dependency-groups]\ndev = ["ruff"]\nagent = ["brain"]\n'
 WORKSPACE = '[tool.uv.workspace]\nmembers = ["./packages/*"]\nexclude = ["packages/apart"]\n'
 SETUP = "from setuptools import setup\nsetup(install_requires=['brain'])"
 PINS, UV_LOCK = {"requirements.txt": "brain==1"}, {"uv.lock": ""}
+ITSELF = "pip install --no-deps -e ."
 OURS = sys.version_info.minor
 
 
@@ -52,9 +53,13 @@ def plan_of(top, files, suite="evals"):
         ({PYPROJECT: "[tool.ruff]\nfix = true"} | PINS, "pip install -r requirements.txt"),
         ({PYPROJECT: "\ufeff" + APP.replace("\n", "\r\n")}, "pip install -r pyproject.toml"),
         ({PYPROJECT: APP} | PINS, "pip install -r requirements.txt -r pyproject.toml"),
-        ({PYPROJECT: APP + BUILT} | PINS, "pip install -r requirements.txt -e ."),
+        ({PYPROJECT: APP + BUILT}, "pip install -e ."),
+        (
+            {PYPROJECT: APP + BUILT} | PINS,
+            f"pip install -r requirements.txt -r pyproject.toml; {ITSELF}; pip install -r requirements.txt -e .",
+        ),
         ({PYPROJECT: APP + BUILT + "[tool.uv]\npackage = false"}, "pip install -r pyproject.toml"),
-        ({PYPROJECT: BUILT, f"evals/{PYPROJECT}": "[tool.ruff]"}, "pip install -e ."),
+        ({PYPROJECT: BUILT, f"evals/{PYPROJECT}": "[tool.ruff]"}, f"{ITSELF}; pip install -e ."),
         ({"setup.py": SETUP}, "pip install -e ."),
         ({PYPROJECT: GROUPS}, "pip install --group=dev --group=agent"),
         ({PYPROJECT: GROUPS + '[tool.uv]\ndefault-groups = ["agent"]'}, "pip install --group=agent"),
@@ -94,6 +99,9 @@ def test_only_a_member_shares_the_workspaces_lock(tmp_path, name, words):
         ({PYPROJECT: "[project]"} | UV_LOCK | PINS, ["uv.lock"]),
         ({"evals/requirements.in": "", "requirements-dev.txt": ""} | PINS, ["evals/requirements.in"]),
         ({PYPROJECT: APP, f"evals/{PYPROJECT}": APP} | UV_LOCK, []),
+        ({PYPROJECT: APP, "evals/requirements.txt": "-e ..", "poetry.lock": ""}, ["poetry.lock"]),
+        ({PYPROJECT: APP + '[tool.uv.sources]\nb.path = "evals"', f"evals/{PYPROJECT}": APP} | UV_LOCK, ["uv.lock"]),
+        ({PYPROJECT: APP + WORKSPACE.replace("./packages/*", "evals"), f"evals/{PYPROJECT}": APP} | UV_LOCK, []),
     ],
 )
 def test_files_that_are_not_obeyed_are_named(tmp_path, files, unused):
@@ -103,6 +111,11 @@ def test_files_that_are_not_obeyed_are_named(tmp_path, files, unused):
 def test_what_is_left_out_is_said(tmp_path):
     plan = plan_of(tmp_path, {PYPROJECT: APP + "[project.optional-dependencies]\nui = []\n" + GROUPS} | UV_LOCK | PINS)
     assert plan.summary == "Installing from `uv.lock`. Left out: `requirements.txt`, the group `agent`, the extra `ui`."
+
+
+def test_extras_are_named_where_they_are_all_there_is(tmp_path):
+    plan = plan_of(tmp_path, {PYPROJECT: '[project.optional-dependencies]\nagent = ["brain"]'})
+    assert (plan.steps, plan.summary.endswith("Left out: the extra `agent`.")) == ([], True)
 
 
 def test_a_pyproject_that_cannot_be_read(tmp_path):
@@ -128,6 +141,8 @@ def test_no_newer_python_than_it_takes(specifiers, cap):
         ({PYPROJECT: POETRY + 'python = "3.9 || >=3.40 <4"'}, ">=3.40,<4,<3.41"),
         ({"Pipfile": '[requires]\npython_version = "3.9"'}, f"==3.9.*,<3.{OURS + 1}"),
         ({PYPROJECT: APP + 'requires-python = ">=3.9"', ".python-version": "# pyenv\r\n3.10.4\r\n"}, "3.10.4"),
+        ({"setup.py": f"# python_requires='<3'\n{SETUP[:-1]}, python_requires='>=3.40, <4')"}, ">=3.40,<4,<3.41"),
+        ({"setup.py": SETUP, "setup.cfg": "[options]\r\npython_requires = >= 3.40\r\n"}, ">=3.40,<3.41"),
         ({".python-version": "my-env3"} | PINS, ""),
         ({f"evals/{PYPROJECT}": APP + 'requires-python = ">=3.40"', ".python-version": "3.9"}, ">=3.40,<3.41"),
     ],
@@ -208,10 +223,30 @@ def test_pips_indexes_are_used(tmp_path, serve, variables, version):
     assert "UV_INDEX_URL" not in installed.variables
 
 
+def test_pins_are_enough_where_the_package_cannot_be_built(project, serve, tmp_path):
+    make_wheel(tmp_path / "wheels", "1", "")
+    project.agent("import brain\n" + echo().replace("\n    ", "\n"))
+    project.suite(ok_cases(1))
+    written(project.root, PINS | {"setup.py": "import pkg_resources\n" + SETUP})
+    result = Runner(project, serve).push().action(env={"PIP_NO_INDEX": "1", "PIP_FIND_LINKS": f"{tmp_path}/wheels"})
+    assert (result.code, "own package could not be installed" in result.summary) == (0, True), result
+
+
+def test_neither_commit_sees_a_python_that_was_fetched_for_the_other(project, serve, tmp_path):
+    project.agent(echo())
+    project.suite(ok_cases(1))
+    project.commit()
+    result = Runner(project, serve).pull_request().action(setup=f"uv python dir >> {tmp_path}/folders")
+    assert len(set((tmp_path / "folders").read_text().splitlines())) == 2, result
+
+
 def test_installing_nothing_is_said_aloud(project, serve):
     project.agent(echo())
     project.suite(ok_cases(1))
     project.write("environment.yml", "dependencies: [numpy]")
-    result = Runner(project, serve).push().action()
+    project.commit()
+    runner = Runner(project, serve)
+    result = runner.pull_request().action()
+    assert runner.comment.count("Nothing is installed from `environment.yml`") == 1
     assert "::notice::Installing nothing: no file at or above the suite" in result.stdout
     assert "::warning::Nothing is installed from `environment.yml`" in result.stdout

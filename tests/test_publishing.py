@@ -90,3 +90,11 @@ def test_a_draft_release_that_is_slow_to_appear(runner, monkeypatch):
     assert [asset["name"] for asset in runner.github.releases[0]["assets"]] == ["report.json"]
     with pytest.raises(GitHubError, match="no release for v2 appeared"):
         releases.attach(client_of(runner), "v2", "report.json", b"{}")
+
+
+def test_attaching_a_report_that_has_expired(runner):
+    runner.project.commit()
+    runner.start("push", "refs/tags/v1")
+    runner.github.add_artifact("goldgate-report-goldgate", runner.run, b"", expired=True)
+    result = runner.action(mode="attach")
+    assert (result.code, "If it has expired" in result.summary) == (2, True), result

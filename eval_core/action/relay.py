@@ -34,9 +34,14 @@ def comment_for_finished_run(context: Context) -> None:
 
 def attach_to_release(context: Context) -> None:
     tag = context.event.tag
-    artifact = artifacts.of_run(context.client, context.event.run_id).get(context.artifact_name("report"))
-    if not tag or not artifact:
+    if not tag:
         raise UsageError("`mode: attach` needs a tag's run, and an earlier job of that run that gated this suite.")
+    name = context.artifact_name("report")
+    if not (artifact := artifacts.of_run(context.client, context.event.run_id).get(name)):
+        raise UsageError(
+            f"`mode: attach` found no artifact {name} in this run. If it has expired or could not be uploaded, run "
+            "all the jobs again. Otherwise give this step the same `suite` and `name` as the job that gates."
+        )
     data = artifacts.Download(context.client, artifact).read(REPORT, MAX_REPORT_BYTES)
     require_baseline(decode_report(data, artifact["name"]), artifact["name"])
     releases.attach(context.client, tag, context.asset_name, data)

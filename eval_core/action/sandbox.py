@@ -28,14 +28,17 @@ AGENT_USER = "goldgate-agent"
 # Earlier steps set these to paths on the host, which the container does not have.
 _OF_THE_HOST = re.compile(
     r"pythonLocation|Python\d?_ROOT_DIR|LD_LIBRARY_PATH|PKG_CONFIG_PATH|VIRTUAL_ENV|CONDA_PREFIX|RUNNER_TEMP"
-    r"|XDG_.*|UV_(CACHE_DIR|PYTHON_INSTALL_DIR|TOOL_.*)"
+    r"|XDG_.*|UV_(CACHE_DIR|TOOL_.*)"
 )
 
 
 class Sandbox(Site):
+    """`warnings` say where the change's install is not what its files ask for."""
+
     def __init__(self, context: Context, environment: Environment) -> None:
         super().__init__(replace(environment, user=_agent_user()))
         self._context = context
+        self.warnings: list[str] = []
 
     def ready_head(self, suite: Suite) -> tuple[Suite, Environment]:
         moved = replace(suite, root=self._head / suite.root.relative_to(self._context.event.workspace))
@@ -79,12 +82,17 @@ class Sandbox(Site):
         variables = {k: workspace.sub(lambda _: str(top), v) for k, v in self._confined.variables.items()}
         if "PYTHONPATH" in variables:
             variables["PYTHONPATH"] = ":".join(str(top / entry) for entry in variables["PYTHONPATH"].split(":"))
+        venv = self.scratch / "environments" / top.name
+        # uv prefers a Python that it has fetched, so one commit would get the other's.
+        variables["UV_PYTHON_INSTALL_DIR"] = f"{venv}-pythons"
         environment = replace(self._confined, variables=variables, top=str(top))
         plan = plan_install(suite.root, top, inputs.setup)
         plan = plan._replace(python=inputs.python_version or variables.get("UV_PYTHON") or plan.python)
 
         def warn(message: str) -> None:
             workflow.annotate("warning", printable(whose + message))
+            if not whose:
+                self.warnings.append(printable(message))
 
         if plan.steps or whose:
             console.say(printable(whose + plan.summary))
@@ -94,7 +102,7 @@ class Sandbox(Site):
             warn(f"Nothing is installed from {quote(file)}, so a change to it is not tested. To use it, set `setup`.")
         if not (environment.user or plan.steps or inputs.python_version):
             return environment
-        return dependencies.install(plan, top, self.scratch / "environments" / top.name, environment, warn)
+        return dependencies.install(plan, top, venv, environment, warn)
 
 
 def _agent_user() -> tuple[int, int] | None:

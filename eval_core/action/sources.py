@@ -44,8 +44,9 @@ def obtain(context: Context) -> Results:
             return unjudged(job, why)
     else:
         job = _job(context)
+        sandbox = Sandbox(context, job.environment)
         with console.progress() as progress:
-            results = run_job(job, Overlap(progress), Sandbox(context, job.environment))
+            results = _with_notes(run_job(job, Overlap(progress), sandbox), sandbox.warnings)
     if context.event.is_fork:
         return _without_secrets(results, FORK_ADVICE)
     if context.event.is_dependabot and not _has_its_keys():
@@ -119,8 +120,7 @@ def _without_secrets(results: Results, advice: str) -> Results:
     is_keyless = [trial.outcome == "error" and trial.message.startswith(NEEDS_KEY) for trial in trials]
     # Cases that replayed show that the agent can run here, so a crash in another is the change's own.
     if report.summary.same or (trials and all(is_keyless)):
-        notes = (*report.verdict.notes, *([f"{advice}."] if any(is_keyless) else []))
-        return results._replace(report=replace(report, verdict=replace(report.verdict, notes=notes)))
+        return _with_notes(results, [f"{advice}."] if any(is_keyless) else [])
     if any(trial.was_checked or trial.failure_reason == "timeout" for trial in trials):
         return results
     if not trials and not any(obstacle.in_agent for obstacle in report.obstacles):
@@ -128,6 +128,11 @@ def _without_secrets(results: Results, advice: str) -> Results:
     reason = f"the agent could not run, most likely for lack of its API key: {advice}"
     causes = [*(f"{obstacle.reason}\n{obstacle.detail}" for obstacle in report.obstacles), *(t.message for t in trials)]
     return _set_aside(report, Obstacle(reason, causes[0]))
+
+
+def _with_notes(results: Results, notes: list[str]) -> Results:
+    verdict = replace(results.report.verdict, notes=(*results.report.verdict.notes, *notes))
+    return results._replace(report=replace(results.report, verdict=verdict))
 
 
 def _set_aside(report: Report, why: Obstacle) -> Results:

@@ -47,6 +47,7 @@ def install(
                 raise
             log.info("%s", why.detail)
             warn(f"{NOT_INSTALLED} A re-run with debug logging says why.")
+            break
     return installer.environment
 
 

@@ -1,27 +1,33 @@
 """From a project's files to the commands that install it. A lock is obeyed by the tool that wrote it."""
 
+from itertools import permutations
 from pathlib import Path
 from typing import NamedTuple
 
 from eval_core.errors import CannotJudge
 from eval_core.model.text import quote
-from eval_core.project.manifest import LOCKS, UNREAD, Manifest, Toml
+from eval_core.project.manifest import LOCKS, UNREAD, Manifest, Toml, dependency_files
 from eval_core.project.paths import folders_up
 from eval_core.project.python_request import python_request
 
 PIP = ("pip", "install")
 # With the versions that it was released with: newer ones of its libraries have broken it.
 _PDM = "pdm[locked]"
+_NOTHING = "Installing nothing: no file at or above the suite lists Python dependencies."
 
 
 class InstallStep(NamedTuple):
     """The first word is `sh`, `pip`, `uv`, or the requirement by which another tool is fetched.
 
     A step that `may_fail` installs only the project's own code, which many agents import from where it lies.
+    If it fails, the install ends there.
     """
 
     words: tuple[str, ...]
     may_fail: bool = False
+
+
+_ITSELF = InstallStep((*PIP, "--no-deps", "-e", "."), may_fail=True)
 
 
 class _Recipe(NamedTuple):
@@ -61,11 +67,10 @@ def plan_install(suite_folder: Path, top: Path, setup: str = "") -> InstallPlan:
     passed = nearest_first[: nearest_first.index(project) + 1] if listing else nearest_first
     # Beside the files that are used, others such as requirements-dev.txt are to be expected.
     others = [file for m in passed for name in (LOCKS if m is listing else LOCKS + UNREAD) for file in _glob(m, name)]
+    above = nearest_first[len(passed) :]
+    others += [m.folder / lock for m in above if (lock := _lock_of(m)) and _are_linked(m, project, top)]
     unused = [file.relative_to(top) for file in others if file not in recipe.files]
-    if not recipe.steps:
-        summary = "Installing nothing: no file at or above the suite lists Python dependencies."
-        return InstallPlan(top, [], python, summary, unused)
-    summary = f"Installing from {' and '.join(map(named, recipe.files))}."
+    summary = f"Installing from {' and '.join(map(named, recipe.files))}." if recipe.steps else _NOTHING
     beside = project.requirements and project.folder / project.requirements
     left_out = [
         *([named(beside)] if beside and beside not in recipe.files else []),
@@ -73,11 +78,17 @@ def plan_install(suite_folder: Path, top: Path, setup: str = "") -> InstallPlan:
         *(f"the extra {quote(name)}" for name in project.pyproject.texts("project.optional-dependencies")),
     ]
     summary += f" Left out: {', '.join(left_out)}." if left_out else ""
-    return InstallPlan(project.folder, recipe.steps, python, summary, unused)
+    return InstallPlan(project.folder if recipe.steps else top, recipe.steps, python, summary, unused)
 
 
 def _glob(project: Manifest, pattern: str) -> list[Path]:
     return sorted(project.folder.glob(pattern))
+
+
+def _are_linked(one: Manifest, other: Manifest, top: Path) -> bool:
+    """Whether either is installed as a part of the other."""
+    pairs = permutations(project.folder.relative_to(top) for project in (one, other))
+    return any(file.parent == end for start, end in pairs for file in dependency_files(top, {start}))
 
 
 def _lists_anything(project: Manifest, top: Path) -> bool:
@@ -111,7 +122,7 @@ def _recipe(project: Manifest, top: Path) -> _Recipe:
         return _by_poetry(project, lock)
     if lock is None:
         return _by_pip(project)
-    itself = [InstallStep((*PIP, "--no-deps", "-e", "."), may_fail=True)] if project.is_package else []
+    itself = [_ITSELF] if project.is_package else []
     # With no index, this can pass only if the lock has met every requirement already.
     is_static = bool(project.pyproject.get("project.dependencies"))
     up_to_date = [InstallStep((*PIP, "--no-index", "--dry-run", "-r", "pyproject.toml"))] if is_static else []
@@ -162,20 +173,18 @@ def _by_poetry(project: Manifest, lock: str | None) -> _Recipe:
 
 
 def _by_pip(project: Manifest) -> _Recipe:
-    """In one command, so that the pins in requirements.txt hold for what the project lists, or are seen to clash."""
+    """The pins are named with what the project lists, so that they hold for that too, or are seen to clash."""
     files = [project.requirements] if project.requirements else []
-    words = pins = ["-r", *files] if files else []
+    pins = ["-r", *files] if files else []
     groups = [] if project.lists_dependencies or files else _only_groups(project)
+    needs_no_build = project.pyproject.get("project.dependencies") or not project.is_package
+    own = ["-r", "pyproject.toml"] if project.lists_standard_dependencies and needs_no_build else _group_options(groups)
+    steps = [InstallStep((*PIP, *pins, *own))] if pins or own else []
+    if project.is_package:
+        # An app that is deployed from its pins may never be built, and its packaging may have rotted.
+        can_do_without = pins or not project.lists_dependencies
+        steps = [*([*steps, _ITSELF] if can_do_without else []), InstallStep((*PIP, *pins, "-e", "."))]
     own_file = "pyproject.toml" if project.pyproject.get("project") or not project.has("setup.py") else "setup.py"
-    if project.is_package and project.lists_dependencies:
-        words = [*pins, "-e", "."]
-    elif project.lists_standard_dependencies:
-        words = [*pins, "-r", "pyproject.toml"]
-    elif groups:
-        words = _group_options(groups)
-    steps = [InstallStep((*PIP, *words))] if words else []
-    if project.is_package and not project.lists_dependencies:
-        steps.append(InstallStep((*PIP, *pins, "-e", "."), may_fail=True))
-    files += [own_file] if project.is_package or words != pins else []
+    files += [own_file] if project.is_package or own else []
     unasked = tuple(name for name in project.groups if name not in groups)
     return _Recipe([project.folder / name for name in files], steps, unasked)

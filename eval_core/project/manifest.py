@@ -124,11 +124,11 @@ def differing_dependencies(suite_folder: Path, top: Path, other_folder: Path, ot
     """The dependency files, relative to the top, that are not the same in two checkouts."""
     suites = (suite_folder.relative_to(top), other_folder.relative_to(other_top))
     folders = {folder for suite in suites for folder in (suite, *suite.parents)}
-    names = {name for tree in (top, other_top) for name in _dependency_files(tree, folders)}
+    names = {name for tree in (top, other_top) for name in dependency_files(tree, folders)}
     return sorted(name for name in names if _content(top / name) != _content(other_top / name))
 
 
-def _dependency_files(top: Path, folders: set[Path]) -> set[Path]:
+def dependency_files(top: Path, folders: set[Path]) -> set[Path]:
     """Those in the folders, and all that they lead to."""
     seen: set[Path] = set()
     waiting = [top / folder for folder in folders]

@@ -9,6 +9,7 @@ from eval_core.project.paths import folders_up
 
 # pyenv also allows the name of an environment there, which means nothing elsewhere.
 _PINNED = re.compile(r"^\s*((?:c?python|pypy)?[-@]?3(?:\.\d+)*t?)", re.MULTILINE)
+_IN_SETUP = re.compile(r"""^[^#\n]*\bpython_requires *= *["']?((?:[<>=~!]=? *\d[\d.*]*[, ]*)+)""", re.MULTILINE)
 _LOWER_BOUND = re.compile(r"(?:>=?|~=|==)3\.(\d+)")
 _POETRY_OPERATORS = {"^": ">={}", "~": "~={}.0", "": "=={}.*", "=": "=={}.*"}
 
@@ -31,7 +32,8 @@ def closest_to_ours(specifiers: str, our_minor: int) -> str:
 
 def _ranges(project: Manifest) -> list[str]:
     pyproject, pipfile = project.pyproject, Toml(project.folder / "Pipfile")
-    standard = [text.replace(" ", "") for text in pyproject.texts("project.requires-python")]
+    stated = pyproject.texts("project.requires-python") or _IN_SETUP.findall(project.setup_text)[:1]
+    standard = [text.replace(" ", "").rstrip(",") for text in stated]
     others = [*pyproject.texts("tool.poetry.dependencies.python"), *pipfile.texts("requires.python_version")]
     return list(filter(None, [*standard, *map(_from_poetry, others)]))
 
