@@ -58,6 +58,30 @@ def test_the_adapter_holds_a_conversation(project, kind):
     assert {text: last.count(text) for text in said} == dict.fromkeys(said, 1)
 
 
+ODD_HISTORIES = {
+    "told": [{"role": "system", "content": "Be brief."}],
+    "called": [
+        {"role": "user", "content": "Hi."},
+        {"role": "assistant", "content": "Wait.", "tool_calls": [{"id": "1", "function": {"name": "stock"}}]},
+    ],
+}
+
+
+@pytest.mark.parametrize("kind", ["pydantic_ai", "adk", "smolagents", "strands", "vercel_route"])
+def test_a_history_that_the_adapter_cannot_pass_on_is_not_dropped(project, kind):
+    for name, text in PROJECTS[kind].items():
+        project.write(name, text)
+    project.goldgate("init")
+    with (project.root / "goldgate.yaml").open("a") as suite:
+        for name, history in ODD_HISTORIES.items():
+            suite.write(
+                f"  - {json.dumps({'name': name, 'history': history, 'prompt': 'Hi', 'expected_min_len': 1})}\n"
+            )
+    result, _ = run(project, kind)
+    refused = {name for name in ODD_HISTORIES if "Teach goldgate_agent" in json.dumps(result.cases[name])}
+    assert refused == ({"called"} if kind == "vercel_route" else {"told", "called"}), result
+
+
 @pytest.mark.parametrize("example", ["adk", "typescript"])
 def test_the_example_passes_and_blocks_a_model_that_orders_unasked(project, example):
     def orders(served):

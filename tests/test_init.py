@@ -119,6 +119,10 @@ FOUND = {
         "TOOLS = [b]",
     ),
     "a byte order mark and CRLF": ({"a.py": f"\ufeff{SDK}x = Agent()\r\n"}, "from a import x as agent"),
+    "a route and the agent that it serves": (
+        NODE | {"a.ts": 'import { ToolLoopAgent } from "ai";\nexport const shop = new ToolLoopAgent({});'},
+        'import { POST } from "./app/route.ts";',
+    ),
     "a route whose other fields have defaults": (
         NODE | {"app/route.ts": ROUTE.format('const { id, messages, model = "a" }: Body = await req.json();')},
         'import { POST } from "./app/route.ts";',
@@ -133,6 +137,7 @@ def test_the_adapter_calls(project, files, line):
     assert "Finish" not in text
 
 
+GUESS = "check that {} is the agent that your users reach, and not one step of your own code"
 UNFINISHED = {
     "no agent": ({"main.py": "print(1)"}, "call your agent"),
     "an agent in a class": ({"a.py": SDK + "class A:\n    it = Agent()"}, "import your agent"),
@@ -141,6 +146,17 @@ UNFINISHED = {
     "deep syntax": ({"a.py": SDK + "x = " + "a." * 2000 + "b()"}, "import your agent"),
     "circular imports": ({"a.py": SDK + "from b import x\ny = x", "b.py": "from a import x"}, "import your agent"),
     "a name with a dash": ({"my-a.py": SDK + "x = Agent()"}, "import x from a file whose path Python can import"),
+    "agents that plain code chains": ({"a.py": SDK + "write = Agent()\nplan = Agent()"}, GUESS.format("plan")),
+    "a writer and its critic": ({"a.py": SDK + "x = Agent()\nevaluator = Agent()"}, GUESS.format("x")),
+    "a graph and the agent in its node": (
+        {"g.py": GRAPH + "from langchain.agents import create_agent\nx = builder.compile()\ny = create_agent()"},
+        GUESS.format("y"),
+    ),
+    "functions in two files": ({"a.py": CLIENT.format("text"), "b.py": CLIENT.format("text")}, GUESS.format("ask")),
+    "another name for the history": (
+        {"a.py": "from langchain.agents import AgentExecutor\nMessagesPlaceholder('past')\nx = AgentExecutor()"},
+        "pass the history as `past`",
+    ),
     "a context": ({"a.py": SDK + "x = Agent[Shop]()"}, "set `context` to your Shop"),
     "dependencies": ({"a.py": "import pydantic_ai as p\nx = p.Agent(deps_type=Db)"}, "set `deps` to your Db"),
     "a factory's arguments": ({"a.py": SDK + "def build(key): return Agent()"}, "give build its arguments"),
@@ -174,6 +190,13 @@ def test_the_project_is_read_and_not_run_and_then_its_agent_is_called(project):
     assert not (project.root / "imported").exists()
     result = project.run()
     assert (result.code, result.trace("answers")["output"]) == (0, "The real agent."), result
+
+
+def test_a_function_that_takes_no_history_does_not_pass_a_case_that_has_one(project):
+    init(project, {"agent.py": "def run(prompt): return 'The real agent.'"})
+    with (project.root / "goldgate.yaml").open("a") as suite:
+        suite.write("  - {name: late, history: [{role: user, content: Hi.}], prompt: And?, expected_min_len: 1}")
+    assert project.run().statuses == {"answers": "passed", "late": "error"}
 
 
 SETTINGS = {
@@ -226,6 +249,11 @@ def test_a_backend_gets_its_suite_and_its_keys(project):
     step = yaml.safe_load(made[WORKFLOW])["jobs"]["goldgate"]["steps"][-1]
     assert (step["with"], step["env"]) == ({"suite": "api/goldgate.yaml"}, {"A_API_KEY": "${{ secrets.A_API_KEY }}"})
     assert "hidden" not in said + "".join(made.values())
+
+
+def test_the_key_is_that_of_a_model_named_beside_the_agent(project):
+    made = init(project, {"g.py": GRAPH + "g = builder.compile()", "settings.py": "MODEL = 'anthropic/claude'"})[1]
+    assert list(yaml.safe_load(made[WORKFLOW])["jobs"]["goldgate"]["steps"][-1]["env"]) == ["ANTHROPIC_API_KEY"]
 
 
 @pytest.mark.parametrize(

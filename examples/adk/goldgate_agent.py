@@ -18,6 +18,9 @@ async def run(prompt, history, session):
 
 
 def as_event(said):
+    is_text = isinstance(said.get("content"), str) and not said.get("tool_calls")
+    if not is_text or said.get("role") not in ("user", "assistant"):
+        raise NotImplementedError(f"Teach goldgate_agent.py to pass on this part of the history: {said}")
     if said["role"] == "assistant":
         return Event(author=runner.agent.name, content=ModelContent(said["content"]))
     return Event(author="user", content=UserContent(said["content"]))

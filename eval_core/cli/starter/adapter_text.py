@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import textwrap
 
 from eval_core.cli.starter import template
@@ -36,7 +37,9 @@ def adapter_name(find: Find) -> str:
 
 def gap_of(find: Find) -> str:
     is_out_of_reach = find.name and not find.module and not is_for_node(find)
-    return f"import {find.name} from a file whose path Python can import" if is_out_of_reach else find.gap
+    gap = f"import {find.name} from a file whose path Python can import" if is_out_of_reach else find.gap
+    doubt = f"check that {find.name} is the agent that your users reach, and not one step of your own code"
+    return "; ".join(filter(None, [doubt if find.is_a_guess else "", gap]))
 
 
 def adapter(find: Find) -> str:
@@ -79,6 +82,8 @@ def _with_imports(find: Find, text: str) -> str:
         alias = "agent" if find.name in ("run", "prompt", "history") else find.name
         lines[0] += f" as {alias}" if alias != find.name else ""
         text = text.replace(_CALL, find.expression.replace(find.name, alias, 1))
+        if not re.search(r"[*=]history\b", find.expression):  # so that a case with a history is left unjudged
+            text = text.replace("def run(prompt, history)", "def run(prompt)")
     elif find.expression:
         lines.append(f"\nagent = {find.expression}")
     if listed:

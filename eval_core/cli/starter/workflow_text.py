@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Iterable
 from pathlib import Path
 
 from eval_core.cli.starter import template
@@ -53,8 +54,14 @@ def workflow(top: Path, suite: Path, find: Find | None) -> str:
 def keys_of(find: Find) -> list[str]:
     """The names of the secrets that the agent seems to need."""
     listed = [name for example in env_examples(find) for name in _SECRET.findall(text_of(example))]
-    source = text_of(find.file)
-    return list(dict.fromkeys(listed or (key for word, key in _PROVIDERS.items() if re.search(word, source))))
+    # The model is often named in a file of settings beside the agent's.
+    beside = find.file.parent.glob(f"*{find.file.suffix}") if find.file.is_file() else ()
+    return list(dict.fromkeys(listed or _keys_for([find.file]) or _keys_for(beside)))
+
+
+def _keys_for(files: Iterable[Path]) -> list[str]:
+    source = "\n".join(map(text_of, files))
+    return [key for word, key in _PROVIDERS.items() if re.search(word, source)]
 
 
 def _on_the_host(top: Path, find: Find) -> str:

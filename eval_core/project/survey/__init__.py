@@ -15,8 +15,11 @@ def survey(folder: Path) -> list[Find]:
     files = code_files(folder)
     finds = [*python_finds(folder, files), *node_finds(folder, files)]
     finds.sort(key=lambda find: find.rank(folder), reverse=True)
-    if finds or not files:
-        return finds
+    if finds:
+        best, *others = finds
+        return [replace(best, is_a_guess=bool(best.name) and any(o.rivals(best, folder) for o in others)), *others]
+    if not files:
+        return []
     unknown = Find(kind="function", root=folder, file=folder, gap="call your agent")
     if (folder / "package.json").exists() and not (folder / "pyproject.toml").exists():
         return [replace(unknown, kind="node")]

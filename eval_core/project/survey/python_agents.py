@@ -42,6 +42,7 @@ _IMPORTS = re.compile(
     rf"^ *(?:from|import) ({'|'.join(_PACKAGES)})\b|^from agents import .*\b(?:Agent|Runner)\b", re.MULTILINE
 )
 _MAY_MATTER = re.compile("agent|graph", re.IGNORECASE)
+_PLACEHOLDER = re.compile(r"""(?:MessagesPlaceholder\(\s*(?:variable_name=)?["']|["']placeholder["'], ["']\{)(\w+)""")
 _RUNS = ("run", "run_sync", "invoke", "stream", "launch")
 
 
@@ -177,7 +178,10 @@ def _describe(code: Codebase, agent: Definition, making: _Making) -> Find:
 
 
 def _gap_in(making: _Making) -> str:
-    """An agent that lacks its context may still greet, and only its tools would fail."""
+    """An agent that lacks its context may still greet, and only its tools would fail. So may one with no history."""
+    if making.kind == "langchain":
+        names = set(_PLACEHOLDER.findall(making.module.text)) - {"agent_scratchpad"}
+        return f"pass the history as `{min(names)}`" if names and "chat_history" not in names else ""
     generic = making.call.func.slice if isinstance(making.call.func, ast.Subscript) else None
     named = next((each.value for each in making.call.keywords if each.arg == "deps_type"), generic)
     wanted = ast.unparse(named.elts[0] if isinstance(named, ast.Tuple) else named) if named else "None"
