@@ -49,7 +49,7 @@ class Workspace:
                 elif isinstance(source, dict):
                     os.symlink(source["link"], target)
                 elif source in self._needed or os.path.exists(source):
-                    shutil.copy2(source, target)
+                    _copy(source, target)
                 else:
                     continue
                 self._pristine[name] = _signature(os.lstat(target))
@@ -80,6 +80,16 @@ class Workspace:
             yield name
             if entry.is_dir(follow_symlinks=False):
                 yield from self._clear(entry.path, name + "/")
+
+
+def _copy(source: str, target: str) -> None:
+    """With its mode and times. Of a small file, `shutil.copy2` spends more on checks than on copying."""
+    with open(source, "rb", buffering=0) as original, open(target, "wb") as copy:
+        status = os.fstat(original.fileno())
+        shutil.copyfileobj(original, copy)
+        copy.flush()
+        os.chmod(copy.fileno(), stat.S_IMODE(status.st_mode))
+        os.utime(copy.fileno(), ns=(status.st_atime_ns, status.st_mtime_ns))
 
 
 def _signature(status: os.stat_result) -> Signature:
