@@ -74,12 +74,21 @@ def _is_finite_float(value: Any) -> bool:
     return type(value) is float and math.isfinite(value)
 
 
+def _plain_float(text: str) -> float | str:
+    return number if math.isfinite(number := float(text)) else str(number)
+
+
+_DECODER = json.JSONDecoder(parse_float=_plain_float, parse_constant=_plain_float)
+
+
 def parsed(value: Any) -> Any:
     """Text that is JSON as its data, and anything else unchanged."""
     if not isinstance(value, str):
         return value
     try:
-        return plain(json.loads(value))
+        data = _DECODER.decode(value)
+        may_be_too_deep = value.count("{") + value.count("[") > MAX_DEPTH
+        return plain(data) if may_be_too_deep else data
     except (ValueError, RecursionError):
         return value
 
