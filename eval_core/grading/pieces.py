@@ -15,7 +15,7 @@ _PROSE = re.compile(r"[^!-~]")
 
 def joined_pieces(answer: Any) -> list[str]:
     """The texts that it would say if it were a stream: one for each place at which several values have text."""
-    if not isinstance(answer, str):
+    if not isinstance(answer, str) or "\n" not in answer:
         return []
     pieces = defaultdict(list)
     for value in _values_in(answer):

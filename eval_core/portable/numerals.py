@@ -22,6 +22,7 @@ _LENIENT = Context(traps=[])  # 1/0 is then equal to no number
 # A dash after a letter or digit joins a range or a code, and is no sign. Digits in a word or version are no number.
 # It is compiled on first use, as few suites need it.
 _NUMERAL = rf"""(?x)
+    (?=[-\d.mnMN$€£¥₹{_VULGAR}])  # only for speed: all that a match may start with
     (?=[-mMnN$€£¥₹.\d{_VULGAR}])  # spares most characters all that follows
     (?P<sign>(?<![A-Za-z\d%°)-])-|(?<![\d%)]\ )\b(?i:minus|negative)\ )?
     (?P<currency>[$€£¥₹])?

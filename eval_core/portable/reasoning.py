@@ -15,7 +15,8 @@ _OPENING = rf"<(?:{_NAMES})(?:\s[^<>]*)?(?<!/)>|\[THINK\]|◁think▷|<\|begin_o
 _CLOSING = rf"</(?:{_NAMES})\s*>|\[/THINK\]|◁/think▷|<\|end_of_thought\|>|<\|channel\|>final<\|message\|>"
 # A tag is only being talked about in backticks of its own, or as in "use <think> tags".
 _MENTION = rf"(?<![\w`])`(?:{_OPENING}|{_CLOSING})`(?![\w`])|(?<=\w )(?:{_OPENING}) (?:tag|block|element)s?\b"
-REASONING_TAG = re.compile(rf"{_MENTION}|(?P<opening>{_OPENING})|(?P<closing>{_CLOSING})", re.IGNORECASE)
+_START = r"(?=[<\[◁`])"  # only for speed: elsewhere, no alternative need be tried
+REASONING_TAG = re.compile(rf"{_START}(?:{_MENTION}|(?P<opening>{_OPENING})|(?P<closing>{_CLOSING}))", re.IGNORECASE)
 
 
 def without_reasoning(answer: Any, containers: tuple[int, ...] = ()) -> Any:
