@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import yaml
@@ -44,6 +45,7 @@ def texts_with(text: str, case: Mapping[str, Any], remarks: Sequence[str], is_js
         yield from editor.with_block_item(listed)
 
 
+@lru_cache(maxsize=1)  # a case is added on trial before the agent runs, and for good after it
 def _outline(text: str) -> _Extent | None:
     """Of a mapping, down to its cases."""
     line_starts = [0, *(found.end() for found in _LINE_BREAK.finditer(text)), len(text)]
