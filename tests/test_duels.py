@@ -12,8 +12,8 @@ from eval_core.model.model_call import ModelCall
 from eval_core.model.run import Baseline, CaseRun, Origin, Point, Prior, Run
 from eval_core.model.tally import Record
 from eval_core.model.trace import Trace, TurnTrace
-from eval_core.pipeline.audit import oldest_of
-from eval_core.pipeline.routes import routes_in
+from eval_core.pipeline.base.audit import oldest_of
+from eval_core.pipeline.base.routes import routes_in
 from tests.captured import AGENT
 from tests.conftest import Project, listening
 from tests.fake_runner import Runner

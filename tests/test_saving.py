@@ -8,8 +8,8 @@ import pytest
 
 from eval_core import UsageError, load_suite
 from eval_core.model.trace import Trace, TurnTrace
-from eval_core.pipeline.contrast import first_difference
-from eval_core.pipeline.new_case import ONLY_LENGTH, draft_of, save, suite_with_prompts
+from eval_core.pipeline.trying.contrast import first_difference
+from eval_core.pipeline.trying.new_case import ONLY_LENGTH, draft_of, save, suite_with_prompts
 from eval_core.portable.calls import ToolCall
 from eval_core.store.redaction import Redactor
 from eval_core.suite.addition import editing

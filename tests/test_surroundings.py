@@ -2,7 +2,7 @@
 
 import pytest
 
-from eval_core.pipeline.surroundings import Surveyor, is_local
+from eval_core.pipeline.base.surroundings import Surveyor, is_local
 from eval_core.store.redaction import Redactor
 from eval_core.suite.load import load_suite
 

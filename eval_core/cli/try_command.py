@@ -45,9 +45,9 @@ def _settle_arguments(options: Namespace) -> None:
 
 
 def _try(options: Namespace, server: ServerProcess | None) -> int:
-    from eval_core.pipeline.commentary import Commentary
     from eval_core.pipeline.supervision import obstacle_of, redactor_for
-    from eval_core.pipeline.tryout import Tryout
+    from eval_core.pipeline.trying.commentary import Commentary
+    from eval_core.pipeline.trying.tryout import Tryout
     from eval_core.render import try_view
     from eval_core.render.narration import Layout
 
@@ -75,7 +75,7 @@ def _job_and_case(options: Namespace) -> "tuple[Job, Case]":
     from eval_core.suite.nodes import did_you_mean
 
     if options.prompt:
-        from eval_core.pipeline.new_case import suite_with_prompts
+        from eval_core.pipeline.trying.new_case import suite_with_prompts
 
         suite, case = suite_with_prompts(Path(options.suite), options.prompt, options.save)
         return build_job(suite, python=options.python), case
@@ -93,7 +93,7 @@ def _job_and_case(options: Namespace) -> "tuple[Job, Case]":
 
 def _offer_case(options: Namespace, case: "Case", trace: "Trace", redact: "Redactor") -> None:
     """It is shown first, so that it is not lost if it cannot be saved."""
-    from eval_core.pipeline.new_case import draft_of, save
+    from eval_core.pipeline.trying.new_case import draft_of, save
     from eval_core.suite.writer import case_text
 
     draft = draft_of(case, trace, redact)

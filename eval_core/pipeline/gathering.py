@@ -10,7 +10,7 @@ from eval_core.gate.plan import plan
 from eval_core.gate.replays import why_live, with_replays
 from eval_core.gate.requests import Request
 from eval_core.model.run import Replay, Run
-from eval_core.pipeline.second_opinion import SecondOpinion
+from eval_core.pipeline.base.second_opinion import SecondOpinion
 from eval_core.pipeline.sides import Shared, Side
 from eval_core.pipeline.wave import Wave
 from eval_core.store.recordings import Shelf

@@ -15,14 +15,14 @@ from eval_core.gate.replays import with_replays
 from eval_core.log import log, redacting
 from eval_core.model.run import Obstacle, Run
 from eval_core.model.suite import Suite
-from eval_core.pipeline.base_commit import ReadyCommit, prepare_base
+from eval_core.pipeline.base.base_commit import ReadyCommit, prepare_base
+from eval_core.pipeline.base.routes import route_through
+from eval_core.pipeline.base.second_opinion import second_opinion_for
 from eval_core.pipeline.definitions import new_run, sources_of
 from eval_core.pipeline.examiner import redacted_again
 from eval_core.pipeline.gathering import Gathering
 from eval_core.pipeline.job import Job
 from eval_core.pipeline.results import Results, results_of
-from eval_core.pipeline.routes import route_through
-from eval_core.pipeline.second_opinion import second_opinion_for
 from eval_core.pipeline.sides import Shared, Side
 from eval_core.pipeline.supervision import Cancelled, obstacle_of, redactor_for, supervise
 from eval_core.project.checkout import BaseCommit

@@ -12,11 +12,11 @@ from eval_core.model.run import Mode, Run
 from eval_core.model.suite import Suite
 from eval_core.model.trace import Trace
 from eval_core.model.trial import Trial
+from eval_core.pipeline.base.routes import MOST_ROUTES, routes_in
 from eval_core.pipeline.definitions import Loaded, new_run
 from eval_core.pipeline.examiner import Examiner
 from eval_core.pipeline.job import Job
 from eval_core.pipeline.menus import Menus
-from eval_core.pipeline.routes import MOST_ROUTES, routes_in
 from eval_core.project.environment import Environment
 from eval_core.project.fixtures import Fixtures
 from eval_core.project.site import Site
@@ -30,7 +30,7 @@ from eval_core.store.redaction import Redactor
 
 if TYPE_CHECKING:
     from eval_core.pipeline.archivist import Archivist
-    from eval_core.pipeline.surroundings import Surveyor
+    from eval_core.pipeline.base.surroundings import Surveyor
 
 
 class Shared:
@@ -51,7 +51,7 @@ class Shared:
 
     @cached_property
     def surveyor(self) -> "Surveyor":
-        from eval_core.pipeline.surroundings import Surveyor
+        from eval_core.pipeline.base.surroundings import Surveyor
 
         return Surveyor(self.job.suite, self.job.environment.variables, self.redact)
 

@@ -17,8 +17,8 @@ from eval_core.model.tally import Audit
 from eval_core.model.text import quote
 from eval_core.model.trace import Trace
 from eval_core.model.trial import Trial
-from eval_core.pipeline.rival import Rival
-from eval_core.pipeline.routes import answered_calls, models_behind_gateways, route_through, routes_in
+from eval_core.pipeline.base.rival import Rival
+from eval_core.pipeline.base.routes import answered_calls, models_behind_gateways, route_through, routes_in
 from eval_core.pipeline.sides import Shared
 from eval_core.runner.pool import Slot
 from eval_core.store.recordings import Shelf

@@ -12,7 +12,7 @@ from eval_core.log import log
 from eval_core.model.case import Case
 from eval_core.model.report import Report
 from eval_core.model.run import Run
-from eval_core.pipeline.base_commit import ReadyCommit, prepare_base
+from eval_core.pipeline.base.base_commit import ReadyCommit, prepare_base
 from eval_core.pipeline.sides import Shared, Side
 from eval_core.pipeline.supervision import interruptible
 from eval_core.project.checkout import BaseCommit

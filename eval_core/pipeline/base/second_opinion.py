@@ -16,9 +16,9 @@ from eval_core.model.tally import Audit
 from eval_core.model.text import quote
 from eval_core.model.trace import Trace
 from eval_core.model.trial import Trial
-from eval_core.pipeline.audit import Auditor, Oldest, oldest_of
-from eval_core.pipeline.base_commit import ReadyCommit, blaming_the_base
-from eval_core.pipeline.rival import Rival, Rivals
+from eval_core.pipeline.base.audit import Auditor, Oldest, oldest_of
+from eval_core.pipeline.base.base_commit import ReadyCommit, blaming_the_base
+from eval_core.pipeline.base.rival import Rival, Rivals
 from eval_core.pipeline.sides import Shared
 from eval_core.pipeline.wave import Opponent, Wave
 from eval_core.render.excerpts import excerpt_of

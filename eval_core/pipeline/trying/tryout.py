@@ -11,10 +11,10 @@ from eval_core.model.case import Case
 from eval_core.model.spending import Spending
 from eval_core.model.trace import Trace
 from eval_core.model.trial import Trial
-from eval_core.pipeline.commentary import Commentary
 from eval_core.pipeline.job import Job
 from eval_core.pipeline.sides import Shared, Side
 from eval_core.pipeline.supervision import Cancelled, supervise
+from eval_core.pipeline.trying.commentary import Commentary
 from eval_core.project.site import Site
 from eval_core.runner.pool import Pool
 from eval_core.runner.scheduler import Assignment
@@ -56,7 +56,7 @@ class Tryout:
             raise CannotJudge("the debugger was quit" + ("" if os.isatty(0) else ", or its input ended")) from None
         trial, trace = self._finished[0]
         if self._baseline:
-            from eval_core.pipeline.contrast import SAME, by_traces
+            from eval_core.pipeline.trying.contrast import SAME, by_traces
 
             if self._from_main in ([], [SAME]):
                 self._from_main.append(by_traces(self._baseline, self._case.name, redacted_trace(trace, self._redact)))
@@ -83,7 +83,7 @@ class Tryout:
         """Unseen, under the case's timeout, and with no stop at breakpoints."""
         if self._shelf is None:
             return
-        from eval_core.pipeline.contrast import by_recordings
+        from eval_core.pipeline.trying.contrast import by_recordings
 
         pool, loan = side.tracer.pool, self._commentary.loan
         pool.onlooker, reasons, loan.reasons = None, loan.reasons, set()

@@ -8,7 +8,7 @@ from eval_core import console
 from eval_core.model.case import Case
 from eval_core.model.model_call import ModelCall
 from eval_core.model.trace import TurnTrace
-from eval_core.pipeline.printout import Printout
+from eval_core.pipeline.trying.printout import Printout
 from eval_core.portable import wire
 from eval_core.render.narration import Layout, Narrator
 from eval_core.render.terminal import Line
