@@ -143,10 +143,10 @@ def test_the_base_commit_is_asked_for_its_tools_only_if_a_forbidden_one_is_not_o
 
 
 def test_a_pull_request_with_no_baseline_is_blocked_though_its_shards_each_see_a_part(project, serve):
-    picking(project, b="order")
-    project.suite(BAN | {"b": ANSWERS})
+    picking(project, d="order")
+    project.suite(BAN | {"d": ANSWERS})
     runner = Runner(project, serve).push()
-    picking(project, b="buy")
+    picking(project, d="buy")
     with providing() as provider:
         result = runner.pull_request().action(provider.variables)
         assert (result.code, result.reasons) == DISARMED, result
