@@ -29,11 +29,15 @@ class CallExcerpt(Value, frozen=True):
 
 
 class TurnExcerpt(Value, frozen=True, array_like=True):
-    """It made so many `calls`, or None could be seen. The digests cover what an excerpt leaves out."""
+    """It made so many `calls`, or None could be seen. The digests cover what an excerpt leaves out.
+
+    A turn with no answer may have ended in an `error`, which `answer_digest` then covers.
+    """
 
     calls: int | None = None
     calls_digest: str = ""
     answer_digest: str = ""
+    error: str = ""
 
 
 class Excerpt(Value, frozen=True):

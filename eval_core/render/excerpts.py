@@ -145,8 +145,11 @@ def _whole(trace: Trace, figures: Excerpt) -> Excerpt:
             digests = (of_args, of_result) if of_args or of_result else ()
             made.append(CallExcerpt(printable(call.name), args, result, call.failed, digests))
         answer, of_answer = _text(turn.answer)
+        error = ""
+        if turn.answer is None and (ending := turn.error or (turn is trace.turns[-1] and trace.failure)):
+            error, of_answer = _text(": ".join(filter(None, (ending.summary, ending.detail))))
         count = None if turn.tool_calls is None else len(made)
-        turns.append(TurnExcerpt(count, _digest(_encode(made)) if made else "", of_answer))
+        turns.append(TurnExcerpt(count, _digest(_encode(made)) if made else "", of_answer, error))
         answers.append(answer)
         calls += made
     failures = [trace.failure, *[turn.error for turn in trace.turns], *[ruling.failure for ruling in trace.rulings]]
@@ -179,6 +182,7 @@ def _within(excerpt: Excerpt, allowance: int, bounds: _Bounds) -> tuple[Excerpt,
     if size <= min(allowance, bounds.width):
         return excerpt, size  # no part of it can be over a limit
     values = [len(text) for call in excerpt.calls or () for text in (call.args, call.result)]
+    values += [len(turn.error) for turn in excerpt.turns]
     prose = (excerpt.output or "", excerpt.log, excerpt.traceback, *excerpt.earlier_outputs)
     width = min(bounds.width, max([*values, 1 + max(map(len, prose)) // _VALUES_PER_ANSWER]))
     most_calls = bounds.calls if size <= allowance else min(bounds.calls, allowance // _BYTES_PER_CALL)
@@ -203,6 +207,7 @@ def _shortened(excerpt: Excerpt, bounds: _Bounds) -> Excerpt:
         calls=excerpt.calls and tuple(calls),
         log=excerpt.log and tail(excerpt.log, long),
         traceback=excerpt.traceback and tail(excerpt.traceback, long),
+        turns=tuple([replace(turn, error=_cut(turn.error, short)) if turn.error else turn for turn in excerpt.turns]),
         ignored=excerpt.ignored and tuple([place for place in excerpt.ignored if place < len(calls)]),
     )
 

@@ -10,6 +10,7 @@ from eval_core.gate.decide import decide
 from eval_core.model.trace import Trace, TurnTrace
 from eval_core.model.trial import CallExcerpt, CheckResult, Excerpt, Trial
 from eval_core.portable.calls import ToolCall
+from eval_core.portable.failure import Failure
 from eval_core.render.excerpts import excerpt_of, figures_of
 from tests.gate.builders import GOOD, case, run, table
 from tests.gate.test_replays import compared, recorded, replayed
@@ -56,6 +57,12 @@ def excerpt(answer="ok", *calls):
     return excerpt_of(trace, figures_of(trace))
 
 
+def raised(detail, is_expected=False):
+    error = Failure("exception", detail=detail)
+    trace = Trace((TurnTrace("hi", error=error),)) if is_expected else Trace((TurnTrace("hi"),), error)
+    return excerpt_of(trace, figures_of(trace))
+
+
 LONG = "word " * 2000
 READS = tuple(ToolCall("read", {"page": n}) for n in range(101))
 OLD_READS = tuple(CallExcerpt("read", f'{{"page": {n}}}') for n in range(100))
@@ -63,7 +70,26 @@ OLD_LONG = Excerpt(f"{LONG[:4000]}… (6,000 more characters)", calls=())
 SAME, UNSURE = "Their calls and answers are the same.", "No difference shows, but not everything could be compared."
 PAIRS = {
     "equal": (excerpt(LONG * 9, *READS * 6), excerpt(LONG * 9, *READS * 6), SAME),
-    "keys in another order": (excerpt({"a": 1, "b": 2}), excerpt({"b": 2, "a": 1}), SAME),
+    "keys in another order": (
+        excerpt("", ToolCall("a", {"a": 1, "b": 2})),
+        excerpt("", ToolCall("a", {"b": 2, "a": 1})),
+        SAME,
+    ),
+    "JSON in another layout": (excerpt('{"a":1}'), excerpt('{"a": 1}'), '{"a":␣1}'),
+    "a space of no width": (excerpt("pay"), excerpt("pa\u200by"), "pa<U+200B>y"),
+    "a line end": (excerpt("yes"), excerpt("yes\n"), "yes↵"),
+    "calls in another order": (excerpt("", *READS[:2]), excerpt("", *READS[1::-1]), "made later"),
+    "an ignored call, then one that counts": (
+        excerpt("", ToolCall("pay")),
+        replace(excerpt("", ToolCall("think"), ToolCall("pay"), ToolCall("refund")), ignored=(0,)),
+        "They first differ in a call of refund, leaving aside calls that are ignored.",
+    ),
+    "only an ignored call": (excerpt("a"), replace(excerpt("b", ToolCall("think")), ignored=(0,)), "a call of think."),
+    "another error": (raised("PermissionError: no", True), raised("KeyError: 7"), "They first differ in the error."),
+    "the end of an error": (raised(f"{LONG}a{LONG}"), raised(f"{LONG}b{LONG}"), "They differ in the part that was cut"),
+    "the same error": (raised("KeyError: 7"), raised("KeyError: 7"), "Neither gave an answer, and no difference"),
+    "an answer for an error": (raised("Refused", True), excerpt("Refused"), "No answer, but an error\nRefused"),
+    "format 1, with no answer": (Excerpt(), raised("KeyError: 7"), UNSURE),
     "a number and its text": (excerpt({"a": 7}), excerpt({"a": "7"}), "They first differ"),
     "colour codes": (excerpt("\x1b[31mok"), excerpt("ok"), "They differ in characters that cannot be shown."),
     "a result": (excerpt("", ToolCall("a", {}, 1)), excerpt("", ToolCall("a", {}, 2)), "other result"),
@@ -91,6 +117,14 @@ def test_two_trials_are_called_the_same_only_if_they_are(page, visit, address_of
         text = page.locator("#case").inner_text()
         assert said in text, name
         assert (SAME in text) == (said == SAME), name
+
+
+def test_an_ignored_call_that_broke_a_ban_is_not_passed_over(page, visit, address_of):
+    trace = replace(excerpt("", ToolCall("wipe"), ToolCall("pay")), ignored=(0,))
+    failed = Trial("failed", checks=(CheckResult("forbidden_tools", "failed", "called `wipe`"),), trace=trace)
+    before = case(GOOD, example=Trial("passed", trace=excerpt("")))
+    visit("a", address_of(decide(run(replace(before, attempts=(failed,))))))
+    expect(page.locator(".caption")).to_contain_text("They first differ in a call of wipe.")
 
 
 def test_only_real_differences_are_marked_beside_a_cut(page, visit, address_of):
@@ -183,7 +217,7 @@ def test_each_rubric_has_its_line(page, visit, address_of):
     trial = Trial("failed", "confirm", "wrong_output", checks[1].message, checks, excerpt())
     visit("a", address_of(decide(run(replace(case(), attempts=(trial,))))))
     expect(page.locator(".check")).to_have_text(["✓ passed judge: it is polite", "✕ failed judge: it gives a date"])
-    expect(page.locator(".caption")).to_contain_text("wrong answer or action, an extra trial, to check a surprise")
+    expect(page.locator(".caption")).to_contain_text("wrong answer or action · an extra trial, to check a surprise")
 
 
 def test_a_case_says_what_changed_in_its_requests_or_that_it_was_replayed(page, visit, address_of):

@@ -10,7 +10,7 @@ from playwright.sync_api import expect
 from eval_core.gate.decide import decide
 from eval_core.model.report import RoundCost
 from eval_core.model.run import Point
-from tests.gate.builders import GOOD, NOW, case, run
+from tests.gate.builders import GOOD, NOW, broken, case, run
 from tests.gate.test_advice import OUTAGE, lost
 from tests.gate.test_replays import compared, recorded, replayed
 from tests.page.conftest import LAPTOP, PHONE
@@ -168,6 +168,19 @@ def test_the_keyboard_alone_will_do(page, shop):
     expect(page.locator("#case h1")).to_have_text("lookup_1")
     page.keyboard.press("Escape")
     expect(page.get_by_role("link", name="lookup_1")).to_be_focused()
+
+
+def test_leaving_a_case_unfolds_the_list_as_far_as_it(page, address_of):
+    address = address_of(
+        decide(run(*(broken(name=f"b{n}") for n in range(9)), *(case(GOOD, "1", name=f"p{n}") for n in range(120))))
+    )
+    for name in ("b4", "b8", "p119"):
+        page.goto("about:blank")
+        page.goto(f"{address}#case={name}")
+        expect(page.locator("#case h1")).to_have_text(name)
+        page.keyboard.press("Escape")
+        expect(page.locator(".row:focus .name")).to_have_text(name)
+        expect(page.locator(".row:focus")).to_be_in_viewport()
 
 
 FAINT_TEXT = """() => {

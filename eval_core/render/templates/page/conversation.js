@@ -43,7 +43,7 @@ function callBody(step, view) {
   const valuesOf = (part) => sides.map((call) => call[part]);
   const content = (side) =>
     !sides[side]
-      ? muted("No such call")
+      ? muted(step.moved ? "Not at this point" : "No such call")
       : callParts(sides[side], (part) =>
           isPaired(sides) && likeness(...valuesOf(part)) !== SAME
             ? comparedValue(valuesOf(part), side)
@@ -53,13 +53,12 @@ function callBody(step, view) {
   return [sideBySide(view, content), caveats && present([...caveats]).map((text) => make("p", "muted caveat", text))];
 }
 
-function howCallDiffers({ sides: [before, now], state }) {
+function howCallDiffers({ sides: [before, now], state, moved }) {
   if (state === UNKNOWN) return "not fully compared";
+  if (moved) return `made ${moved}`;
   if (!before || !now) return now ? "extra call" : "missing call";
   return likeness(before.args, now.args) === DIFFERENT ? "other arguments" : "other result";
 }
-
-const callOf = (step) => step.sides[1] ?? step.sides[0];
 
 function callView(step, view, isOpen) {
   const call = callOf(step);
@@ -79,11 +78,16 @@ function callView(step, view, isOpen) {
 }
 
 function answerView({ sides, state }, view) {
-  const alone = (value) => (!value ? muted("No answer") : value.text ? plainValue(value) : muted("An empty answer"));
-  if (!state || !sides.some(Boolean)) return box("", alone(sides[1]));
-  if (state === SAME) return fold("", [muted("The same:"), preview(sides[1].text)], () => box("", alone(sides[1])));
-  const content = (side) => (isPaired(sides) && sides[side].text ? comparedValue(sides, side) : alone(sides[side]));
-  return [sideBySide(view, content), isPaired(sides) && caveat(sides)];
+  const isMarked = state && state !== SAME && isPaired(sides) && sides[0].isError === sides[1].isError;
+  const content = (side) => {
+    const value = sides[side];
+    if (!value?.text) return muted(value ? "An empty answer" : "No answer");
+    const heading = value.isError && make("h4", "", "No answer, but an error");
+    return [heading, isMarked ? comparedValue(sides, side) : plainValue(value)];
+  };
+  if (!state || !sides.some(Boolean)) return box("", content(1));
+  if (state === SAME) return fold("", [muted("The same:"), preview(sides[1].text)], () => box("", content(1)));
+  return [sideBySide(view, content), isMarked && caveat(sides)];
 }
 
 function stepView(step, view, isOpen) {

@@ -20,6 +20,9 @@ let typingPause; // the timer that runs while the search field is ahead of the a
 
 const isKept = (row, key) => key === "all" || row.status === key || row.traits.includes(key);
 const filterOf = (choice) => (Object.hasOwn(FILTERS, choice.show) ? choice.show : "all");
+const openedOf = (choice) => choice.open?.split(",") ?? [];
+// [group, rows]. A search has an order of its own, and no groups.
+const entriesOf = (listed, { q }) => runsOf(listed, (row) => (q?.trim() ? row : (row.group ?? row)));
 
 // All that the other filters leave, which is what the buttons count.
 function candidatesFor({ capability, tag, q = "" }) {
@@ -30,7 +33,7 @@ function candidatesFor({ capability, tag, q = "" }) {
 }
 
 function rowView(row, { q }, groupCause) {
-  const cause = row.cause !== groupCause && row.cause;
+  const cause = !(groupCause && row.cause?.startsWith(groupCause)) && row.cause;
   const snippet = q?.trim() && snippetOf(row, q);
   const view = link(
     caseAddress(row.name),
@@ -53,7 +56,7 @@ function rowView(row, { q }, groupCause) {
 
 function groupView(group, members, choice) {
   if (members.length === 1) return rowView(members[0], choice);
-  const opened = choice.open?.split(",") ?? [];
+  const opened = openedOf(choice);
   const pages = opened.filter((key) => key === String(group)).length;
   const limit = SHOWN_OF_A_GROUP + pages * PAGE;
   const shown = members.length > limit + 1 ? members.slice(0, limit) : members;
@@ -81,6 +84,19 @@ function groupView(group, members, choice) {
   );
 }
 
+// The changes to the address that unfold the list as far as a row.
+function unfoldingTo(row, listed, choice) {
+  const entries = entriesOf(listed, choice);
+  const place = entries.findIndex(([, members]) => members.includes(row));
+  const [group, members] = entries[place];
+  const pages = Math.ceil((members.indexOf(row) + 1 - SHOWN_OF_A_GROUP) / PAGE);
+  const others = openedOf(choice).filter((key) => key !== String(group));
+  return {
+    n: place < PAGE ? choice.n : Math.max(Number(choice.n) || 0, place + 1),
+    open: pages > 0 ? [...others, ...Array(pages).fill(group)].join() : choice.open,
+  };
+}
+
 // Returns the rows that the filters leave, in the order shown.
 function showList(choice) {
   const candidates = candidatesFor(choice);
@@ -93,7 +109,7 @@ function showList(choice) {
   if (!typingPause) byId("search").value = choice.q ?? "";
   for (const key of ["capability", "tag"]) byId(key).value = choice[key] ?? "";
 
-  const entries = runsOf(listed, (row) => (choice.q?.trim() ? row : (row.group ?? row)));
+  const entries = entriesOf(listed, choice);
   const limit = Math.max(Number(choice.n) || 0, PAGE);
   byId("cases").replaceChildren(
     ...entries.slice(0, limit).map(([group, members]) => groupView(group, members, choice)),

@@ -19,6 +19,11 @@ function show() {
 
   const row = rows.find(({ name }) => name === choice.case);
   const left = openRow;
+  // The reader comes back to the case that they left, also from beyond what the list had drawn.
+  if (!row && listed.includes(left) && !byId(`row-${left.place}`)?.matches(".row")) {
+    history.replaceState(null, "", addressWith(unfoldingTo(left, listed, choice)));
+    [listed, listKey] = [showList(chosen()), undefined];
+  }
   if (row && !left && !byId("overview").hidden) listScroll = scrollY;
   openRow = row;
   byId("overview").hidden = Boolean(row);

@@ -20,8 +20,11 @@ function turnsOf(trace, isPooled) {
   const calls = callsOf(trace);
   const answers = [...(trace.earlier_outputs ?? []), trace.output];
   return answers.map((text, place) => {
-    const [count = null, digest = "", answerDigest = ""] = trace.turns?.[place] ?? [];
-    const answer = text === undefined ? undefined : valueOf(text, answerDigest, isOldTrace(trace));
+    const [count = null, digest = "", answerDigest = "", error = ""] = trace.turns?.[place] ?? [];
+    const answer =
+      error || text !== undefined
+        ? { ...valueOf(error || text, answerDigest, isOldTrace(trace)), isError: Boolean(error) }
+        : undefined;
     if (!isPooled) return { answer, made: count, digest, calls: calls.splice(0, count ?? 0) };
     return {
       answer,
@@ -31,6 +34,7 @@ function turnsOf(trace, isPooled) {
   });
 }
 
+const callOf = (step) => step.sides[1] ?? step.sides[0];
 const worstOf = (states) => [DIFFERENT, UNKNOWN, SAME].find((state) => states.includes(state));
 const leftOut = (turn) => (turn ? Math.max(turn.made - turn.calls.length, 0) : 0);
 
@@ -48,6 +52,18 @@ function pairedCalls(before, now) {
   );
 }
 
+// A call that both trials made, but at other places, is neither missing nor extra.
+function markMoves(unpaired) {
+  const extra = unpaired.filter(({ sides }) => sides[1]);
+  for (const missing of unpaired.filter(({ sides }) => sides[0])) {
+    const { name, args } = missing.sides[0];
+    const twin = extra.find(({ moved, sides: [, now] }) => !moved && now.name === name && likeness(now.args, args) === SAME);
+    if (!twin) continue;
+    const isLater = unpaired.indexOf(twin) > unpaired.indexOf(missing);
+    missing.moved = twin.moved = isLater ? "later" : "earlier";
+  }
+}
+
 function comparedCalls(turns) {
   const [before, now] = turns;
   if (turns.some((turn) => turn?.made === null) && turns.some((turn) => turn?.made)) {
@@ -59,6 +75,7 @@ function comparedCalls(turns) {
   // The counterpart of a last call may be among those that were left out.
   while (pairs.length && turns.some((turn, side) => leftOut(turn) && !pairs.at(-1)[side])) pairs.pop();
   const steps = pairs.map((sides) => ({ kind: "call", state: callState(sides), sides }));
+  markMoves(steps.filter(({ sides }) => !isPaired(sides)));
   if (!turns.some(leftOut)) return steps;
   const rest = turns.map((turn, side) => (turn?.made ?? 0) - sideOf(pairs, side).length);
   const hasDigests = before?.digest && now?.digest;
@@ -80,27 +97,41 @@ function callsAlone(turn) {
   return leftOut(turn) ? [...steps, { kind: "note", note }] : steps;
 }
 
-function comparedAnswers(sides) {
-  const state = sides.every(Boolean) ? likeness(...sides) : sides.some(Boolean) ? DIFFERENT : SAME;
-  return { kind: "answer", state, sides };
+// Checks read an answer as text, so its layout counts. An old trace did not keep the error that it ended in.
+function answerState(sides, hasOldTrace) {
+  const [before, now] = sides;
+  if (!before && !now) return SAME;
+  if (!before || !now) return hasOldTrace && (before ?? now).isError ? UNKNOWN : DIFFERENT;
+  const isLaidOutOtherwise = !before.gap && !now.gap && before.text !== now.text;
+  return before.isError !== now.isError || isLaidOutOtherwise ? DIFFERENT : likeness(before, now);
 }
 
-// {turns, first, hasUnknown, isPooled}. `first` is the first step that differs. Without `other`, steps have no state.
-function stepsOf(trace, other) {
+// If calls that count differ, the eye is led past the ignored ones, unless one of those may have broken a ban.
+function firstToShow(differing, brokeBan) {
+  const counting = differing.filter((step) => step.kind !== "call" || !callOf(step).isIgnored);
+  return (!brokeBan && counting.some(({ kind }) => kind === "call") ? counting : differing)[0];
+}
+
+// `first` is the first difference that matters. Without `other`, steps have no state.
+function stepsOf({ trace = {}, checks = [] }, other) {
   const isPooled = [trace, other].some((one) => one && isOldTrace(one));
   const [theirs, ours] = [other ? turnsOf(other, isPooled) : [], turnsOf(trace, isPooled)];
   const turns = Array.from({ length: Math.max(theirs.length, ours.length) }, (_, place) => {
     const [before, now] = [theirs[place], ours[place]];
+    const sides = [before?.answer, now?.answer];
     const steps = other
-      ? [...comparedCalls([before, now]), comparedAnswers([before?.answer, now?.answer])]
-      : [...callsAlone(now), { kind: "answer", sides: [undefined, now.answer] }];
+      ? [...comparedCalls([before, now]), { kind: "answer", sides, state: answerState(sides, isPooled) }]
+      : [...callsAlone(now), { kind: "answer", sides }];
     return { steps, isReached: Boolean(now), isBlind: now?.made === null };
   });
   const all = turns.flatMap((turn) => turn.steps);
-  const first = all.find((step) => step.state === DIFFERENT);
+  const differing = all.filter((step) => step.state === DIFFERENT);
+  const brokeBan = checks.some(({ check, outcome }) => check === "forbidden_tools" && outcome === "failed");
+  const first = firstToShow(differing, brokeBan);
   return {
     turns,
     first,
+    skipsIgnored: first !== differing[0],
     hasUnknown: all.some((step) => step.state === UNKNOWN),
     isPooled: isPooled && turns.length > 1,
   };

@@ -69,7 +69,7 @@ function trialFacts(trial) {
       tokens && counted(tokens, "token"),
       retried,
     ],
-    ", ",
+    " · ",
   );
 }
 
@@ -86,16 +86,17 @@ function samenessOf({ trial, rival, hasUnknown }) {
     : "Their calls and answers are the same.";
 }
 
-function firstDifferenceOf({ first, turns, isPooled, hasUnknown }) {
+function firstDifferenceOf({ first, turns, isPooled, hasUnknown, skipsIgnored }) {
   const what = {
     call: () => ["a call of ", isolated(callOf(first).name)],
-    answer: () => "the answer",
+    answer: () => (first.sides.every((value) => value?.isError) ? "the error" : "the answer"),
     note: () => "calls that are left out",
   }[first.kind]();
   const isPlaced = turns.length > 1 && (first.kind === "answer" || !isPooled);
   const where = isPlaced && ` in turn ${turns.findIndex(({ steps }) => steps.includes(first)) + 1}`;
   const jump = button("link", [what, where], () => document.querySelector(".first").focus());
-  return [hasUnknown ? "The first difference that shows is in " : "They first differ in ", jump, "."];
+  const opening = hasUnknown ? "The first difference that shows is in " : "They first differ in ";
+  return [opening, jump, skipsIgnored && ", leaving aside calls that are ignored", "."];
 }
 
 function comparisonOf(view, item) {
@@ -135,7 +136,7 @@ function trialsView(row, item, choice) {
       ? undefined
       : (rivals.find(({ key }) => key === choice.with) ?? defaultRival(rivals, trial));
   const view = {
-    ...(hasText(trial) ? stepsOf(trial.trace ?? {}, rival && (rival.trial.trace ?? {})) : { turns: [] }),
+    ...(hasText(trial) ? stepsOf(trial, rival && (rival.trial.trace ?? {})) : { turns: [] }),
     trial,
     rival,
     tone: trial.outcome === "failed" ? "failed" : "flaky",
@@ -153,6 +154,6 @@ function trialsView(row, item, choice) {
   return [
     attempts.length && pickerView(attempts, trial, rivals, rival),
     captionView(name, view, item),
-    conversationView(item, isAlike ? { ...view, ...stepsOf(trial.trace ?? {}) } : view),
+    conversationView(item, isAlike ? { ...view, ...stepsOf(trial) } : view),
   ];
 }

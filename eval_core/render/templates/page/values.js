@@ -4,6 +4,8 @@ const [SAME, DIFFERENT, UNKNOWN] = ["same", "different", "unknown"];
 const GAP = /\[…([\d,]+) cut…\]/;
 const OLD_GAP = /…(?: \(([\d,]+) more characters\))?$/;
 const JSON_TOKEN = /"[^"\\]*(?:\\.[^"\\]*)*"|[{}[\]]|[^\s{}[\],:"]+/g;
+const BLANK = /[\s\p{Cf}]/gu;
+const BLANKS = { " ": "␣", "\n": "↵", "\t": "⇥" };
 const CONTEXT = 90; // characters shown on each side of a difference
 const PLAIN_LENGTH = 700; // characters shown of a text with nothing to mark
 const PLAIN_FIELDS = 12;
@@ -82,15 +84,19 @@ function breakNear(text, place) {
   return space >= 0 ? place + space : place + /[\udc00-\udfff]/.test(text[place]);
 }
 
-// Without the space around it, unless that is all.
-function marked(text) {
-  const words = text.trim() || text;
-  const start = text.indexOf(words);
+const spelled = (blank) => BLANKS[blank] ?? `<U+${blank.codePointAt(0).toString(16).toUpperCase().padStart(4, "0")}>`;
+const inkOf = (text) => text.normalize().replace(BLANK, "");
+
+// Without the space around it. If the eye could not tell it from its rival, what takes no ink is spelled out.
+function marked(text, rival) {
+  const shown = inkOf(text) === inkOf(rival) ? text.replace(BLANK, spelled) : text;
+  const words = shown.trim() || shown;
+  const start = shown.indexOf(words);
   return (
-    text && [
-      text.slice(0, start),
+    shown && [
+      shown.slice(0, start),
       make("mark", "", foldedText(words, PLAIN_LENGTH, CONTEXT)),
-      text.slice(start + words.length),
+      shown.slice(start + words.length),
     ]
   );
 }
@@ -116,7 +122,7 @@ function markedText(texts, side, cutAt) {
   const isShifted = cutAt !== undefined && stretches.filter(({ differs }) => differs).length > 1;
   return stretches.map((stretch, place) => {
     const text = stretch.texts[side];
-    if (stretch.differs) return isShifted && stretch === stretches.at(cutAt) ? text : marked(text);
+    if (stretch.differs) return isShifted && stretch === stretches.at(cutAt) ? text : marked(text, stretch.texts[1 - side]);
     const [isFirst, isLast] = [place === 0, place === stretches.length - 1];
     return foldedText(text, isFirst && !isLast ? 0 : CONTEXT, isLast ? 0 : CONTEXT);
   });
@@ -177,7 +183,7 @@ function plainValue(value, mostFields = PLAIN_FIELDS) {
 // One side of two values that differ.
 function comparedValue(values, side) {
   const fields = values.map(fieldsOf);
-  if (!fields.every(Boolean)) return make("div", "text", comparedText(values, side));
+  if (!fields.every(Boolean) || haveSameFields(...values)) return make("div", "text", comparedText(values, side));
   const line = (path) => {
     const texts = fields.map((ofSide) => ofSide.get(path));
     if (texts[side] === undefined) return field(path, muted("not there"));
