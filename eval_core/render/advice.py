@@ -5,36 +5,36 @@ from typing import NamedTuple
 
 from eval_core.model.policy import REASON_TO_FILL_IN, RELEASE, WHOLE_SUITE
 from eval_core.model.report import Ground, Report
-from eval_core.model.text import counted, listed
+from eval_core.model.text import counted, listed, quote
 from eval_core.render import words
 
 MOST_ACCEPTED_BY_NAME = 5
 MOST_ENTRIES = 20
 
-_QUARANTINE = "`quarantine: {{reason, until}}`{and_accept}"
-_DECLINE = "Mend the agent or, if the change is intended, say so with an `accept` entry."
-_COLLAPSE = "Mend the agent, or update the cases. No `accept` entry excuses the loss of over half of the pass rate."
+_QUARANTINE = "`quarantine: {{reason: ..., until: YYYY-MM-DD}}`{and_accept}"
+_DECLINE = "Fix the agent or, if the change is intended, say so with an `accept` entry."
+_COLLAPSE = "Fix the agent, or update the cases. No `accept` entry excuses the loss of over half of the pass rate."
 
 # By the kind of ground. In the order of a verdict's reasons.
 STEPS = {
     "critical": (
-        "Mend the agent. A critical case blocks while it fails, and an `accept` entry alone does not excuse it. "
+        "Fix the agent. A critical case blocks while it fails, and an `accept` entry alone does not excuse it. "
         f"To go ahead anyway, give the case {_QUARANTINE}."
     ),
-    "regrading": "Correct the checks or, if they are right, mend the agent and use `goldgate run`.",
+    "regrading": "Correct the checks or, if they are right, fix the agent and use `goldgate run`.",
     "drop": _DECLINE,
     "regression": _DECLINE,
     "edit": "Undo the edits or, if they are intended, say so with an `accept` entry for each.",
-    "new_case": f"A new case blocks until it passes. Mend the agent or the case, or give the case {_QUARANTINE}.",
-    "quarantine": "Mend the agent, or give the expired quarantine a later date{and_accept}.",
-    "failure_limit": "Mend the failing cases, or raise `gate.max_failures`{and_gate}. Accepted cases still count.",
-    "minimum_rate": "Mend the failing cases, or lower `gate.min_pass_rate`{and_gate}. Accepted cases still count.",
+    "new_case": f"A new case blocks until it passes. Fix the agent or the case, or give the case {_QUARANTINE}.",
+    "quarantine": "Fix the agent, or give the expired quarantine a later date{and_accept}.",
+    "failure_limit": "Fix the failing cases, or raise `gate.max_failures`{and_gate}. Accepted cases still count.",
+    "minimum_rate": "Fix the failing cases, or lower `gate.min_pass_rate`{and_gate}. Accepted cases still count.",
     "near_minimum": (
-        "So far the pass rate is also under `gate.min_pass_rate`, which counts accepted cases. Unless they are mended, "
+        "So far the pass rate is also under `gate.min_pass_rate`, which counts accepted cases. Unless they are fixed, "
         "lower it{and_gate}."
     ),
     "cost": "Bring the cost down or, if the rise is intended, say so with an `accept` entry.",
-    "agent_down": "The agent could not start. Mend its error, and run it again.",
+    "agent_down": "The agent could not start. Fix its error, and run it again.",
     "stopped": "The run could not be completed. This is not a regression: remove the cause, and run it again.",
     "stale": "Use `goldgate run`, since the saved traces cannot judge these cases.",
     "outage": "{unjudged}, because the provider failed or was slow. This is not a regression: run it again.",
@@ -47,10 +47,10 @@ STEPS = {
     "few_trials": "Use `goldgate run`, which takes the trials that are missing.",
     "poor_base": "The base commit does badly too. Check the provider, and run it again.",
     "undecided": "The trials did not settle it. Run it again, or raise `gate.budget`.",
-    "nothing_passed": "Mend the agent or the cases until one passes, and record again.",
+    "nothing_passed": "Fix the agent or the cases until one passes, and record again.",
     "nothing_to_judge": "Select at least one case that is neither skipped nor quarantined, and run it again.",
-    "no_answer": "Mend the agent, which crashed or timed out in every trial, and run it again.",
-    "slow": "Run it again. If the same cases time out, the agent is slow: mend it, or raise `timeout_sec`.",
+    "no_answer": "Fix the agent, which crashed or timed out in every trial, and run it again.",
+    "slow": "Run it again. If the same cases time out, the agent is slow: fix it, or raise `timeout_sec`.",
     "unrecorded_base": "An earlier change may be the cause. Record a baseline on the main branch, and run it again.",
     "slow_baseline": "Record the baseline again, with a higher `timeout_sec` if need be, or quarantine the cases.",
     "unasked_base": "Run it again where the base commit can be run, or record a baseline on the main branch.",
@@ -61,10 +61,14 @@ _DECLINES = ("drop", "regression")
 
 
 class Advice(NamedTuple):
-    """`accept` is YAML for the suite file. It is empty unless it settles all that is known to block."""
+    """`accept` is YAML for the suite file. It is empty unless it settles all that is known to block.
+
+    `where` is the sentence that leads to it.
+    """
 
     steps: tuple[str, ...]
     accept: str = ""
+    where: str = ""
 
 
 def advise(report: Report) -> Advice:
@@ -78,7 +82,9 @@ def advise(report: Report) -> Advice:
     if (accept := _accept(grounds, report)) and (unsettled := _unsettled(report)):
         steps.append(f"The run stopped before it had settled {listed(unsettled)}, which failed and may block next.")
     # A report of another release may have no grounds that this one knows.
-    return Advice(tuple(steps) or ("Deal with the reasons given, and run it again.",), accept)
+    steps = steps or ["Deal with the reasons given, and run it again."]
+    place = f"the `accept` list in {quote(report.suite)}" if report.accept else quote(report.suite)
+    return Advice(tuple(steps), accept, f"To accept the change, add this to {place}:" if accept else "")
 
 
 def _after_passing(report: Report) -> str:
@@ -98,7 +104,7 @@ def _after_passing(report: Report) -> str:
 
 
 def _is_covered(ground: Ground, grounds: list[Ground]) -> bool:
-    """Mending or quarantining a critical case also ends its regression."""
+    """Fixing or quarantining a critical case also ends its regression."""
     critical = {name for other in grounds if other.kind == "critical" for name in other.cases}
     return ground.kind == "regression" and bool(critical) and critical.issuperset(ground.cases)
 
@@ -131,10 +137,11 @@ def _accept(grounds: list[Ground], report: Report) -> str:
         return ""
     subjects = list(dict.fromkeys(subject for _, subjects in wanted for subject in subjects))
     quoted = (json.dumps(subject, ensure_ascii=False) for subject in subjects[:MOST_ENTRIES])
-    entries = [f"  - {{what: {what}, why: {REASON_TO_FILL_IN}}}" for what in quoted]
+    # Without its quotes, a reason that has a comma or a # would break the entry.
+    entries = [f'  - {{what: {what}, why: "{REASON_TO_FILL_IN}"}}' for what in quoted]
     if len(subjects) > MOST_ENTRIES:
         entries.append(f"  # and the same for {counted(len(subjects) - MOST_ENTRIES, 'more edit')}")
-    return "\n".join(["accept:", *entries]) if entries else ""
+    return "\n".join(entries if report.accept or not entries else ["accept:", *entries])
 
 
 def _subjects(ground: Ground, report: Report) -> list[str]:

@@ -4,6 +4,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Mapping
 
+from eval_core.model.report import CaseResult
 from eval_core.model.text import SPAN
 
 # Which turn it was, and the two lists of calls after the words on how they differ.
@@ -26,6 +27,15 @@ def shared_causes(causes: Mapping[str, str]) -> dict[str, str]:
             columns = zip(*(parts[name] for name in names), strict=True)
             shared |= dict.fromkeys(names, "".join(alike[0] if len(set(alike)) == 1 else _VARIES for alike in columns))
     return shared
+
+
+def unjudged_together(cases: list[CaseResult]) -> list[list[CaseResult]]:
+    """In their order, each by itself, but for those that were not judged for the very same reason."""
+    groups = defaultdict(list)
+    for case in cases:
+        is_unjudged = case.status == "error" and not case.trials
+        groups[(case.explanation, case.severity == "critical") if is_unjudged else case.name].append(case)
+    return list(groups.values())
 
 
 def _parts(cause: str) -> list[str]:

@@ -58,10 +58,10 @@ def _body(case: CaseResult, report: Report) -> str:
     if (shown := words.shown_trial(case)) is not None:
         trial = case.attempts[shown]
         lines += [f"{check.check}: {check.message}" for check in trial.checks if check.outcome != "passed"]
-        trace = trial.trace
+        trace, (of_answer, answer) = trial.trace, words.answer_at_fault(trial)
         parts = {
             "tool calls": ", ".join(call.name for call in trace.calls or ()),
-            "answer": shorten(trace.output or "", _KEPT_TEXT),
+            of_answer: shorten(answer or "", _KEPT_TEXT),
             "traceback": trace.traceback[-_KEPT_TEXT:],
             "log": trace.log[-_KEPT_TEXT:],
         }
@@ -72,7 +72,7 @@ def _body(case: CaseResult, report: Report) -> str:
 def _gate(report: Report, group: str) -> TestCase:
     test = TestCase("gate", classname=f"{group}.gate", elapsed_sec=_INSTANT, file=printable(report.suite), line=1)
     advice = advise(report)
-    steps = [*(f"Next: {step}" for step in advice.steps), *filter(None, [advice.accept])]
+    steps = [*(f"Next: {step}" for step in advice.steps), *filter(None, [advice.where, advice.accept])]
     if report.verdict.status != "passed":
         details = [obstacle.detail for obstacle in report.obstacles if obstacle.detail]
         body = "\n".join([*report.verdict.reasons, *details, *steps])

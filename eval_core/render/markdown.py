@@ -4,14 +4,17 @@ import re
 from difflib import SequenceMatcher
 from itertools import chain, repeat
 from typing import NamedTuple
+from unicodedata import bidirectional
 
 from jinja2 import Template
 
 from eval_core.model.report import CaseResult, Report
-from eval_core.model.text import SPAN, fenced, printable, quote, shorten, shorten_spans
+from eval_core.model.tally import Tally
+from eval_core.model.text import SPAN, fenced, listed, printable, quote, shorten, shorten_spans
 from eval_core.model.trial import Excerpt
 from eval_core.render import cost_words, replay_words, words
 from eval_core.render.advice import advise
+from eval_core.render.grouping import unjudged_together
 from eval_core.render.templating import template
 
 # Under GitHub's limits, with room for the marker that finds the comment again.
@@ -26,6 +29,7 @@ _LONGEST_MESSAGE = 1500
 _LONGEST_BLOCK = 4000
 _LONGEST_CALL = 160
 _MOST_CALLS = 20
+_MOST_NAMES = 5
 # A dollar sign between a space and a digit cannot close a formula.
 _PLAIN_WORDS = re.compile(r"(?!.*(://|www\.|gh-\d))(?:[A-Za-z0-9 ,.;:%()/'=…·-]|(?<= )\$(?=\d))*", re.IGNORECASE)
 
@@ -39,12 +43,18 @@ def prose(message: str) -> str:
     """One of our sentences. If anything outside its code spans could be markup, all of it becomes one span."""
     message = shorten(shorten_spans(shorten(message, 20 * _LONGEST_MESSAGE)), _LONGEST_MESSAGE)
     if not _PLAIN_WORDS.fullmatch(SPAN.sub(" ", message)):
-        return quote(message)
-    return SPAN.sub(lambda span: quote(span[2]), message)
+        return _isolated(quote(message))
+    return SPAN.sub(lambda span: _isolated(quote(span[2])), message)
 
 
 def code(text: str) -> str:
-    return shorten_spans(quote(text))
+    return _isolated(shorten_spans(quote(text)))
+
+
+def _isolated(span: str) -> str:
+    """Right-to-left text keeps its own order, and leaves its neighbours in theirs."""
+    is_right_to_left = not span.isascii() and any(bidirectional(letter) in ("R", "AL") for letter in span)
+    return f"\u2068{span}\u2069" if is_right_to_left else span
 
 
 def cell(markdown: str) -> str:
@@ -70,7 +80,8 @@ def render_summary(report: Report, link: str | None = None) -> str:
 
 def _render_within(report: Report, link: str | None, rows: int, most_bytes: int) -> str:
     changed, quiet = words.changed_cases(report), words.quiet_failures(report)
-    failing = [case for case in changed if case.status != "passed"]
+    grouped = unjudged_together(changed)
+    failing = [case for case, *_ in grouped if case.status != "passed" and not words.met_outage(case)]
     edits = words.edit_lines(report)
     lead, sameness = words.lead(report), list(filter(None, [replay_words.sameness(report)]))
     is_calm = lead == words.standing(report)  # after a failure's cause, sameness would read as part of it
@@ -85,12 +96,13 @@ def _render_within(report: Report, link: str | None, rows: int, most_bytes: int)
         "suite": report.suite_name or (report.suite if report.suite != "goldgate.yaml" else None),
         "link": link,
         "reach": words.reach(report),
-        "rerun": words.rerun_command(report, failing[0]) if failing else None,
+        "rerun": words.first_rerun(report, changed),
         "steps": () if is_clean else advice.steps,
         "accept": advice.accept,
+        "where": advice.where,
         "detail": next((obstacle.detail[-_LONGEST_BLOCK:] for obstacle in report.obstacles if obstacle.detail), None),
     }
-    remarks = [f"Also: {reason}" for reason in report.verdict.reasons[1:]]
+    remarks = words.other_reasons(report)
     notes, groups = words.notes(report), replay_words.live_groups(report)
     unfolded = min(sum(group.blocks for group in groups), MOST_DIAGNOSES)
     while True:
@@ -98,7 +110,7 @@ def _render_within(report: Report, link: str | None, rows: int, most_bytes: int)
         text = layout().render(
             **constant,
             remarks=Shown([*remarks[:rows], *edits[:rows], *notes[:rows]], max(0, len(edits) - rows)),
-            changed=Shown([_row(case) for case in changed[:rows]], max(0, len(changed) - rows)),
+            changed=Shown([_row(*group) for group in grouped[:rows]], max(0, len(grouped) - rows)),
             quiet=Shown([_row(case) for case in quiet[:rows]], max(0, len(quiet) - rows)),
             diagnoses=shown_groups[:unfolded],
             groups=Shown([*shown_groups[unfolded:]], len(groups) - len(shown_groups)),
@@ -110,11 +122,11 @@ def _render_within(report: Report, link: str | None, rows: int, most_bytes: int)
         rows = rows * 3 // 4
 
 
-def _row(case: CaseResult) -> dict[str, object]:
-    record = words.before(case)
+def _row(case: CaseResult, *alike: CaseResult) -> dict[str, object]:
+    record = Tally() if alike else words.before(case)
     example = case.before.showing if case.same and case.before else case.example
     return {
-        "name": case.name,
+        "names": listed([one.name for one in (case, *alike)], _MOST_NAMES) if alike else quote(case.name),
         "label": words.label(case) + (", critical" if case.severity == "critical" else ""),
         "before": f"{record.passes}/{record.trials}" if record.trials else "–",
         "now": "same" if case.same else f"{case.passes}/{case.trials}" if case.trials else "–",
@@ -125,13 +137,16 @@ def _row(case: CaseResult) -> dict[str, object]:
 def _detail(case: CaseResult) -> dict[str, object]:
     trial = case.attempts[words.shown_trial(case) or 0]
     example = case.before and case.before.example
-    before = example.trace if example and example.trace.calls is not None else None
+    # A trial that was not judged may have broken off, so the calls that it lacks mean nothing.
+    before = example.trace if example and example.trace.calls is not None and trial.outcome != "error" else None
+    calls, (title, answer) = _call_changes(before or trial.trace, trial.trace), words.answer_at_fault(trial)
     return {
         "name": case.name,
         "failed": [check for check in trial.checks if check.outcome != "passed"][:5],
-        "calls": _call_changes(before or trial.trace, trial.trace),
-        "has_before": before is not None,
-        "output": shorten(trial.trace.output or "", 600),
+        "calls": calls,
+        "calls_differ": any(line.startswith(("-", "+")) for line in calls.split("\n")),
+        "answer_title": title.capitalize(),
+        "output": shorten(answer or "", 600),
         "traceback": trial.trace.traceback[-1200:],
     }
 

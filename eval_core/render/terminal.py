@@ -5,11 +5,13 @@ from typing import NamedTuple
 
 from eval_core.model.case import Case
 from eval_core.model.report import CaseResult, Report
-from eval_core.model.text import counted, percent, quote, shorten, shorten_spans
+from eval_core.model.text import counted, listed, percent, quote, shorten, shorten_spans
 from eval_core.render import cost_words, replay_words, words
 from eval_core.render.advice import advise
+from eval_core.render.grouping import unjudged_together
 
 MOST_ROWS = 20
+MOST_NAMES = 8
 MOST_DIFFS = 3
 MOST_PRINTED_LINES = 5
 LONGEST_LINE = 200
@@ -28,10 +30,13 @@ def render_terminal(report: Report) -> Iterator[Line]:
     for obstacle in report.obstacles:
         yield from (Line(f"  | {line}", "dim") for line in obstacle.detail.splitlines())
     cases = [*words.changed_cases(report), *words.quiet_failures(report)]
-    for case in cases[:MOST_ROWS]:
+    groups = unjudged_together(cases)
+    for case, *alike in groups[:MOST_ROWS]:
         yield from case_lines(case, words.label(case))
         yield from _last_words(case)
-    yield from left_out(len(cases), "case")
+        if alike:
+            yield Line(f"    the same for {listed([other.name for other in alike], MOST_NAMES)}")
+    yield from left_out(MOST_ROWS + sum(map(len, groups[MOST_ROWS:])), "case")
     edits = words.edit_lines(report)
     yield from (Line(shorten_spans(line)) for line in edits[:MOST_ROWS])
     yield from left_out(len(edits), "edit")
@@ -42,8 +47,8 @@ def render_terminal(report: Report) -> Iterator[Line]:
     yield from (Line(note, "yellow") for note in words.notes(report))
     if reach := words.reach(report):
         yield Line(reach, "dim")
-    if failing := next((case for case in cases if case.status != "passed"), None):
-        yield Line(f"Rerun a case: {words.rerun_command(report, failing)}", "dim")
+    if rerun := words.first_rerun(report, cases):
+        yield Line(f"Rerun a case: {rerun}", "dim")
     yield from verdict_lines(report)
 
 
@@ -57,9 +62,10 @@ def _last_words(case: CaseResult) -> Iterator[Line]:
     """The answer of a trial that did not pass, unless the explanation has it, and the end of what was printed."""
     if (trial := case.example) is None or trial.outcome == "passed":
         return
-    answer, printed = trial.trace.output, trial.trace.log.strip().splitlines()[-MOST_PRINTED_LINES:]
+    title, answer = words.answer_at_fault(trial)
+    printed = trial.trace.log.strip().splitlines()[-MOST_PRINTED_LINES:]
     if answer is not None and (shown := shorten_spans(quote(answer))) not in case.explanation:
-        yield Line(f"    answer: {shown}")
+        yield Line(f"    {title}: {shown}")
     for number, line in enumerate(printed):
         yield Line(f"    {'' if number else 'printed:':<8} | {shorten(line, LONGEST_LINE)}", "dim")
 
@@ -69,11 +75,11 @@ def verdict_lines(report: Report) -> Iterator[Line]:
     yield Line()
     yield from (Line(f"Next: {step}") for step in advice.steps)
     if advice.accept:
-        yield Line(f"If the change is intended, add to {report.suite}:\n{advice.accept}", "dim")
+        yield Line(f"{advice.where}\n{advice.accept}", "dim")
     yield Line()
     style = _VERDICT_STYLES[report.verdict.status]
     yield Line(words.headline(report), style)
-    yield from (Line(f"Also: {reason}", style) for reason in report.verdict.reasons[1:])
+    yield from (Line(reason, style) for reason in words.other_reasons(report))
 
 
 def left_out(count: int, noun: str) -> Iterator[Line]:

@@ -7,6 +7,7 @@ from eval_core.model.case import SEVERITIES
 from eval_core.model.report import Capability, CaseResult, Report
 from eval_core.model.tally import Tally
 from eval_core.model.text import counted, listed, percent, quote
+from eval_core.model.trial import Trial
 from eval_core.render import cost_words
 
 ICONS = {"passed": "✅", "blocked": "❌", "inconclusive": "⚠️"}
@@ -20,6 +21,7 @@ REASONS = {
 NOTABLE_COST_CHANGE = {"tool_calls": 0.2, "seconds": 0.5}
 LEAST_NOTABLE_COST = 10
 LEAST_GAIN_OF_A_BUDGET = 0.05
+NARROW_INTERVAL = 0.03
 
 
 def headline(report: Report) -> str:
@@ -34,6 +36,12 @@ def headline(report: Report) -> str:
     warnings += ["the provider or the environment has drifted"] if report.drifted else []
     but = f", but {' and '.join(warnings)}" if warnings else ""
     return f"{title}: {'no regressions' if report.baseline else 'nothing blocks'}{but}"
+
+
+def other_reasons(report: Report) -> list[str]:
+    """After the headline's. If a run stopped for an outage, that its cases met the same outage is no news."""
+    first, *others = report.verdict.reasons or ("",)
+    return [f"Also: {reason}" for reason in others if not first.endswith(f": {reason.partition('): ')[2]}")]
 
 
 def _is_slip(case: CaseResult) -> bool:
@@ -93,7 +101,8 @@ def rate(report: Report) -> str:
     low, high = summary.interval
     was = "" if summary.rate_before is None else f", was {percent(summary.rate_before)}"
     scope = " of those judged" if summary.errors else ""
-    return f"Pass rate {percent(summary.rate)}{scope} (likely {low:.0%} to {high:.0%}){was}"
+    likely = f"{low:.0%} to {high:.0%}" if high - low >= NARROW_INTERVAL else f"{percent(low)} to {percent(high)}"
+    return f"Pass rate {percent(summary.rate)}{scope} (likely {likely}){was}"
 
 
 def steadiness(report: Report) -> str:
@@ -194,6 +203,11 @@ def changed_cases(report: Report) -> list[CaseResult]:
     return sorted((case for case in report.cases if _is_news(case, report)), key=rank)
 
 
+def met_outage(case: CaseResult) -> bool:
+    """And nothing else is wrong with it."""
+    return case.status == "error" and case.passes == case.trials and bool(case.example and case.example.met_outage)
+
+
 def quiet_failures(report: Report) -> list[CaseResult]:
     """Those that failed in this run, and neither block nor are news."""
     failing = (case for case in report.cases if case.status in ("failed", "flaky") and not case.same)
@@ -240,6 +254,14 @@ def shown_trial(case: CaseResult) -> int | None:
     return 0 if len(case.attempts) == 1 else max(range(len(case.attempts)), key=merit, default=None)
 
 
+def answer_at_fault(trial: Trial) -> tuple[str, str | None]:
+    """What to call it, and the answer of the turn that the first failed check is about, or else the last one."""
+    turn = next((check.turn for check in trial.checks if check.outcome != "passed"), 0)
+    if 0 < turn <= len(earlier := trial.trace.earlier_outputs):
+        return f"answer in turn {turn}", earlier[turn - 1]
+    return "last answer" if trial.trace.earlier_outputs else "answer", trial.trace.output
+
+
 def cause(case: CaseResult) -> str:
     """Why it has its status, without the counts. Empty if it passed."""
     if case.same and case.before and case.before.showing:
@@ -271,6 +293,12 @@ def edit_lines(report: Report) -> list[str]:
 
 def rerun_command(report: Report, case: CaseResult) -> str:
     return try_command(case.name, report.suite)
+
+
+def first_rerun(report: Report, cases: list[CaseResult]) -> str:
+    """For the first that did not pass. An outage is nothing to look into."""
+    case = next((case for case in cases if case.status != "passed" and not met_outage(case)), None)
+    return rerun_command(report, case) if case else ""
 
 
 def try_command(name: str, suite: str) -> str:

@@ -12,13 +12,14 @@ from eval_core.gate.decide import decide
 from eval_core.model.report import Ground, Verdict
 from eval_core.model.run import NEEDS_KEY, Obstacle, Regrading
 from eval_core.model.tally import Tally
-from eval_core.model.trial import CheckResult, Trial
+from eval_core.model.trial import CallExcerpt, CheckResult, Excerpt, Trial
 from eval_core.render.advice import STEPS, advise
 from eval_core.render.badge import render_badge_json
 from eval_core.render.html import render_html
 from eval_core.render.junit import render_junit
 from eval_core.render.markdown import render_comment
 from eval_core.render.terminal import render_terminal
+from eval_core.render.words import rate
 from eval_core.store.reports import encode_report
 from tests.gate.builders import (
     BAD,
@@ -70,8 +71,8 @@ def said_in_each_format(report):
         "partial": (run(*passing(2), partial=True), ["Run the whole suite"]),
         "a shard": (run(*passing(2), **SHARD), ["merge them all"]),
         "regraded": (run(*passing(2), regraded=True), ["use `goldgate run`"]),
-        "critical": (run(critical(GOOD, "fffff"), *passing(3)), ["until}` and an `accept` entry."]),
-        "critical and new": (run(critical(None, "fffff"), *passing(3)), ["until}`."]),
+        "critical": (run(critical(GOOD, "fffff"), *passing(3)), ["YYYY-MM-DD}` and an `accept` entry."]),
+        "critical and new": (run(critical(None, "fffff"), *passing(3)), ["YYYY-MM-DD}`."]),
         "a regression": (run(broken(), *passing(3)), ["if the change is intended"]),
         "a drop": (run(*slipping(9), *passing(9)), ["if the change is intended"]),
         "a collapse": (run(*slipping(9)), ["No `accept` entry excuses"]),
@@ -89,7 +90,7 @@ def said_in_each_format(report):
             run(lost(error("refused")), lost(error("broke", "validator")), *passing(1)),
             ["1 case was not judged, because the agent could not be tested", "a check could not be made"],
         ),
-        "a regression in an outage": (run(broken(), lost(OUTAGE), *passing(3)), ["Mend the agent", "run it again"]),
+        "a regression in an outage": (run(broken(), lost(OUTAGE), *passing(3)), ["Fix the agent", "run it again"]),
         "an agent that does not load": (run(case(GOOD), obstacles=(Obstacle("no", in_agent=True),)), ["not start"]),
         "a cap": (run(case(GOOD), obstacles=(Obstacle("too long"),)), ["could not be completed"]),
         "stale traces": (run(case(GOOD, regrading=Regrading(needs_run="edited"))), ["saved traces cannot"]),
@@ -152,6 +153,19 @@ def test_an_accept_is_offered_exactly_where_it_unblocks(change, is_offered):
     assert (pull_request(settings=settings | entries, **change).verdict.status == "passed") == is_offered
 
 
+def test_an_accept_can_be_pasted_at_the_end_of_the_suite_whatever_the_reason():
+    def pasted(text, **change):
+        advice = advise(pull_request(settings=yaml.safe_load(text) or {}, **change))
+        return advice.where, f"{text}\n{advice.accept.replace('YOUR REASON', 'Slower, but cheaper: see #12')}"
+
+    where, suite = pasted("", order_status="0")
+    assert where == "To accept the change, add this to `goldgate.yaml`:"
+    where, suite = pasted(suite, order_status="0", greeting="0")
+    assert where == "To accept the change, add this to the `accept` list in `goldgate.yaml`:"
+    assert [entry["why"] for entry in yaml.safe_load(suite)["accept"]] == ["Slower, but cheaper: see #12"] * 2
+    assert pull_request(settings=yaml.safe_load(suite), order_status="0", greeting="0").verdict.status == "passed"
+
+
 def test_an_accept_that_may_not_be_the_last_says_so():
     advice = advise(pull_request(FEWER, order_status="0"))
     assert advice.accept
@@ -174,6 +188,41 @@ def test_no_rate_is_not_a_rate_of_zero():
     terminal, comment, *_ = said_in_each_format(report)
     assert "pay  not judged  (was 100%)" in terminal
     assert not any(zero in text for zero in (" 0%", "0 of 12", "0/0") for text in (terminal, comment))
+
+
+def test_an_outage_is_told_once_and_shows_no_calls_as_lost():
+    example = Trial("passed", trace=Excerpt("ok", calls=(CallExcerpt("refund"),), tool_calls=1))
+    cut_off = replace(OUTAGE, trace=Excerpt(calls=(), traceback="Traceback"))
+    report = decide(run(*[lost(cut_off, example=example)] * 12, obstacles=(STOPPED,)))
+    terminal, comment, *_ = said_in_each_format(report)
+    for text in (terminal, comment):
+        assert text.count("503 Service Unavailable") == 2  # in the headline, and in one row
+        assert not any(part in text for part in ("- refund", "Traceback", "Rerun"))
+    assert "| a, b, c, d, e and 7 more | not judged |" in comment
+    assert "the same for b, c, d, e, f, g, h, i and 3 more" in terminal
+    failed = Trial("failed", message="wrong", trace=Excerpt("Go away"))
+    assert "Go away" in render_comment(decide(run(replace(case(GOOD), attempts=(OUTAGE, failed, OUTAGE)))))
+    broke = replace(error("broke", "validator"), trace=cut_off.trace)
+    assert "- refund" not in render_comment(decide(run(lost(broke, example=example))))
+
+
+def test_the_answer_shown_is_that_of_the_turn_that_failed():
+    check = CheckResult("judge", "failed", "turn 1: rude", turn=1)
+    trial = Trial("failed", message=check.message, checks=(check,), trace=Excerpt("Goodbye", ("Go away",)))
+    for text in said_in_each_format(decide(run(replace(case(None), attempts=(trial,) * 3), *passing(1))))[:3]:
+        assert "nswer in turn 1" in text
+        assert "Go away" in text
+        assert "Goodbye" not in text
+
+
+def test_right_to_left_names_keep_their_order_in_the_comment():
+    comment = render_comment(decide(run(broken(name="טעות 70"), broken(name="طلب"), *passing(5))))
+    assert "regressed: \u2068`טעות 70`\u2069, \u2068`طلب`\u2069**" in comment
+
+
+def test_a_narrow_interval_is_not_rounded_away():
+    report = decide(run(*passing(2)))
+    assert "(likely 95.6% to 96.4%)" in rate(replace(report, summary=replace(report.summary, interval=(0.956, 0.964))))
 
 
 def test_a_rate_in_part_is_held_against_the_same_cases():
