@@ -14,8 +14,9 @@ from msgspec.structs import replace
 
 from eval_core.errors import UsageError
 from eval_core.model.suite import Suite
+from eval_core.suite.formats import JSON_SUFFIXES
 from eval_core.suite.insertion import texts_with
-from eval_core.suite.load import JSON_SUFFIXES, load_suite
+from eval_core.suite.load import load_suite
 
 _BOM = "\ufeff"
 
@@ -35,10 +36,11 @@ class SuiteEdit:
         """The suite, and the content of its file."""
         if self.before and (taken := self.before.positions.get(case["name"])):
             raise UsageError(f"{taken[0]}:{taken[1]}: the name `{case['name']}` is taken. Choose another for --save.")
+        is_json = self._path.suffix.lower() in JSON_SUFFIXES
         with contextlib.suppress(OSError, UnicodeError, yaml.YAMLError):  # the loader has said why
             whole = self._path.read_bytes().decode()
-            mark, old = _BOM * whole.startswith(_BOM), whole.removeprefix(_BOM)
-            for text in texts_with(old, case, remarks, self._path.suffix.lower() in JSON_SUFFIXES):
+            mark = _BOM if whole.startswith(_BOM) else ""
+            for text in texts_with(whole.removeprefix(mark), case, remarks, is_json):
                 content = (mark + text).encode()
                 with contextlib.suppress(UsageError):
                     if self._adds_only(case["name"], suite := load_suite(self._path, content)):

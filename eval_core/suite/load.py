@@ -13,6 +13,7 @@ from eval_core.model.policy import Accept
 from eval_core.model.suite import Suite, SuiteSettings
 from eval_core.project.paths import matching
 from eval_core.suite.decode import build, decode_fields, decoder
+from eval_core.suite.formats import JSON_SUFFIXES, TABLE_SUFFIXES
 from eval_core.suite.formats.csv_file import is_for_people, key_of, read_csv
 from eval_core.suite.formats.json_file import read_json
 from eval_core.suite.formats.yaml_file import read_yaml
@@ -24,8 +25,6 @@ MAX_VALUES = 4_000_000
 
 _SPLIT_IT = "Split it, and list the parts in `include`."
 _CASE_KEYS = frozenset(Case.__struct_fields__)
-_TABLES = (".csv", ".tsv")
-JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
 
 
 class SuiteFile(SuiteSettings, frozen=True, kw_only=True):
@@ -93,7 +92,7 @@ def accept_entries(text: str, path: Path) -> tuple[Accept, ...]:
 
 def _read(path: Path, problems: Problems, content: bytes = b"") -> Node | None:
     suffix = path.suffix.lower()
-    read = read_csv if suffix in _TABLES else read_json if suffix in JSON_SUFFIXES else read_yaml
+    read = read_csv if suffix in TABLE_SUFFIXES else read_json if suffix in JSON_SUFFIXES else read_yaml
     try:
         if path.stat().st_size > MAX_FILE_BYTES:
             raise Unreadable(1, f"the file is over {MAX_FILE_BYTES >> 20} MB. {_SPLIT_IT}")

@@ -13,20 +13,12 @@ from eval_core.suite.nodes import Node, Problems, Unreadable, did_you_mean
 
 MOST_ROWS_ABOVE_THE_HEADER = 50
 DELIMITERS = ",;\t|"
+NEEDLE_KEYS = {"expected_contains", "expected_not_contains", "expected_tool_output_contains"}
 
 _KEYS = Case.__struct_fields__
-_NEEDLES = {"expected_contains", "expected_not_contains", "expected_tool_output_contains"}
 _NAMES = {"tags", "expected_tools_called", "forbidden_tools", "ignore_tools"}
-_STRUCTURED = {"input", "turns", "quarantine", "triage", "mock_tools", "expected_tool"}
-_STRUCTURED |= {
-    "expected_output",
-    "expected_fields",
-    "expected_schema",
-    "expected_files",
-    "history",
-    "metadata",
-    "expected_error",
-}
+_STRUCTURED = {"input", "history", "turns", "metadata", "quarantine", "triage", "mock_tools", "expected_tool"}
+_STRUCTURED |= {"expected_output", "expected_fields", "expected_schema", "expected_files", "expected_error"}
 # A rubric in plain words may start with a bracket too.
 _RUBRICS = re.compile(r'\[\s*["{]|\{\s*"?(rubric|reference)"?\s*:')
 _FOR_PEOPLE = re.compile("#.*|(note|remark|comment)s?")
@@ -52,7 +44,7 @@ def read_csv(text: str, problems: Problems) -> Node:
         if key not in _KEYS and not is_for_people(key):
             fix = f"{did_you_mean(key, _KEYS)} To have it ignored, start its heading with #."
             problems.add(header_line, f"unknown column `{key}`. {fix}")
-        elif count > 1 and key in _KEYS and key not in {*_NEEDLES, *_NAMES, "judge"}:
+        elif count > 1 and key in _KEYS and key not in {*NEEDLE_KEYS, *_NAMES, "judge"}:
             problems.add(header_line, f"the column `{key}` is given {count} times. Keep one of them.")
     cases = []
     for line, cells in rows_in(text, delimiter):
@@ -74,8 +66,12 @@ def rows_in(text: str, delimiter: str, strict: bool = True) -> Iterator[tuple[in
 
 
 def column_keys(headings: list[str]) -> list[str]:
-    # A list may spread over columns that are numbered.
-    return [re.sub(r"[_.]?\d+$", "", key_of(heading)) for heading in headings]
+    return [unnumbered(key_of(heading)) for heading in headings]
+
+
+def unnumbered(key: str) -> str:
+    """A list may spread over columns that are numbered."""
+    return re.sub(r"[_.]?\d+$", "", key)
 
 
 def _find_header(text: str) -> tuple[str, int, list[str]]:
@@ -99,7 +95,7 @@ def _case(keys: list[str], cells: list[str], line: int, problems: Problems, has_
             problems.add(line, under_no_heading(cell))
         elif cell and key in _KEYS:
             node = cell_value(key, cell, line, problems, has_decimal_comma)
-            if key in _NEEDLES or key in _NAMES or (key == "judge" and keys.count(key) > 1):
+            if key in NEEDLE_KEYS or key in _NAMES or (key == "judge" and keys.count(key) > 1):
                 lists.setdefault(key, []).extend(node.value if isinstance(node.value, list) else [node])
             else:
                 entries[key] = node
@@ -120,4 +116,4 @@ def cell_value(key: str, cell: str, line: int, problems: Problems, has_decimal_c
         cell = cell.replace(",", ".")
     elif has_decimal_comma and key in _COUNTS and re.fullmatch(r"[1-9]\d{0,2}(\.\d{3})+", cell):
         cell = cell.replace(".", "")
-    return Node(cell, line, bare=key not in _NEEDLES and key not in ("name", "prompt"))
+    return Node(cell, line, bare=key not in NEEDLE_KEYS and key not in ("name", "prompt"))

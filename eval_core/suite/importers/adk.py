@@ -8,7 +8,7 @@ from typing import Any
 from eval_core.model.text import as_text
 from eval_core.portable.shapes.fields import get, items, set_fields, word
 from eval_core.suite.importers.answers import against_reference
-from eval_core.suite.importers.draft import CustomCode, Draft, Translation, Untranslatable
+from eval_core.suite.importers.draft import CustomCode, Draft, NoSuchCheck, Translation
 from eval_core.suite.importers.source import Choices, Source, read_source
 
 _TRAJECTORY = "tool_trajectory_avg_score"
@@ -79,7 +79,7 @@ def _fill_turn(draft: Draft, turn: Draft, invocation: Any, criteria: dict[str, A
     elif calls:
         draft.metadata.setdefault("unchecked_calls", []).append(calls)
     if reference.strip() and (name := next((name for name in _RESPONSE if name in criteria), None)):
-        differs = "the judge compares with the reference, where ADK counts shared words" * (name == _RESPONSE[0])
+        differs = "the judge compares with the reference, where ADK counts shared words" if name == _RESPONSE[0] else ""
         turn.carry(name, reference, partial(against_reference, reference, differs))
     elif reference.strip():
         draft.metadata.setdefault("unchecked_references", []).append(reference)
@@ -115,7 +115,8 @@ def _trajectory(calls: Any, criterion: Any) -> Translation:
     if (match := _tool_match(criterion)) != "exact":
         checks["tool_match"] = match
     threshold = get(criterion, "threshold") if isinstance(criterion, dict) else criterion
-    return Translation(checks, f"every turn must match, where ADK asks it of {threshold:.0%}" * (threshold < 1))
+    differs = f"every turn must match, where ADK asks it of {threshold:.0%}" if threshold < 1 else ""
+    return Translation(checks, differs)
 
 
 def _other_criterion(name: str, config: Any) -> Translation:
@@ -124,4 +125,4 @@ def _other_criterion(name: str, config: Any) -> Translation:
     if name == "hallucinations_v1":
         rubric = "Every claim in the answer is supported by what the user said or by what the tools returned."
         return Translation({"judge": [rubric]}, "the judge rules on the last answer, where ADK scores each sentence")
-    raise Untranslatable("goldgate has no such check")
+    raise NoSuchCheck

@@ -54,6 +54,6 @@ def _as_words(text: str) -> Any:
     if " " in text and not (text[0].isdigit() or text[-1].isdigit()):
         return text
     start, end = (r"\b" if edge.isascii() and edge.isalnum() else "" for edge in (text[0], text[-1]))
-    start += NUMBER_STARTS * text[0].isdigit()
-    end += NUMBER_ENDS * text[-1].isdigit()
+    start += NUMBER_STARTS if text[0].isdigit() else ""
+    end += NUMBER_ENDS if text[-1].isdigit() else ""
     return {"regex": f"{start}{escaped(text)}{end}"} if start or end else text

@@ -76,7 +76,8 @@ def _moment(days: float, signs: str, is_from_1904: bool) -> str:
     if has_clock and not re.search("[yd]", signs):
         return clock
     day = (datetime(1904, 1, 1) if is_from_1904 else datetime(1899, 12, 30)) + timedelta(seconds=seconds)
-    return day.strftime("%Y-%m-%d" if "d" in signs else "%Y-%m") + f" {clock}" * has_clock
+    date = day.strftime("%Y-%m-%d" if "d" in signs else "%Y-%m")
+    return f"{date} {clock}" if has_clock else date
 
 
 def _number(value: Decimal, signs: str) -> str:
@@ -88,4 +89,4 @@ def _number(value: Decimal, signs: str) -> str:
     if re.fullmatch(r"[-() 0]+", signs) and text.isdigit() and len(text) <= signs.count("0"):
         digits = iter(text.zfill(signs.count("0")))
         return re.sub("0", lambda _: next(digits), signs)
-    return text + "%" * ("%" in signs)
+    return f"{text}%" if "%" in signs else text

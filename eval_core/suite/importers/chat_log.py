@@ -16,7 +16,7 @@ from eval_core.portable.shapes.transcript import Reply, Transcript
 from eval_core.portable.values import parsed
 from eval_core.suite.drafting import draft_checks
 from eval_core.suite.importers.answers import expected_answer
-from eval_core.suite.importers.draft import Draft, Translation
+from eval_core.suite.importers.draft import Draft, Translation, as_list
 from eval_core.suite.importers.headings import same_heading, sounds_like_a_check
 from eval_core.suite.importers.source import Choices, Source
 
@@ -29,6 +29,7 @@ _SETTINGS = ("tools", "functions", "system", "system_instruction", "instructions
 _LANGCHAIN_ROLES = {"human": "user", "ai": "assistant", "tool": "tool", "system": "system"}
 _OF_CALLS = ("name", "tool_calls", "tool_call_id")
 _MEDIA = ("image", "audio", "video", "file", "document")
+_HAS_MEDIA = "the user also sent a picture or a file, which a prompt cannot hold"
 
 
 def conversation_in(record: Any) -> tuple[list[Any], dict[str, Any]]:
@@ -44,12 +45,12 @@ def conversation_in(record: Any) -> tuple[list[Any], dict[str, Any]]:
     fields |= found
     if not found:
         return [], {}
-    messages = fields.pop(min(found, key=REPLIES.__contains__))
+    messages = fields.pop(min(found, key=lambda key: key in REPLIES))  # the request before its reply
     for key in REPLIES:
         reply = get(fields.get(key), "body") or fields.get(key)
         if reply and (isinstance(reply, str) or is_entry(reply) or is_conversation(reply)):
             reply = {"role": "assistant", "content": reply} if isinstance(reply, str) else reply
-            messages = [*messages, *(reply if isinstance(reply, list) else [reply])]
+            messages = [*messages, *as_list(reply)]
             del fields[key]
             break
     return messages, fields
@@ -80,9 +81,8 @@ def _without_bookkeeping(entry: Any) -> Any:
 
 def logged_records(source: Source) -> list[Any]:
     """One for each conversation. A log may also have a message to a line, with the id of its conversation."""
-    records = [source.content] if isinstance(source.content, dict) else source.records
-    if isinstance(source.content, dict) and not conversation_in(source.content)[0]:
-        records = source.records
+    is_one = isinstance(source.content, dict) and conversation_in(source.content)[0]
+    records = [source.content] if is_one else source.records
     if not is_conversation(_unpacked(records[:20])):
         return records
     sessions: dict[str, list[Any]] = {}
@@ -112,7 +112,7 @@ def import_log(source: Source, choices: Choices, scrub: Scrub) -> Iterator[Draft
             repeated += key in chosen
             # A log of requests has the same turn several times, and the last has the answer.
             if key not in chosen or not chosen[key][1].answer:
-                chosen[key] = _start(history, turn, has_media, fields, source, choices), turn, earlier
+                chosen[key] = _draft_of_turn(history, turn, has_media, fields, source, choices), turn, earlier
     if missing := [wanted for wanted in choices.columns if not any(same_heading(wanted, key) for key in seen)]:
         raise source.error(
             f"no conversation has the field {listed(missing)}. They have {listed([*seen], 30) or 'none'}."
@@ -181,7 +181,7 @@ def _as_messages(turn: TurnTrace, number: int) -> Iterator[dict[str, Any]]:
         yield {"role": "assistant", "content": as_text(turn.answer)}
 
 
-def _start(
+def _draft_of_turn(
     history: list[Any], turn: TurnTrace, has_media: bool, fields: dict[str, Any], source: Source, choices: Choices
 ) -> Draft:
     draft = Draft(max(history[0]["content"], as_text(turn.prompt), key=len) if history else "")
@@ -189,7 +189,7 @@ def _start(
     if history:
         draft.keys["history"] = history
     if has_media:
-        draft.skip("the user also sent a picture or a file, which a prompt cannot hold")
+        draft.skip(_HAS_MEDIA)
     draft.metadata = {key: value for key, value in fields.items() if key not in _SETTINGS and value not in (None, "")}
     for wanted, role in choices.columns.items():
         for key in [key for key in draft.metadata if same_heading(key, wanted) and role != "metadata"]:
@@ -229,7 +229,7 @@ def set_conversation(draft: Draft, messages: list[Any]) -> None:
     if last:
         draft.set("history", messages[:last])
     if _has_media(messages[last]):
-        draft.skip("the user also sent a picture or a file, which a prompt cannot hold")
+        draft.skip(_HAS_MEDIA)
     if after := [message for message in messages[last + 1 :] if role_of(message) != "assistant"]:
         draft.metadata["later_messages"] = after
         draft.skip("more messages follow the user's last")

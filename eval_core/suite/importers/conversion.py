@@ -8,13 +8,13 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from eval_core.model.policy import ACCEPT_KEYWORDS
-from eval_core.model.text import as_text, counted, listed, quote
+from eval_core.model.text import as_text, counted, quote
 from eval_core.suite.importers.adk import import_eval_set
 from eval_core.suite.importers.chat_log import Scrub, import_log, logged_records
 from eval_core.suite.importers.deepeval import import_goldens
 from eval_core.suite.importers.destination import Destination
 from eval_core.suite.importers.draft import INCOMPLETE_TAG, Draft, Fate
-from eval_core.suite.importers.headings import same_heading
+from eval_core.suite.importers.headings import headings_in
 from eval_core.suite.importers.own_headings import import_rows
 from eval_core.suite.importers.promptfoo import import_tests
 from eval_core.suite.importers.pydantic_dataset import import_dataset
@@ -35,7 +35,6 @@ _IMPORTERS = {
     "rows": import_rows,
 }
 _IS_ABOUT_TEXT = re.compile("contains|equals", re.IGNORECASE)
-_FEWER = "Import a part of it, with --limit or --where."
 
 
 class Conversion(NamedTuple):
@@ -73,7 +72,9 @@ def convert(path: Path, choices: Choices, scrub: Scrub, destination: Destination
     heading = f"{counted(len(parts), 'case')} from {quote(path.name)}, read as {KIND_NAMES[kind]}."
     text = destination.lead + "\n".join([comment("\n".join([heading, *source.notes]), indent), "", *parts])
     if len(parts) > MAX_CASES or len(text.encode()) > MAX_FILE_BYTES or has_too_many_values(text):
-        raise source.error(f"it gives more than one file of cases may hold. {_FEWER}")
+        raise source.error(
+            "it gives more than one file of cases may hold. Import a part of it, with --limit or --where."
+        )
     fates: Counter[Fate] = Counter()
     for (fate, _, _), count in marks.items():
         fates[fate] += count
@@ -96,9 +97,7 @@ def _drafts(source: Source, kind: Kind, choices: Choices, scrub: Scrub) -> Itera
 def _chosen(records: list[Any], source: Source, where: dict[str, str]) -> list[Any]:
     records = [record for record in records if isinstance(record, dict)]
     for wanted, value in where.items():
-        headings = list({heading: 0 for record in records for heading in record})
-        if (heading := next((one for one in headings if same_heading(one, wanted)), None)) is None:
-            raise source.error(f"there is no column {quote(wanted)}. The columns are {listed(headings, 30)}.")
+        heading = source.column(wanted, headings_in(records))
         records = [record for record in records if as_text(record.get(heading)).lower() == value.lower()]
         if not records:
             raise source.error(f"no row is left that has {quote(value)} under {quote(heading)}.")
@@ -115,15 +114,17 @@ def _account(
         yield f"Carried over {kept:,} of {counted(kept + lost, 'check')}." if kept + lost else "It holds no checks."
     if fates["changed"]:
         yield f"{fates['changed']:,} changed in meaning, and marked CHANGED:"
-        yield from _reasons(Counter({f"{quote(m[1])}: {m[2]}": n for m, n in marks.items() if m[0] == "changed"}))
+        yield from _reasons(_with_fate(marks, "changed"))
     if lost:
         yield f"{lost:,} left out, and marked NOT IMPORTED in cases tagged `{INCOMPLETE_TAG}`:"
-        yield from _reasons(
-            Counter({f"{quote(m[1])}: {m[2]}": n for m, n in marks.items() if m[0] in ("lost", "code")})
-        )
+        yield from _reasons(_with_fate(marks, "lost", "code"))
     if skipped:
         yield f"{counted(skipped.total(), 'case')} will be skipped until you remove `skip`:"
         yield from _reasons(skipped)
+
+
+def _with_fate(marks: Counter[tuple[Fate, str, str]], *fates: Fate) -> Counter[str]:
+    return Counter({f"{quote(what)}: {why}": count for (fate, what, why), count in marks.items() if fate in fates})
 
 
 def _reasons(counts: Counter[str]) -> Iterator[str]:
@@ -144,7 +145,9 @@ class _Names:
         if not wanted:
             asked = case["turns"][0]["prompt"] if "turns" in case else case.get("prompt")
             texts = [draft.title, case.get("description"), asked, as_text([*case.get("input", {}).values()])]
-            wanted = "_".join(filter(None, (next(filter(None, map(_slug, texts)), "case"), _slug(draft.suffix))))
+            wanted = next(filter(None, map(_slug, texts)), "case")
+            if suffix := _slug(draft.suffix):
+                wanted += f"_{suffix}"
         name = wanted
         while self._uses[name]:
             self._uses[wanted] += 1

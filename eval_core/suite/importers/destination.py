@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import yaml
 
 from eval_core.errors import UsageError
+from eval_core.suite.formats import YAML_SUFFIXES
 from eval_core.suite.importers.source import read_source, text_of
 
 
@@ -19,7 +20,7 @@ class Destination(NamedTuple):
 
 def destination_at(path: Path, indent: int) -> Destination:
     """`indent` is for a file with no list to go on with."""
-    if path.suffix.lower() not in (".yaml", ".yml") or not path.is_file() or not (text := text_of(path)).strip():
+    if path.suffix.lower() not in YAML_SUFFIXES or not path.is_file() or not (text := text_of(path)).strip():
         return Destination(indent)
     content = read_source(path).content
     last: Any = yaml.compose(text, yaml.CBaseLoader)

@@ -6,15 +6,15 @@ from typing import Any, Literal, NamedTuple
 
 from eval_core.model.case import CHECK_KEYS, MODIFIERS
 from eval_core.model.text import as_text, quote
+from eval_core.suite.formats.csv_file import NEEDLE_KEYS
 from eval_core.suite.importers.vetting import mistake_in
 
 Fate = Literal["carried", "changed", "lost", "code"]
 
 INCOMPLETE_TAG = "incomplete"
+LIST_KEYS = {*NEEDLE_KEYS, "forbidden_tools", "judge"}
 
-_LISTS = ("expected_contains", "expected_not_contains", "expected_tool_output_contains", "forbidden_tools", "judge")
-_NEEDLES = _LISTS[:3]
-_SEES_CASE = {*_NEEDLES, "expected_output", "expected_fields", "expected_error", "forbidden_tools", "expected_tool"}
+_SEES_CASE = {*NEEDLE_KEYS, "expected_output", "expected_fields", "expected_error", "forbidden_tools", "expected_tool"}
 _CALLS = {"expected_tool", "expected_tools_called"}
 _BUDGETS = {"max_seconds", "max_cost", "max_tokens"}
 _FIRST = ("name", "description", "capability", "tags", "severity", "skip", "input", "history", "prompt", "turns")
@@ -31,6 +31,11 @@ class Translation(NamedTuple):
 
 class Untranslatable(Exception):
     """The message says why."""
+
+
+class NoSuchCheck(Untranslatable):
+    def __init__(self) -> None:
+        super().__init__("goldgate has no such check")
 
 
 class CustomCode(Untranslatable):
@@ -102,9 +107,9 @@ class Draft:
         keys = dict(self.keys)
         checks = _with_calls_joined(translation.checks, keys)
         for key, value in checks.items():
-            if key in _NEEDLES and translation.any_case:
+            if key in NEEDLE_KEYS and translation.any_case:
                 self._any_case += [(key, needle) for needle in value]
-            elif key in _LISTS:
+            elif key in LIST_KEYS:
                 keys[key] = [*keys.get(key, ()), *(item for item in value if item not in keys.get(key, ()))]
             elif keys.get(key, value) == value:
                 keys[key] = value
@@ -149,7 +154,7 @@ class Draft:
 
     def _own_keys(self) -> dict[str, Any]:
         """`ignore_case` would loosen every check of the case, so beside exact ones each pattern says it for itself."""
-        keys = {key: value for key, value in self.keys.items() if value or key not in _LISTS}
+        keys = {key: value for key, value in self.keys.items() if value or key not in LIST_KEYS}
         minds_case = not _SEES_CASE.isdisjoint(keys) or bool(keys.get("expected_tools_called"))
         for key, needle in self._any_case:
             keys[key] = [*keys.get(key, ()), {"regex": f"(?i){pattern_of(needle)}"} if minds_case else needle]
@@ -198,6 +203,10 @@ def required_calls(calls: list[Any]) -> dict[str, Any]:
 
 def call_of(name: Any, args: Any, is_exact: bool = False) -> Any:
     return {"name": name, "args": {"exactly": args} if is_exact else args} if args else name
+
+
+def as_list(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value]
 
 
 def escaped(text: str) -> str:

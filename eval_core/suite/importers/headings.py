@@ -2,9 +2,10 @@
 
 import re
 from functools import lru_cache
+from typing import Any
 
 from eval_core.model.case import Case
-from eval_core.suite.formats.csv_file import key_of
+from eval_core.suite.formats.csv_file import key_of, unnumbered
 
 # For each role, the likeliest heading comes first.
 GUESSES = {
@@ -34,14 +35,19 @@ def plain_heading(heading: str) -> str:
     return key_of(re.sub(r"(?<=\S)\s*\(.*\)|[:*?\s]+$", "", heading[:200]))
 
 
+def headings_in(rows: list[Any]) -> list[str]:
+    """In their order, each once."""
+    return list(dict.fromkeys(heading for row in rows if isinstance(row, dict) for heading in row))
+
+
 def same_heading(one: str, other: str) -> bool:
     return key_of(one) == key_of(other)
 
 
 def role_of_heading(heading: str) -> str:
-    """A key of a case or of `GUESSES`, or nothing. A list may spread over columns that are numbered."""
+    """A key of a case or of `GUESSES`, or nothing."""
     plain = plain_heading(heading)
-    return _ROLES.get(plain) or _ROLES.get(re.sub(r"[_.]?\d+$", "", plain), "")
+    return _ROLES.get(plain) or _ROLES.get(unnumbered(plain), "")
 
 
 def rank(heading: str, role: str) -> int:

@@ -15,13 +15,21 @@ from eval_core.suite.decode import data
 from eval_core.suite.formats.csv_file import cell_value
 from eval_core.suite.importers.answers import expected_answer
 from eval_core.suite.importers.chat_log import set_conversation
-from eval_core.suite.importers.draft import Draft, Translation, Untranslatable, call_of, required_calls
+from eval_core.suite.importers.draft import (
+    LIST_KEYS,
+    Draft,
+    Translation,
+    Untranslatable,
+    as_list,
+    call_of,
+    required_calls,
+)
 from eval_core.suite.importers.headings import (
     GUESSES,
+    headings_in,
     plain_heading,
     rank,
     role_of_heading,
-    same_heading,
     sounds_like_a_check,
 )
 from eval_core.suite.importers.source import Choices, Source
@@ -29,8 +37,7 @@ from eval_core.suite.nodes import Problems, Unreadable, did_you_mean
 
 ROLES = tuple(dict.fromkeys([*Case.__struct_fields__, *GUESSES]))
 
-_LISTS = {"expected_contains", "expected_not_contains", "expected_tool_output_contains", "forbidden_tools", "judge"}
-_MANY_COLUMNS = {*_LISTS, "keywords", "input", "metadata", "tags"}
+_MANY_COLUMNS = {*LIST_KEYS, "keywords", "input", "metadata", "tags"}
 _AS_TYPED = ("name", "prompt", "description", "capability")
 _SPREADSHEET_ERROR = re.compile(r"#(N/A|NAME\?|(REF|VALUE|DIV/0|NUM|NULL|SPILL|CALC|NOT_CALCULATED)!)|Err:\d{3}")
 
@@ -60,12 +67,11 @@ def mappings_of(source: Source) -> list[dict[str, Any]]:
 
 def roles_of(rows: list[dict[str, Any]], source: Source, choices: Choices) -> dict[str, str]:
     """For each heading. It is empty for those that are only kept."""
-    roles = dict.fromkeys((heading for row in rows for heading in row), "")
+    roles = dict.fromkeys(headings_in(rows), "")
     for wanted, role in choices.columns.items():
         if role not in ROLES:
             raise source.error(f"{quote(role)} is no key of a case. {did_you_mean(role, ROLES)}")
-        if (heading := next((one for one in roles if same_heading(one, wanted)), None)) is None:
-            raise source.error(f"there is no column {quote(wanted)}. The columns are {listed([*roles], 30)}.")
+        heading = source.column(wanted, [*roles])
         if role in roles.values() and role not in _MANY_COLUMNS:
             raise source.error(f"two columns cannot both be the {role}. Choose one.")
         roles[heading] = role
@@ -88,7 +94,7 @@ def draft_of_row(row: dict[str, Any], roles: dict[str, str], source: Source, cho
     draft = Draft()
     for heading, cell in row.items():
         role = roles[heading]
-        if cell is None or cell == "" or (cell == [] and role != "expected_tools_called" and role != "tools"):
+        if cell is None or cell == "" or (cell == [] and role not in ("expected_tools_called", "tools")):
             continue
         if role in CHECK_KEYS or role in ("expected", "keywords", "tools"):
             draft.carry(heading, cell, partial(_check, role, cell, row, roles, source, choices))
@@ -118,7 +124,7 @@ def _set(draft: Draft, heading: str, role: str, cell: Any, source: Source) -> No
     elif role == "input":
         draft.set(role, draft.keys.get(role, {}) | (held if isinstance(held, dict) else {heading: cell}))
     elif role == "tags":
-        draft.set(role, [*draft.keys.get(role, ()), *_items(_value(role, cell, source))])
+        draft.set(role, [*draft.keys.get(role, ()), *as_list(_value(role, cell, source))])
     elif role != "skip" or as_text(cell).lower() not in ("false", "no", "0"):
         draft.set(role, _value(role, cell, source))
 
@@ -135,13 +141,13 @@ def _check(
         return expected_answer(answer, choices.match, source.has_decimal_comma)
     if role == "keywords":
         return Translation(
-            {"expected_contains": [as_text(word) for word in _items(_value("tags", cell, source))]}, any_case=True
+            {"expected_contains": [as_text(word) for word in as_list(_value("tags", cell, source))]}, any_case=True
         )
     if role == "tools":
-        calls = [_call(call) for call in _items(_value("expected_tools_called", cell, source))]
+        calls = [_call(call) for call in as_list(_value("expected_tools_called", cell, source))]
         return Translation(required_calls(calls) if calls else {"expected_tools_called": []})
     value = _value(role, cell, source)
-    checks = {role: _items(value) if role in _LISTS or role == "expected_tools_called" else value}
+    checks = {role: as_list(value) if role in LIST_KEYS or role == "expected_tools_called" else value}
     if role == "expected_tools_called":
         checks |= {key: row[one] for one, key in roles.items() if key == "tool_match" and row.get(one)}
     return Translation(checks)
@@ -156,7 +162,7 @@ def _value(key: str, cell: Any, source: Source) -> Any:
     """Text is read as it would be in a table that a suite includes."""
     if not isinstance(cell, str):
         return cell
-    if key in _LISTS and isinstance(held := _structure(cell), list):
+    if key in LIST_KEYS and isinstance(held := _structure(cell), list):
         return held
     if key == "expected_output" and not source.is_table:
         return cell
@@ -176,7 +182,3 @@ def _is_error(cell: Any) -> bool:
 
 def _structure(cell: Any) -> Any:
     return parsed(cell) if isinstance(cell, str) and cell[0] in "[{" else cell
-
-
-def _items(value: Any) -> list[Any]:
-    return value if isinstance(value, list) else [value]

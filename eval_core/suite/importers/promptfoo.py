@@ -14,9 +14,9 @@ from eval_core.portable.shapes.entries import is_conversation
 from eval_core.portable.shapes.fields import get
 from eval_core.portable.values import parsed
 from eval_core.suite.importers.chat_log import set_conversation
-from eval_core.suite.importers.draft import CustomCode, Draft, Translation, Untranslatable
+from eval_core.suite.importers.draft import CustomCode, Draft, Translation, Untranslatable, as_list
 from eval_core.suite.importers.headings import rank, role_of_heading, sounds_like_a_check
-from eval_core.suite.importers.promptfoo_assertions import CODE, any_of, js_text, translate
+from eval_core.suite.importers.promptfoo_assertions import CODE, ONLY_SOME_NEED_HOLD, any_of, js_text, translate
 from eval_core.suite.importers.promptfoo_rows import test_of_row
 from eval_core.suite.importers.promptfoo_templates import Files, is_reference, names_in, render, resolved
 from eval_core.suite.importers.source import Choices, Source, read_source
@@ -111,7 +111,7 @@ class _Promptfoo:
         return test
 
     def _tests(self, listed: Any, is_table: bool = False) -> Iterator[_Test]:
-        for item in listed if isinstance(listed, list) else [listed] if listed else []:
+        for item in as_list(listed or []):
             if isinstance(item, dict) and item.keys() <= {"path", "config"} and "path" in item and not is_table:
                 item = item["path"]
             if isinstance(item, str):
@@ -128,8 +128,8 @@ class _Promptfoo:
         tests = self._config.get("tests") or ([] if scenarios else [{}])
         for test in self._tests(tests, self._source.is_table):
             yield _merged(self._default, test)
-        for listed in map(self._followed, scenarios if isinstance(scenarios, list) else [scenarios]):
-            for scenario in listed if isinstance(listed, list) else [listed]:
+        for listed in map(self._followed, as_list(scenarios)):
+            for scenario in as_list(listed):
                 tests = list(self._tests(get(scenario, "tests") or [{}]))
                 for shared, test in product(self._tests(get(scenario, "config") or [{}]), tests):
                     yield _merged(self._default, _merged(shared, test))
@@ -151,7 +151,7 @@ class _Promptfoo:
     def _prompts(self, listed: Any) -> Iterator[_Prompt]:
         if isinstance(listed, dict):
             listed = [{"raw": raw, "label": label} for raw, label in listed.items()]
-        for item in listed if isinstance(listed, list) else [listed]:
+        for item in as_list(listed):
             raw, label = (get(item, "raw", "id"), as_text(item.get("label"))) if isinstance(item, dict) else (item, "")
             if not isinstance(raw, str) or not _PROMPT_FILE.fullmatch(raw):
                 yield _Prompt(raw if isinstance(raw, list) else _as_messages(as_text(raw)), label)
@@ -166,7 +166,7 @@ class _Promptfoo:
                 is_several = path.suffix == ".txt"
                 for part in re.split(r"(?m)^[ \t]*---[ \t]*$", content) if is_several else [content]:
                     if part and (not isinstance(part, str) or (part := part.strip())):
-                        yield _Prompt(_as_messages(part), label or path.stem * (len(paths) > 1))
+                        yield _Prompt(_as_messages(part), label or (path.stem if len(paths) > 1 else ""))
 
     def _draft(self, test: _Test, variables: dict[str, Any], prompt: _Prompt, label: str) -> Draft:
         draft = Draft()
@@ -254,7 +254,7 @@ class _Promptfoo:
         if kind == "assert-set":
             members = [self._followed(member) for member in assertion["assert"]]
             if not 0 < threshold * len(members) <= 1 or any("weight" in member for member in members):
-                raise Untranslatable("only some of the set's assertions need hold, and a case needs all of its checks")
+                raise Untranslatable(ONLY_SOME_NEED_HOLD)
             return any_of([self._translate(member, test, variables) for member in members])
         value = (
             [self._value(item, variables) for item in value]

@@ -8,9 +8,10 @@ from eval_core.suite.decode import data
 from eval_core.suite.formats.yaml_file import read_yaml
 from eval_core.suite.importers.answers import against_reference
 from eval_core.suite.importers.draft import (
-    CustomCode,
+    NoSuchCheck,
     Translation,
     Untranslatable,
+    as_list,
     call_of,
     escaped,
     pattern_of,
@@ -22,6 +23,7 @@ from eval_core.suite.nodes import Problems, Unreadable
 _Filled = TypeVar("_Filled")
 
 CODE = ("javascript", "python", "ruby", "webhook")
+ONLY_SOME_NEED_HOLD = "only some of the set's assertions need hold, and a case needs all of its checks"
 
 _SCORED_LIKENESS = ("similar", "rouge-n", "bleu", "gleu", "meteor")
 _RUBRICS = ("llm-rubric", "g-eval", "model-graded-closedqa", "trajectory:goal-success")
@@ -35,14 +37,11 @@ _ANY_JSON = {"type": ["object", "array", "number", "boolean", "null"]}
 # We would read JSON in a code fence, after reasoning or with a NaN, and JavaScript would not.
 _NOT_JSON = r'\A(?!\s*([\[{"]|(-?\d\S*|true|false|null)\s*\Z))|(":|[\[,])\s*-?(NaN|Infinity)\s*[,\]}]'
 _BARE_JSON = {"expected_not_contains": [{"regex": _NOT_JSON}]}
-_NO_SUCH_CHECK = "goldgate has no such check"
 
 
 def translate(kind: str, value: Any, threshold: Any, variables: dict[str, Any]) -> Translation:
     """`value` has had its files read and its variables filled in."""
     is_negated, kind = kind.startswith("not-"), kind.removeprefix("not-")
-    if kind in CODE:
-        raise CustomCode
     if (needles := _needles(kind, value, threshold, is_negated)) is not None:
         key = "expected_not_contains" if is_negated else "expected_contains"
         return Translation({key: list(map(_as_typed, needles))}, any_case=kind.startswith("icontains"))
@@ -56,7 +55,7 @@ def translate(kind: str, value: Any, threshold: Any, variables: dict[str, Any]) 
             "the answer must be text that starts with no bracket",
         )
     if is_negated:
-        raise Untranslatable(_NO_SUCH_CHECK)
+        raise NoSuchCheck
     if kind.partition(":")[0] in _SCORED_LIKENESS:
         reference = value if isinstance(value, str) else "\n\nor\n\n".join(value)
         return against_reference(reference, "the judge compares with the reference, where promptfoo scores likeness")
@@ -81,7 +80,7 @@ def translate(kind: str, value: Any, threshold: Any, variables: dict[str, Any]) 
                 "reference": as_text(variables["context"]),
             }
             return Translation({"judge": [rubric]}, "the judge rules on the whole answer, where promptfoo scores it")
-    raise Untranslatable(_NO_SUCH_CHECK)
+    raise NoSuchCheck
 
 
 def js_text(value: Any) -> str:
@@ -105,15 +104,15 @@ def _needles(kind: str, value: Any, threshold: Any, is_negated: bool) -> list[An
         case "contains" | "icontains":
             return [js_text(value)]
         case "contains-any" | "icontains-any":
-            return _some(_listed(value)) if is_negated else [{"any": _listed(value)}]
+            return _not_empty(_listed(value)) if is_negated else [{"any": _listed(value)}]
         case "contains-all" | "icontains-all" if is_negated:
-            return [{"regex": r"(?s)\A" + "".join(f"(?=.*{escaped(text)})" for text in _some(_listed(value)))}]
+            return [{"regex": r"(?s)\A" + "".join(f"(?=.*{escaped(text)})" for text in _not_empty(_listed(value)))}]
         case "contains-all" | "icontains-all":
-            return _some(_listed(value))
+            return _not_empty(_listed(value))
         case "regex":
             return [{"regex": from_javascript(js_text(value))}]
         case "starts-with":
-            return [{"regex": rf"\A{escaped(_some(js_text(value)))}"}]
+            return [{"regex": rf"\A{escaped(_not_empty(js_text(value)))}"}]
         case "equals" if is_negated and not isinstance(value, dict | list):
             return [{"regex": rf"\A{escaped(js_text(value))}\Z"}]
         case "levenshtein":
@@ -134,7 +133,7 @@ def _is_about_layout(text: str) -> bool:
     return text != text.strip() or "*" in text
 
 
-def _some(items: _Filled) -> _Filled:
+def _not_empty(items: _Filled) -> _Filled:
     if not items:
         raise Untranslatable("it has no value")
     return items
@@ -145,8 +144,9 @@ def any_of(translations: list[Translation]) -> Translation:
     patterns = []
     for one in translations:
         if one.checks.keys() != {"expected_contains"} or len(one.checks["expected_contains"]) != 1:
-            raise Untranslatable("only some of the set's assertions need hold, and a case needs all of its checks")
-        patterns.append(f"(?{'i' * one.any_case}:{pattern_of(one.checks['expected_contains'][0])})")
+            raise Untranslatable(ONLY_SOME_NEED_HOLD)
+        pattern = pattern_of(one.checks["expected_contains"][0])
+        patterns.append(f"(?i:{pattern})" if one.any_case else f"(?:{pattern})")
     return Translation({"expected_contains": [{"regex": "|".join(patterns)}]})
 
 
@@ -154,10 +154,10 @@ def _rubrics(kind: str, value: Any, threshold: Any, is_negated: bool) -> Transla
     if kind in _STOCK_RUBRICS:
         texts, differs = [_STOCK_RUBRICS[kind]], "the judge decides, by a rubric of ours"
     else:
-        texts = [js_text(text).strip() for text in _some(value if isinstance(value, list) else [value])]
-        differs = "the judge says yes or no, where promptfoo wants a score" * (kind == "g-eval" or bool(threshold))
+        texts = [js_text(text).strip() for text in _not_empty(as_list(value))]
+        differs = "the judge says yes or no, where promptfoo wants a score" if kind == "g-eval" or threshold else ""
     if is_negated:
-        texts = [f"The answer does not meet this description: {' '.join(map(_some, texts))}"]
+        texts = [f"The answer does not meet this description: {' '.join(map(_not_empty, texts))}"]
     return Translation({"judge": texts}, differs)
 
 
@@ -179,25 +179,25 @@ def _calls(kind: str, value: Any, threshold: Any, is_negated: bool) -> Translati
     if kind == "tool-used" and isinstance(value, dict) and value.get("max") == 0 and not is_negated:
         return Translation({"forbidden_tools": [_tool(value, is_ban=True)]})
     if kind == "tool-used" and not (isinstance(value, dict) and ("max" in value or value.get("min", 1) != 1)):
-        names = [_tool(tool, is_negated) for tool in _some(value if isinstance(value, list) else [value])]
+        names = [_tool(tool, is_negated) for tool in _not_empty(as_list(value))]
         return Translation({"forbidden_tools": names} if is_negated else required_calls(names))
     if kind == "tool-args-match":
         args, wants_exact = value.get("args", value.get("arguments")), value.get("mode") == "exact"
         is_exact = wants_exact and bool(args) and not is_negated and not value.keys() & {"defaults", "ignore"}
         call = call_of(_tool(value, is_negated), args, is_exact)
-        differs = "a call may have more arguments than these" * (wants_exact and not is_exact)
+        differs = "a call may have more arguments than these" if wants_exact and not is_exact else ""
         return Translation({"forbidden_tools": [call]} if is_negated else {"expected_tool": call}, differs)
     if kind == "tool-sequence" and not is_negated:
         steps, mode = (
             (value, "in_order") if isinstance(value, list) else (value["steps"], value.get("mode", "in_order"))
         )
-        return Translation({"expected_tools_called": [_tool(step) for step in _some(steps)], "tool_match": mode})
+        return Translation({"expected_tools_called": [_tool(step) for step in _not_empty(steps)], "tool_match": mode})
     if kind == "step-count" and not is_negated and value.keys() == {"type", "max"} and value["type"] == "tool":
         return Translation({"max_tool_calls": value["max"]})
     if kind == "tool-call-f1" and not is_negated:
-        checks = {"expected_tools_called": list(dict.fromkeys(_some(_listed(value)))), "tool_match": "any_order"}
+        checks = {"expected_tools_called": list(dict.fromkeys(_not_empty(_listed(value)))), "tool_match": "any_order"}
         return Translation(checks, "each of these tools must be called once, and no other")
-    raise Untranslatable(_NO_SUCH_CHECK)
+    raise NoSuchCheck
 
 
 def _tool(matcher: Any, is_ban: bool = False) -> str:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from datetime import timedelta
 from functools import partial
 from typing import Any
 
@@ -14,6 +15,7 @@ from eval_core.suite.importers.answers import expected_answer
 from eval_core.suite.importers.draft import (
     CustomCode,
     Draft,
+    NoSuchCheck,
     Translation,
     Untranslatable,
     call_of,
@@ -47,6 +49,7 @@ _JSON_TYPES = {
     "list": "array",
     "dict": "object",
 }
+_WAS_SCORED = "it was only scored, and must now hold"
 
 
 class _DatasetCase(msgspec.Struct):
@@ -127,12 +130,10 @@ def _evaluator(name: str, spec: Any, expected: Any, types: dict[str, Any], answe
         case "LLMJudge":
             has_reference = args.get("include_expected_output") and expected is not None
             rubric = {"rubric": args["rubric"], "reference": as_text(expected)} if has_reference else args["rubric"]
-            return Translation(
-                {"judge": [rubric]}, "it was only scored, and must now hold" * (args.get("assertion") is False)
-            )
+            return Translation({"judge": [rubric]}, _WAS_SCORED if args.get("assertion") is False else "")
         case "GEval":
             rubric = "\n".join([args["criteria"], *args["evaluation_steps"]])
-            return Translation({"judge": [rubric]}, "it was only scored, and must now hold")
+            return Translation({"judge": [rubric]}, _WAS_SCORED)
         case "ToolCorrectness" if args.get("allow_extra"):
             return Translation(required_calls(args["expected_tools"]) | failed)
         case "ToolCorrectness":
@@ -146,13 +147,13 @@ def _evaluator(name: str, spec: Any, expected: Any, types: dict[str, Any], answe
             return Translation({"expected_tool": call} | failed, "any call of the tool may be the one that matches")
         case "MaxToolCalls":
             return Translation({"max_tool_calls": args["max_calls"]} | (failed or {"ignore_failed_calls": False}))
-    raise Untranslatable("goldgate has no such check")
+    raise NoSuchCheck
 
 
 def _contains(value: Any, args: dict[str, Any], answer_types: set[type]) -> Translation:
     if args.get("as_strings") or (isinstance(value, str) and answer_types.isdisjoint((dict, list))):
         is_text = bool(args.get("as_strings")) or str in answer_types
-        differs = "a list or a mapping is searched as text, not for an item or a key" * (not is_text)
+        differs = "" if is_text else "a list or a mapping is searched as text, not for an item or a key"
         return Translation({"expected_contains": [str(value)]}, differs, args.get("case_sensitive") is False)
     if isinstance(value, str):  # each keyword applies to one type: an item, a key, or part of a text
         schema = {"contains": {"const": value}, "required": [value], "pattern": escaped(value)}
@@ -165,8 +166,8 @@ def _contains(value: Any, args: dict[str, Any], answer_types: set[type]) -> Tran
 
 def _instance(name: str, types: dict[str, Any]) -> Translation:
     if name in _JSON_TYPES:
-        is_number = name in ("int", "float")
-        return Translation({"expected_schema": {"type": _JSON_TYPES[name]}}, "42 and 42.0 are alike" * is_number)
+        differs = "42 and 42.0 are alike" if name in ("int", "float") else ""
+        return Translation({"expected_schema": {"type": _JSON_TYPES[name]}}, differs)
     if name not in types:
         raise Untranslatable("a class cannot be seen in an answer; describe it with `expected_schema`")
     used, pending = {}, [name]
@@ -186,6 +187,4 @@ def _bare(schema: Any) -> Any:
 
 
 def _seconds(duration: Any) -> Any:
-    from datetime import timedelta
-
     return msgspec.convert(duration, timedelta).total_seconds() if isinstance(duration, str) else duration

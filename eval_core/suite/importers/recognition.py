@@ -9,9 +9,10 @@ from eval_core.errors import UsageError
 from eval_core.model.case import CHECK_KEYS, Case
 from eval_core.model.text import listed
 from eval_core.portable.shapes.fields import get, has, items, snake
+from eval_core.suite.formats import YAML_SUFFIXES
 from eval_core.suite.formats.csv_file import column_keys, is_for_people
 from eval_core.suite.importers.chat_log import REPLIES, SESSION_KEYS, conversation_in, logged_records
-from eval_core.suite.importers.headings import plain_heading, role_of_heading
+from eval_core.suite.importers.headings import headings_in, plain_heading, role_of_heading
 from eval_core.suite.importers.source import Source, read_source
 
 Kind = Literal["promptfoo", "adk", "pydantic", "deepeval", "log", "rows"]
@@ -45,13 +46,7 @@ def kind_of_source(source: Source) -> Kind:
         return "adk"
     if any(isinstance(case, dict) and "inputs" in case for case in items(top, "cases")[:_SAMPLE]):
         return "pydantic"
-    if top.keys() & {"prompts", "providers", "targets", "defaultTest", "scenarios"} and top.keys() & {
-        "tests",
-        "scenarios",
-        "defaultTest",
-        "providers",
-        "targets",
-    }:
+    if top.keys() & {"providers", "targets", "defaultTest", "scenarios"} or top.keys() >= {"prompts", "tests"}:
         return "promptfoo"
     if any(key.startswith("__expected") for key in keys) or (
         not source.is_table and (keys | top.keys()) & {"vars", "assert"}
@@ -78,7 +73,7 @@ def _is_logged(record: Any) -> bool:
 
 def is_table_of_logs(source: Source) -> bool:
     """Not if it has bans on text, where a made-up secret may be the very thing to look for."""
-    headings = {plain_heading(key) for row in source.records[:_SAMPLE] if isinstance(row, dict) for key in row}
+    headings = set(map(plain_heading, headings_in(source.records[:_SAMPLE])))
     has_bans = any(role_of_heading(heading) == "expected_not_contains" for heading in headings)
     return not has_bans and not headings.isdisjoint(_LOG_HEADINGS)
 
@@ -99,7 +94,7 @@ def advice_to_import(path: Path, is_included: bool) -> str | None:
         return f"this looks like {KIND_NAMES[kind]}. {fix}"
     if path.suffix.lower() == ".xlsx":
         return f"a workbook cannot be included. {fix}"
-    headings = list({heading: 0 for row in source.records if isinstance(row, dict) for heading in row})
+    headings = headings_in(source.records)
     keys = dict(zip(headings, column_keys(headings), strict=True))
     own = [
         heading
@@ -108,7 +103,7 @@ def advice_to_import(path: Path, is_included: bool) -> str | None:
     ]
     has_basics = "name" in keys.values() and bool({"prompt", "input", "turns"} & set(keys.values()))
     # A hand-written file of cases is better served by hearing of each mistake.
-    is_typed = path.suffix.lower() in (".yaml", ".yml") or len(source.records) == 1
+    is_typed = path.suffix.lower() in YAML_SUFFIXES or len(source.records) == 1
     if not is_included or not source.records or (has_basics and (is_typed or not own)) or (is_typed and not own):
         return None
     if has_basics:

@@ -8,11 +8,13 @@ from pathlib import Path
 from typing import Any, Literal
 
 from eval_core.errors import Mistake, UsageError
+from eval_core.model.text import listed, quote
 from eval_core.suite.decode import data
+from eval_core.suite.formats import JSON_SUFFIXES, TABLE_SUFFIXES, YAML_SUFFIXES
 from eval_core.suite.formats.json_file import json_values
 from eval_core.suite.formats.yaml_file import read_yaml
 from eval_core.suite.importers.grids import Grid, read_grid
-from eval_core.suite.importers.headings import role_of_heading
+from eval_core.suite.importers.headings import role_of_heading, same_heading
 from eval_core.suite.importers.workbook import sheet_as_csv
 from eval_core.suite.nodes import Problems, Unreadable, decoded
 
@@ -52,6 +54,13 @@ class Source:
     def note(self, text: str) -> None:
         if text not in self.notes:
             self.notes.append(text)
+
+    def column(self, wanted: str, headings: list[str]) -> str:
+        """The heading that a flag names, as the file spells it."""
+        for heading in headings:
+            if same_heading(heading, wanted):
+                return heading
+        raise self.error(f"there is no column {quote(wanted)}. The columns are {listed(headings, 30)}.")
 
     @property
     def records(self) -> list[Any]:
@@ -105,12 +114,12 @@ def _bytes_of(path: Path) -> bytes:
 
 def _parse(text: str, source: Source, headings: Collection[str]) -> Any:
     suffix = source.path.suffix.lower()
-    is_yaml = suffix in (".yaml", ".yml")
+    is_yaml = suffix in YAML_SUFFIXES
     if not text.strip():
         raise Unreadable(0, "the file is empty.")
-    if suffix in (".csv", ".tsv"):
+    if suffix in TABLE_SUFFIXES:
         return read_grid(text, headings)
-    if not is_yaml and (suffix in (".json", ".jsonl", ".ndjson") or text.lstrip()[0] in "[{"):
+    if not is_yaml and (suffix in JSON_SUFFIXES or text.lstrip()[0] in "[{"):
         text = _HALVES.sub(lambda match: match[0] if match[1] else r"\ufffd", text)
         values = [value for _, value in json_values(text, json.JSONDecoder(parse_constant=str))]
         return values[0] if len(values) == 1 else values
