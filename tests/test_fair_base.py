@@ -6,7 +6,7 @@ import os
 
 import pytest
 
-from eval_core.project import untracked
+from eval_core.project.base import untracked
 from tests.conftest import OK, echo, ok_cases
 from tests.fake_github import TOKEN
 from tests.fake_runner import Runner

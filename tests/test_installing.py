@@ -5,13 +5,13 @@ import sys
 import pytest
 
 from eval_core.errors import CannotJudge
-from eval_core.project import dependencies
 from eval_core.project.environment import Environment
-from eval_core.project.git_versions import stand_in_for_git
-from eval_core.project.install_plan import plan_install
-from eval_core.project.manifest import differing_dependencies
-from eval_core.project.pip_settings import pip_settings
-from eval_core.project.python_request import closest_to_ours
+from eval_core.project.installing import dependencies
+from eval_core.project.installing.git_versions import stand_in_for_git
+from eval_core.project.installing.install_plan import plan_install
+from eval_core.project.installing.manifest import differing_dependencies
+from eval_core.project.installing.pip_settings import pip_settings
+from eval_core.project.installing.python_request import closest_to_ours
 from tests.conftest import echo, ok_cases
 from tests.fake_runner import Runner
 from tests.test_against import make_wheel

@@ -18,9 +18,9 @@ from eval_core.github import workflow
 from eval_core.log import log
 from eval_core.model.suite import Suite
 from eval_core.model.text import printable, quote
-from eval_core.project import dependencies
 from eval_core.project.environment import Environment
-from eval_core.project.install_plan import plan_install
+from eval_core.project.installing import dependencies
+from eval_core.project.installing.install_plan import plan_install
 from eval_core.project.site import Site
 
 AGENT_USER = "goldgate-agent"

@@ -17,7 +17,7 @@ from eval_core.log import log
 from eval_core.model.policy import Accept
 from eval_core.model.run import Mode, Origin
 from eval_core.model.text import quote
-from eval_core.project.checkout import BaseCommit, possible_suites, refusal
+from eval_core.project.base.checkout import BaseCommit, possible_suites, refusal
 from eval_core.project.tree import Tracking, Tree, TreeEntry
 from eval_core.store.recordings import Shelf, shelf_of
 from eval_core.store.reports import MAX_REPORT_BYTES, REPORT, StoredBaseline, decode_report, require_baseline

@@ -18,7 +18,7 @@ from eval_core.model.run import Mode, Shard
 from eval_core.model.suite import Suite
 from eval_core.pipeline.stored import stored_baseline
 from eval_core.project import git
-from eval_core.project.checkout import BaseCommit, base_from_git
+from eval_core.project.base.checkout import BaseCommit, base_from_git
 from eval_core.project.environment import Environment
 from eval_core.store.reports import StoredBaseline
 from eval_core.suite.load import load_suite

@@ -25,7 +25,7 @@ from eval_core.pipeline.job import Job
 from eval_core.pipeline.results import Results, results_of
 from eval_core.pipeline.sides import Shared, Side
 from eval_core.pipeline.supervision import Cancelled, obstacle_of, redactor_for, supervise
-from eval_core.project.checkout import BaseCommit
+from eval_core.project.base.checkout import BaseCommit
 from eval_core.project.environment import Environment
 from eval_core.project.site import Site
 from eval_core.render.excerpts import with_excerpts

@@ -9,7 +9,7 @@ from eval_core.model.report import Report
 from eval_core.model.run import Mode, Origin
 from eval_core.model.suite import Suite
 from eval_core.project import lineage
-from eval_core.project.checkout import base_from_git
+from eval_core.project.base.checkout import base_from_git
 from eval_core.project.paths import top_of
 from eval_core.store.folder import load_baseline, recordings_beside
 from eval_core.store.recordings import Shelf, shelf_of

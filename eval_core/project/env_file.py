@@ -25,7 +25,7 @@ def variables_of(suite: Suite, environment: Environment) -> dict[str, str]:
     """All that the file has. Without the file there are none, since CI takes its keys from secrets."""
     if not (name := suite.agent.env_file):
         return {}
-    from eval_core.project.relocation import moved_variables
+    from eval_core.project.base.relocation import moved_variables
 
     try:
         variables = _parsed(_text_of(_place_of(name, suite.root, environment), environment), environment.variables)

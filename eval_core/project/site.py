@@ -41,8 +41,9 @@ class Site:
 
     def ready_base(self, suite: Suite, base: Suite, top: Path, copy: Path) -> Environment:
         """It shares our environment only if it declares the same dependencies."""
-        from eval_core.project import dependencies, manifest, relocation
-        from eval_core.project.install_plan import plan_install
+        from eval_core.project.base import relocation
+        from eval_core.project.installing import dependencies, manifest
+        from eval_core.project.installing.install_plan import plan_install
 
         variables = relocation.moved_variables(self.variables, top, copy)
         moved = replace(self._environment, variables=variables, moved=(str(top), str(copy)))

@@ -9,7 +9,7 @@ from eval_core.errors import UsageError
 from eval_core.model.policy import Accept
 from eval_core.model.report import FORMAT, Report
 from eval_core.model.run import Origin
-from eval_core.project.checkout import BaseCommit
+from eval_core.project.base.checkout import BaseCommit
 from eval_core.store.recordings import Shelf
 
 REPORT = "report.json"

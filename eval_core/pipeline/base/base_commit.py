@@ -10,7 +10,7 @@ from eval_core.log import log
 from eval_core.model.run import Origin
 from eval_core.model.suite import Suite
 from eval_core.model.text import as_json, quote
-from eval_core.project.checkout import BaseCommit, possible_suites, refusal
+from eval_core.project.base.checkout import BaseCommit, possible_suites, refusal
 from eval_core.project.environment import Environment
 from eval_core.project.site import Site
 from eval_core.suite.load import load_suite
@@ -30,8 +30,8 @@ class ReadyCommit(NamedTuple):
 
 def prepare_base(base: BaseCommit, suite: Suite, site: Site, folder: str = "base") -> ReadyCommit | None:
     """None if this change adds the suite."""
-    from eval_core.project.furnishing import Furnisher
-    from eval_core.project.relocation import escapes
+    from eval_core.project.base.furnishing import Furnisher
+    from eval_core.project.base.relocation import escapes
 
     copy = site.scratch / folder
     base.unpack(copy)

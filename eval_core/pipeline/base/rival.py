@@ -15,7 +15,7 @@ from eval_core.model.run import Run
 from eval_core.pipeline.base.base_commit import ReadyCommit, prepare_base
 from eval_core.pipeline.sides import Shared, Side
 from eval_core.pipeline.supervision import interruptible
-from eval_core.project.checkout import BaseCommit
+from eval_core.project.base.checkout import BaseCommit
 
 
 class Rival:

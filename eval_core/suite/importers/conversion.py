@@ -16,7 +16,7 @@ from eval_core.suite.importers.destination import Destination
 from eval_core.suite.importers.draft import INCOMPLETE_TAG, Draft, Fate
 from eval_core.suite.importers.headings import headings_in
 from eval_core.suite.importers.own_headings import import_rows
-from eval_core.suite.importers.promptfoo import import_tests
+from eval_core.suite.importers.promptfoo.config import import_tests
 from eval_core.suite.importers.pydantic_dataset import import_dataset
 from eval_core.suite.importers.recognition import KIND_NAMES, Kind, is_table_of_logs, kind_of_source
 from eval_core.suite.importers.source import Choices, Source, read_source

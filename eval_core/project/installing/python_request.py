@@ -4,7 +4,7 @@ import re
 import sys
 from pathlib import Path
 
-from eval_core.project.manifest import Manifest, Toml, text_of
+from eval_core.project.installing.manifest import Manifest, Toml, text_of
 from eval_core.project.paths import folders_up
 
 # pyenv also allows the name of an environment there, which means nothing elsewhere.

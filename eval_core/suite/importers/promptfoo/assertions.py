@@ -17,7 +17,7 @@ from eval_core.suite.importers.draft import (
     pattern_of,
     required_calls,
 )
-from eval_core.suite.importers.js_regex import from_javascript
+from eval_core.suite.importers.promptfoo.js_regex import from_javascript
 from eval_core.suite.nodes import Problems, Unreadable
 
 _Filled = TypeVar("_Filled")

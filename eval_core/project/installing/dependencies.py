@@ -16,11 +16,11 @@ from eval_core.errors import CannotJudge
 from eval_core.log import log
 from eval_core.portable.launch import kill_group
 from eval_core.project.environment import Environment
-from eval_core.project.git_versions import stand_in_for_git
-from eval_core.project.install_plan import InstallPlan, InstallStep
-from eval_core.project.manifest import Toml
+from eval_core.project.installing.git_versions import stand_in_for_git
+from eval_core.project.installing.install_plan import InstallPlan, InstallStep
+from eval_core.project.installing.manifest import Toml
+from eval_core.project.installing.pip_settings import pip_settings
 from eval_core.project.paths import folders_up
-from eval_core.project.pip_settings import pip_settings
 
 INSTALL_SECONDS = 1800
 NOT_INSTALLED = "The project's own package could not be installed, so its code is imported from the suite's folder."

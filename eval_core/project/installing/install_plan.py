@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from eval_core.errors import CannotJudge
 from eval_core.model.text import quote
-from eval_core.project.manifest import LOCKS, UNREAD, Manifest, Toml, dependency_files
+from eval_core.project.installing.manifest import LOCKS, UNREAD, Manifest, Toml, dependency_files
+from eval_core.project.installing.python_request import python_request
 from eval_core.project.paths import folders_up
-from eval_core.project.python_request import python_request
 
 PIP = ("pip", "install")
 # With the versions that it was released with: newer ones of its libraries have broken it.

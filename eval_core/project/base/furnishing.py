@@ -8,9 +8,10 @@ from eval_core.errors import CannotJudge
 from eval_core.log import log
 from eval_core.model.suite import Suite
 from eval_core.model.text import quote
-from eval_core.project import git, node_modules, untracked
-from eval_core.project.lending import Lender
-from eval_core.project.restoring import first_edit, restore_file
+from eval_core.project import git
+from eval_core.project.base import node_modules, untracked
+from eval_core.project.base.lending import Lender
+from eval_core.project.base.restoring import first_edit, restore_file
 from eval_core.project.tree import LINK, SUBMODULE, Tracking
 
 _UNADDED = "which is neither tracked nor ignored: `git add` it if it is part of the change, or else ignore it"

@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
-from eval_core.project.manifest import REQUIREMENTS, text_of
+from eval_core.project.installing.manifest import REQUIREMENTS, text_of
 
 _RENAMED = {
     "PIP_INDEX_URL": "UV_INDEX_URL",

@@ -16,9 +16,9 @@ from eval_core.portable.values import parsed
 from eval_core.suite.importers.chat_log import set_conversation
 from eval_core.suite.importers.draft import CustomCode, Draft, Translation, Untranslatable, as_list
 from eval_core.suite.importers.headings import rank, role_of_heading, sounds_like_a_check
-from eval_core.suite.importers.promptfoo_assertions import CODE, ONLY_SOME_NEED_HOLD, any_of, js_text, translate
-from eval_core.suite.importers.promptfoo_rows import test_of_row
-from eval_core.suite.importers.promptfoo_templates import Files, is_reference, names_in, render, resolved
+from eval_core.suite.importers.promptfoo.assertions import CODE, ONLY_SOME_NEED_HOLD, any_of, js_text, translate
+from eval_core.suite.importers.promptfoo.table_rows import test_of_row
+from eval_core.suite.importers.promptfoo.templates import Files, is_reference, names_in, render, resolved
 from eval_core.suite.importers.source import Choices, Source, read_source
 from eval_core.suite.validate import MAX_CASES
 

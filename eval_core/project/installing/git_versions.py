@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 from eval_core.log import log
-from eval_core.project.manifest import Manifest
+from eval_core.project.installing.manifest import Manifest
 from eval_core.project.paths import is_environment
 
 _PLUGINS = re.compile(r"vcs|scm|git[-_]versioning|dynamic[-_]versioning|versioningit|\bpbr\b", re.IGNORECASE)

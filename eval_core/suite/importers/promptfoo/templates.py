@@ -9,7 +9,7 @@ from eval_core.errors import UsageError
 from eval_core.model.text import as_json, quote
 from eval_core.project.paths import matching
 from eval_core.suite.importers.draft import CustomCode, Untranslatable
-from eval_core.suite.importers.promptfoo_assertions import js_text
+from eval_core.suite.importers.promptfoo.assertions import js_text
 from eval_core.suite.importers.source import read_source, text_of
 
 _VARIABLE = re.compile(r"\{\{\s*(\w+)\s*\}\}")

@@ -1,0 +1,1 @@
+"""From a project's manifests and locks to an environment that has its dependencies."""
