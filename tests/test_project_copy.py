@@ -13,6 +13,7 @@ from eval_core.project import project_copy
 from eval_core.project.environment import Environment
 from eval_core.project.launchers import needs_project
 from eval_core.project.workspace_files import workspace_hint
+from eval_core.worker.workspace import Workspace
 from tests.conftest import ok_cases
 from tests.fake_runner import Runner
 
@@ -223,3 +224,13 @@ def test_in_the_action_with_a_suite_below_the_top(project, serve):
     project.write("word", "no")
     assert runner.pull_request().action(suite="evals/goldgate.yaml").code == 1
     assert "1 case regressed" in runner.comment
+
+
+def test_a_copied_file_keeps_its_mode_and_time(project):
+    """Or `make` would build again in every trial."""
+    source = project.write("tool", "built")
+    source.chmod(0o550)
+    os.utime(source, (5, 7))
+    Workspace(f"{project.temp}/trial", {"tool": str(source)}).reset()
+    copy = project.temp / "trial/tool"
+    assert (copy.read_text(), copy.stat().st_mode, copy.stat().st_mtime) == ("built", source.stat().st_mode, 7)

@@ -8,6 +8,7 @@ import pytest
 from eval_core.portable.calls import Usage
 from eval_core.portable.shapes import is_error_result
 from eval_core.portable.shapes.returned import read_output, read_result
+from eval_core.portable.values import MAX_DEPTH, parsed
 
 CALL = {"name": "add", "args": {"a": 1}, "result": "2", "failed": False}
 
@@ -434,3 +435,10 @@ def test_is_error_result(result, is_error):
 )
 def test_usage(usage, read):
     assert read_result({"output": "", "tool_calls": [], "usage": usage}).usage == read
+
+
+def test_json_text_gives_only_what_a_trace_can_hold():
+    assert parsed('[NaN, -Infinity, 1e999, 0.5, {"a": 1}]') == ["nan", "-inf", "inf", 0.5, {"a": 1}]
+    deepest = "[" * MAX_DEPTH + "]" * MAX_DEPTH
+    assert parsed(deepest) == json.loads(deepest)
+    assert parsed(f"[{deepest}]") == f"[{deepest}]"
