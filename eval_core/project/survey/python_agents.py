@@ -38,10 +38,9 @@ _MAKERS = {
 }
 _PACKAGES = {"langgraph": "langgraph", "pydantic_ai": "pydantic_ai", "google.adk": "adk"}
 _PACKAGES |= {"smolagents": "smolagents", "strands": "strands", "langchain.agents": "langgraph"}
-_IMPORTS = re.compile(
-    rf"^ *(?:from|import) ({'|'.join(_PACKAGES)})\b|^from agents import .*\b(?:Agent|Runner)\b", re.MULTILINE
-)
-_MAY_MATTER = re.compile("agent|graph", re.IGNORECASE)
+# A line break is found many times faster than `^`.
+_IMPORTS = re.compile(rf"\n(?: *(?:from|import) ({'|'.join(_PACKAGES)})\b|from agents import .*\b(?:Agent|Runner)\b)")
+_MAY_MATTER = ("agent", "graph")
 _PLACEHOLDER = re.compile(r"""(?:MessagesPlaceholder\(\s*(?:variable_name=)?["']|["']placeholder["'], ["']\{)(\w+)""")
 _RUNS = ("run", "run_sync", "invoke", "stream", "launch")
 
@@ -59,9 +58,9 @@ def python_finds(top: Path, files: list[Path]) -> Iterator[Find]:
     for module in code.modules.values():
         with suppress(RecursionError):  # an expression too deep to have been written by hand
             yield from function_finds(module)
-            if _MAY_MATTER.search(module.text):
+            if any(word in module.text.lower() for word in _MAY_MATTER):
                 agents |= _agents_in(code, module)
-        if imported := _IMPORTS.search(module.text):
+        if imported := _IMPORTS.search(f"\n{module.text}"):
             kind = _PACKAGES.get(imported[1], "openai_agents")
             yield Find(kind=kind, root=module.root, file=module.file, gap="import your agent")
     helpers = {agent: set(_helpers_of(code, agent)) & agents.keys() - {agent} for agent in agents}

@@ -9,12 +9,13 @@ from eval_core.project.survey.find import Find
 from eval_core.project.survey.python_modules import Function, SourceModule, calls_in, dotted, required_parameters
 
 _ASKS = r"\.(completions|responses|messages)\.(create|parse|stream|tool_runner)|litellm\.a?completion"
+_CLIENTS = ("openai", "anthropic", "groq", "litellm")
 _HISTORY = ("history", "chat_history", "conversation_history")
 _MESSAGES = ("messages", "conversation")
 
 
 def function_finds(module: SourceModule) -> Iterator[Find]:
-    uses_client = re.search(_ASKS, module.text) and re.search("openai|anthropic|groq|litellm", module.text)
+    uses_client = any(client in module.text for client in _CLIENTS) and re.search(_ASKS, module.text)
     if not uses_client and module.file.name != "agent.py":
         return
     functions = {name: node for name, node in module.definitions.items() if isinstance(node, Function)}
