@@ -48,6 +48,8 @@ def _serve(control: socket.socket, channel: Channel, briefing: wire.Briefing) ->
     adapter_for(briefing)  # imported here, once, for every host to inherit
     if briefing.proxy and briefing.forbidden and "python" in briefing.agent:
         import eval_core.worker.tools.stragglers
+    if briefing.agent.get("isolation") == "reuse":
+        import eval_core.worker.tools.leftovers
     channel.send(wire.Ready())
     _rehearse()
     for number in itertools.count():

@@ -52,10 +52,12 @@ class Stragglers:
         self._holds_tool = {work.worker: False for work in busy}
 
     def remain(self) -> bool:
+        is_alone = threading.active_count() == 1 and not _tasks()
         if self._left():
             return True
-        if threading.active_count() > 1 or _tasks():
-            _pause()  # what was just handed work may not have begun it yet
+        if is_alone:
+            return False
+        _pause()  # what was just handed work may not have begun it yet
         return bool(self._left())
 
     def wait(self, seconds: float) -> bool:
