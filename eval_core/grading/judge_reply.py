@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from eval_core.portable.failure import Failing
 from eval_core.portable.reasoning import REASONING_TAG
 
-_MARK = re.compile(rf'(?P<object>\{{\s*")|{REASONING_TAG.pattern}', re.IGNORECASE)
+_MARK = rf'(?i)(?P<object>\{{\s*")|{REASONING_TAG.pattern}'  # compiled on first use, as few suites have a judge
 _CLAIM = re.compile(r"""pass\\*["']?\s*:\s*(true|false|null)""", re.IGNORECASE)
 _ENDS_ITS_LINE = re.compile(r"[`*. \t\r]*(\n|$)")
 _GOES_ON = re.compile(r"`*,? [a-z]")
@@ -70,7 +70,7 @@ def _is_aside(opinion: JudgeOpinion, content: str, end: int) -> bool:
 def _marks(content: str) -> Iterator[tuple[str, Any, int]]:
     """Each tag or JSON object, with the text before it and where it ends. A tag inside an object is only text."""
     start = position = 0
-    while match := _MARK.search(content, position):
+    while match := re.compile(_MARK).search(content, position):
         try:
             mark, position = _decode(content, match.start()) if match["object"] else (match.lastgroup, match.end())
         except json.JSONDecodeError as error:

@@ -6,7 +6,6 @@ from collections import defaultdict
 from collections.abc import Sequence
 from functools import lru_cache
 from itertools import accumulate, pairwise
-from statistics import fmean
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -46,7 +45,7 @@ def reach(contenders: Sequence[Contender], terms: Terms) -> Foresight | None:
     def caught(budget: int) -> float:
         spare = _spare_trials(sample, weights, spread, round(budget * len(sample) / len(contenders)))
         scene = replace(terms, budget=budget)
-        return fmean(_caught(record, spare, spread, len(contenders), scene) for record in records)
+        return math.fsum(_caught(record, spare, spread, len(contenders), scene) for record in records) / len(records)
 
     larger = max(3 * len(contenders), 2 * terms.budget)
     now = caught(terms.budget)
