@@ -32,7 +32,10 @@ class Peer:
 
     async def send(self, head: h11.Event | None, pieces: Sequence[bytes] = (), is_last: bool = False) -> None:
         """In one write."""
-        events = [*filter(None, [head]), *map(h11.Data, filter(None, pieces)), *[h11.EndOfMessage()] * is_last]
+        events: list[h11.Event] = [head] if head else []
+        events += [h11.Data(piece) for piece in pieces if piece]
+        if is_last:
+            events.append(h11.EndOfMessage())
         await self.pipe.write(b"".join([self.http.send(event) or b"" for event in events]))
 
     def goes_on(self) -> bool:

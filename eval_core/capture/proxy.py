@@ -94,8 +94,9 @@ class Proxy:
         kept = [entry for entry in exemptions if not self.destinations.are_among(entry)]
         variables = {"https_proxy": url}
         if self.destinations.has_plain_http or kept != exemptions:
-            is_local_direct = self.network.proxy_of("http") is None and not self.destinations.are_among("localhost")
-            variables |= {"http_proxy": url, "no_proxy": ",".join([*kept, *LOOPBACK[:2] * is_local_direct])}
+            if self.network.proxy_of("http") is None and not self.destinations.are_among("localhost"):
+                kept += LOOPBACK[:2]
+            variables |= {"http_proxy": url, "no_proxy": ",".join(kept)}
         return variables | {name.upper(): value for name, value in variables.items()} | {"NODE_USE_ENV_PROXY": "1"}
 
     def note_tunnel(self, address: Address) -> None:

@@ -192,7 +192,9 @@ def with_audits(run: Run, audits: Mapping[str, Audit]) -> Run:
 def without_slow_hour(run: Run) -> Run:
     """If the base commit now times out where the baseline finished, timeouts say nothing about the agent."""
     waived = {entry.what for entry in run.inherited_accepts}  # the hang may be the very thing that was accepted
-    causes = "the provider or the machine is slow" + ", or an unrecorded change hangs" * run.is_ahead_of_baseline
+    causes = "the provider or the machine is slow"
+    if run.is_ahead_of_baseline:
+        causes += ", or an unrecorded change hangs"
 
     def shows_slowness(case: CaseRun) -> bool:
         is_slow = case.control is not None and case.control.timeouts >= FAILURES_TO_SETTLE

@@ -70,4 +70,5 @@ def _is_looser(key: str, before: Any, after: Any) -> bool:
 
 def _shown(value: Any, start: int = 0) -> str:
     text = f"{value:g}" if isinstance(value, float) else as_json(value)
-    return quote("…" * bool(start) + shorten(text[start:], _SHOWN_VALUE))
+    shown = shorten(text[start:], _SHOWN_VALUE)
+    return quote(f"…{shown}" if start else shown)

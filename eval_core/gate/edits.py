@@ -180,17 +180,17 @@ def _policy_edits(old: Policy, new: Policy) -> Iterator[Edit]:
         allowed, allows = old.failure_limits.get(severity), new.failure_limits.get(severity)
         if allowed != allows:
             looser = allows is None or (allowed is not None and allows > allowed)
-            limits = ("no limit" if limit is None else limit for limit in (allowed, allows))
-            yield edit(f"`max_failures` of {severity} cases", next(limits), next(limits), looser)
+            before, now = ("no limit" if limit is None else str(limit) for limit in (allowed, allows))
+            yield edit(f"`max_failures` of {severity} cases", before, now, looser)
     for scope in old.minimum_rates | new.minimum_rates:
         asked, asks = old.minimum_rates.get(scope, 0), new.minimum_rates.get(scope, 0)
         if asked != asks:
-            rates = (percent(rate) if rate else "no minimum" for rate in (asked, asks))
-            yield edit(f"`min_pass_rate` of {quote(scope)}", next(rates), next(rates), asks < asked)
-    if (rose := old.max_cost_increase) != (rises := new.max_cost_increase):
-        shares = ("no limit" if share is None else percent(share) for share in (rose, rises))
-        yield edit(
-            "`max_cost_increase`", next(shares), next(shares), rises is None or (rose is not None and rises > rose)
-        )
+            before, now = (percent(rate) if rate else "no minimum" for rate in (asked, asks))
+            yield edit(f"`min_pass_rate` of {quote(scope)}", before, now, asks < asked)
+    old_share, new_share = old.max_cost_increase, new.max_cost_increase
+    if old_share != new_share:
+        before, now = ("no limit" if share is None else percent(share) for share in (old_share, new_share))
+        looser = new_share is None or (old_share is not None and new_share > old_share)
+        yield edit("`max_cost_increase`", before, now, looser)
     if old.new_failures != new.new_failures:
         yield edit("`new_failures`", old.new_failures, new.new_failures, new.new_failures == "allow")

@@ -124,8 +124,9 @@ def _labels(reports: Mapping[str, Report], bystanders: tuple[str, ...]) -> list[
     names = []
     for report in reports.values():
         own = [model for model in report.models_that_ran if model not in bystanders]
-        more = len(own) - MOST_MODELS_IN_LABEL
-        names.append(" + ".join(own[:MOST_MODELS_IN_LABEL] + [f"{more} more"] * (more > 0)))
+        if len(own) > MOST_MODELS_IN_LABEL:
+            own = [*own[:MOST_MODELS_IN_LABEL], f"{len(own) - MOST_MODELS_IN_LABEL} more"]
+        names.append(" + ".join(own))
     uses = Counter(names)
     return [
         name if name and uses[name] == 1 else f"{name} ({source})" if name else source

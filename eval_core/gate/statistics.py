@@ -6,6 +6,8 @@ from collections.abc import Iterable, Sequence
 
 from eval_core.model.tally import Tally
 
+LARGEST_K = 8
+
 
 def mean_rate(tallies: Iterable[Tally]) -> float | None:
     """Every case weighs the same, however many trials it had."""
@@ -22,13 +24,13 @@ def wilson_interval(rate: float, cases: int) -> tuple[float, float]:
     return round(max(0.0, (centre - half) / (1 + z2)), 4), round((centre + half) / (1 + z2), 4)
 
 
-def pass_hat_k(tallies: list[Tally], most: int = 8) -> dict[int, float]:
+def pass_hat_k(tallies: list[Tally]) -> dict[int, float]:
     """For each k that every case has trials for, the chance that k trials of a case all pass."""
     kinds = Counter(tally for tally in tallies if tally.trials)
     largest = min((tally.trials for tally in kinds), default=0)
     return {
         k: round(sum(math.comb(t.passes, k) / math.comb(t.trials, k) * n for t, n in kinds.items()) / kinds.total(), 6)
-        for k in range(1, min(largest, most) + 1)
+        for k in range(1, min(largest, LARGEST_K) + 1)
     }
 
 

@@ -24,15 +24,12 @@ def forbidden(banned: tuple[Wanted, ...], evidence: Evidence) -> Miss | None:
     names = [name_of(wanted) for wanted in banned]
     # To `calls_doubt` a glob is no tracked tool's name, and rightly so: it could match others.
     require_no(evidence.calls_doubt(names) or evidence.bans_doubt(names))
-    for ban in (ban for ban in banned if not isinstance(ban, str)):
-        taken = evidence.offered_tools.get(ban.name)
-        is_tracked = any(ban.name in (turn.tracked_tools or ()) for turn in evidence.turns)
-        if taken is not None and not is_tracked and (unknown := [key for key in ban.args or () if key not in taken]):
-            raise BrokenCheck(
-                f"{quote(ban.name)} takes no {quote(unknown[0])}, so the ban could never match; correct it"
-            )
-        for call in (call for call in evidence.calls_for_bans if _covers(ban, call)):
-            _require_real_matchers(ban, call, evidence)
+    for ban in banned:
+        if isinstance(ban, ExpectedCall):
+            _require_real_parameters(ban, evidence)
+            for call in evidence.calls_for_bans:
+                if _covers(ban, call):
+                    _require_real_matchers(ban, call, evidence)
     return None
 
 
@@ -64,6 +61,14 @@ def _may_have_args(call: ToolCall, ban: Wanted, evidence: Evidence) -> bool:
     if isinstance(ban, str) or not ban.args:
         return True
     return any(not isinstance(form, dict) or _comparer(evidence).has_fields(form, ban.args) for form in call.forms)
+
+
+def _require_real_parameters(ban: ExpectedCall, evidence: Evidence) -> None:
+    parameters = evidence.offered_tools.get(ban.name)
+    if parameters is None or any(ban.name in (turn.tracked_tools or ()) for turn in evidence.turns):
+        return
+    if unknown := [key for key in ban.args or () if key not in parameters]:
+        raise BrokenCheck(f"{quote(ban.name)} takes no {quote(unknown[0])}, so the ban could never match; correct it")
 
 
 def _require_real_matchers(ban: ExpectedCall, call: ToolCall, evidence: Evidence) -> None:

@@ -38,14 +38,14 @@ def raised(expected: Needle, evidence: Evidence) -> Miss | None:
         _require_own_refusal(expected, turn.error, evidence.ignore_case)
     # Of all that a program printed, only the end tells of its error.
     cause = cause_of(replace(turn.error, detail=""), turn.error.detail) if turn.error.summary else cause_of(turn.error)
-    text, but = text_of_error(turn.error), f"{wanted}, but the agent {cause}"
+    text, message = text_of_error(turn.error), f"{wanted}, but the agent {cause}"
     if (found := needles.find(expected, text, evidence.ignore_case, Leeway.PROSE)) is None:
-        return Miss(but)
+        return Miss(message)
     for what, sign in _NEVER_EXPECTED.items():
         if re.search(sign, f"{text}\n{turn.error.traceback}", re.MULTILINE):
-            return Miss(f"{but}; {what} never counts")
+            return Miss(f"{message}; {what} never counts")
     if (bug := _BUG.search(text)) and bug[1].casefold() not in found.casefold():
-        return Miss(f"{but}; a {quote(bug[1])} counts only if it is expected by name")
+        return Miss(f"{message}; a {quote(bug[1])} counts only if it is expected by name")
     return None
 
 

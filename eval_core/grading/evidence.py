@@ -108,10 +108,9 @@ class Evidence(Struct, frozen=True, kw_only=True, gc=False):
     def bans_doubt(self, bans: Collection[str]) -> str:
         """Why one of these names or globs could not have matched whatever the agent did. Empty if each could."""
         for number, turn in enumerate(self.turns, 1):
-            known = [
-                *(turn.tracked_tools or ()),
-                *((*self.offered_tools, *turn.watched_tools) * bool(turn.offered_tools)),
-            ]
+            known = list(turn.tracked_tools or ())
+            if turn.offered_tools:
+                known += [*self.offered_tools, *turn.watched_tools]
             blind = [ban for ban in bans if ban not in known and not any(fnmatchcase(name, ban) for name in known)]
             if blind and turn.tracker_only and turn.offered_tools:
                 return (

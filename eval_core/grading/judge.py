@@ -53,10 +53,14 @@ class Dossier:
 
         *before, last = (*evidence.earlier, *evidence.turns)
         said = [{"user": turn.prompt, "assistant": _answer_of(turn, evidence)} for turn in before]
-        material: dict[str, Any] = {"history": [*map(self._shown, trace.history)]} if trace.history else {}
-        material |= {"input": self._shown(trace.input)} if trace.input else {}
+        material: dict[str, Any] = {}
+        if trace.history:
+            material["history"] = [*map(self._shown, trace.history)]
+        if trace.input:
+            material["input"] = self._shown(trace.input)
         material["question"] = [*said, {"user": last.prompt}] if before else last.prompt
-        material |= {"earlier_tool_calls": [*map(self._call, earlier.seen_calls)]} if earlier.seen_calls else {}
+        if earlier.seen_calls:
+            material["earlier_tool_calls"] = [*map(self._call, earlier.seen_calls)]
         if evidence.seen_calls or not evidence.calls_doubt():
             key = "some_tool_calls" if evidence.calls_doubt() else "tool_calls"
             material[key] = [*map(self._call, evidence.seen_calls)]
@@ -65,7 +69,7 @@ class Dossier:
     def messages_for(self, rubric: Rubric) -> list[dict[str, str]]:
         asked = {"rubric": rubric.rubric} | ({"reference": rubric.reference} if rubric.reference else {})
         material = asked | self._material | ({"not_shown": self.not_shown} if self.not_shown else {})
-        instructions = _INSTRUCTIONS + _IF_NOT_SHOWN * bool(self.not_shown)
+        instructions = _INSTRUCTIONS + _IF_NOT_SHOWN if self.not_shown else _INSTRUCTIONS
         return [{"role": "system", "content": instructions}, {"role": "user", "content": as_json(material)}]
 
     def ruling_in(self, content: str, rubric: Rubric) -> tuple[bool, str]:

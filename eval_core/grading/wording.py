@@ -19,9 +19,10 @@ def mismatch_in_words(mismatch: Mismatch) -> str:
     """It reads on from "expected"."""
     path, found, expected = mismatch
     name, operand = matcher_in(expected)
-    is_literal = not name or (isinstance(found, dict) and name in found)
-    wanted = f"= {show(expected)}" if is_literal else _demand(name, operand)
-    options = [expected] if is_literal else operand if name == "any" else [operand] * (name != "regex")
+    if not name or (isinstance(found, dict) and name in found):
+        wanted, options = f"= {show(expected)}", [expected]
+    else:
+        wanted, options = _demand(name, operand), {"any": operand, "regex": []}.get(name, [operand])
     hints = (unseen_difference(found, option, is_part=name == "contains") for option in options)
     return f"{quote(path)} {wanted}, found {'none' if found is MISSING else show(found)}{next(filter(None, hints), '')}"
 

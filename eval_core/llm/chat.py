@@ -59,8 +59,9 @@ def _address_and_key(model: Judge, in_file: Mapping[str, str]) -> tuple[str, str
 def content_of(response: requests.Response, key_variable: str) -> str:
     if (status := response.status_code) >= 300:
         sent = (response.history or [response])[0].request.headers
-        lacks_key = status in (401, 403) and "Authorization" not in sent and "api-key" not in sent
-        summary = f"answered HTTP {status}" + f", and `{key_variable}` is not set" * lacks_key
+        summary = f"answered HTTP {status}"
+        if status in (401, 403) and "Authorization" not in sent and "api-key" not in sent:
+            summary += f", and `{key_variable}` is not set"
         raise Failing("outage" if _outage_in(response) else "error", summary, response.text, status=status)
     try:
         choice = response.json()["choices"][0]

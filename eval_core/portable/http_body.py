@@ -35,7 +35,7 @@ def body_of(template: Any, prompt: Any, history: list[dict[str, Any]], session: 
 
 def _with_parts(number: int, message: dict[str, Any]) -> dict[str, Any]:
     """As the Vercel AI SDK's `useChat` sends it."""
-    text = content if isinstance(content := message.get("content"), str) else json.dumps(content)
+    text = _as_text(message.get("content"))
     return {"id": str(number), "role": message.get("role"), "parts": [{"type": "text", "text": text}]}
 
 
@@ -54,4 +54,8 @@ def _fill(template: Any, values: dict[str, Any]) -> Any:
         return template
     if whole := PLACEHOLDER.fullmatch(template):
         return value_of(whole[1], values)
-    return PLACEHOLDER.sub(lambda m: v if isinstance(v := value_of(m[1], values), str) else json.dumps(v), template)
+    return PLACEHOLDER.sub(lambda match: _as_text(value_of(match[1], values)), template)
+
+
+def _as_text(value: Any) -> str:
+    return value if isinstance(value, str) else json.dumps(value)

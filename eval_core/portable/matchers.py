@@ -28,7 +28,8 @@ def matcher_in(expected: Any) -> tuple[str, Any]:
     """Its name and operand. The name is empty if this is no matcher."""
     if isinstance(expected, dict) and len(expected) == 1:
         [(name, operand)] = expected.items()
-        if name in OPERANDS and type(operand) in (OPERANDS[name] or (type(operand),)):
+        types = OPERANDS.get(name, ())
+        if types is None or type(operand) in types:
             return name, operand
     return "", None
 
@@ -52,7 +53,8 @@ class Comparer(NamedTuple):
             yield Mismatch(path, found, fields)
             return
         if len(fields) == 1 and isinstance(whole := fields.get("exactly"), dict) and "exactly" not in found:
-            yield from () if equal(found, whole) else [Mismatch(path, found, fields)]
+            if not equal(found, whole):
+                yield Mismatch(path, found, fields)
             return
         for key, expected in fields.items():
             yield from self._within(found.get(key, MISSING), expected, f"{path}.{key}" if path else key)
@@ -85,8 +87,10 @@ class Comparer(NamedTuple):
     def _matches(self, found: Any, name: str, operand: Any) -> bool:
         if name == "any":
             return any(self.fits(found, option) for option in operand)
-        if name in ("optional", "absent"):
-            return _is_absent(found) == (name == "optional" or operand)
+        if name == "optional":
+            return _is_absent(found)
+        if name == "absent":
+            return _is_absent(found) is operand
         if name == "exactly":
             return equal(found, operand)
         if name == "contains":
@@ -135,7 +139,9 @@ def _is_absent(found: Any) -> bool:
 
 
 def _as_texts(value: Any) -> list[str]:
-    return [value] if isinstance(value, str) else [json.dumps(value)] if type(value) in (int, float) else []
+    if isinstance(value, str):
+        return [value]
+    return [json.dumps(value)] if type(value) in (int, float) else []
 
 
 def _loosened(value: Any) -> Any:

@@ -78,7 +78,8 @@ def broad_drop(standing: Standing) -> Opinion:
 def _subject_and_scope(hearings: list[Hearing], accused: list[Finding], standing: Standing) -> tuple[str, str]:
     capability, *others = {hearing.assessment.capability for hearing in hearings}
     subject = f"the pass rate of {quote(capability)}" if capability and not others else "the pass rate"
-    return subject, f"across {counted(len(accused), 'case')}" + " that ran live" * any(f.same for f in standing.counted)
+    scope = f"across {counted(len(accused), 'case')}"
+    return subject, f"{scope} that ran live" if any(finding.same for finding in standing.counted) else scope
 
 
 def _fall(subject: str, scope: str, accused: list[Finding]) -> str:

@@ -68,7 +68,7 @@ def leads(cases: Sequence[Contender], stories: Stories, least: float, least_own:
     size = max(_SMALLEST_WAVE, proofs // 2)
     each = min(math.ceil(size / len(together)), _MOST_AT_ONCE // 2) if together else 0
     return {
-        i: max(trials_to_settle(own[i], least_own) * (i in alone), each * (i in together))
+        i: max(trials_to_settle(own[i], least_own) if i in alone else 0, each if i in together else 0)
         for i in sorted(alone | together, key=lambda i: -own[i] - shared[i])
         if (cases[i].proof if proofs else cases[i].search).trials < MOST_TRIALS
     }

@@ -53,7 +53,7 @@ def first_difference(on_main: Iterable[Trace], trace: Trace) -> Divergence:
     now, candidates = list(_steps(trace)), [list(_steps(each)) for each in on_main]
     before = max(candidates, key=lambda steps: shared_length(steps, now))
     if before == now:
-        among = f" in one of its {counted(len(candidates), 'trial')}" if candidates[1:] else ""
+        among = f" in one of its {counted(len(candidates), 'trial')}" if len(candidates) > 1 else ""
         return Divergence(f"This trial has the calls and the answer that main had{among}.")
     place = shared_length(before, now)
     (old_what, old), (what, new) = before[place], now[place]

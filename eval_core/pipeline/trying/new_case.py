@@ -41,11 +41,12 @@ def suite_with_prompts(path: Path, prompts: list[str], name: str | None) -> tupl
         names = (f"new_case_{number}".removesuffix("_1") for number in itertools.count(1))
         name = next(each for each in names if not (edit.before and each in edit.before.positions))
     # A case loads only if it has a check. One on a turn displaces none of the defaults.
-    for _, cause in case_mistakes(Case(name=name, turns=(Turn(prompt="", max_tool_calls=0),)), None):
-        raise UsageError(f"--save: {printable(cause)}")
+    blank = Case(name=name, turns=(Turn(prompt="", max_tool_calls=0),))
+    if causes := [cause for _, cause in case_mistakes(blank, None)]:
+        raise UsageError(f"--save: {printable(causes[0])}")
     suite, _ = edit.with_case({"name": name, "turns": [{"prompt": "", "max_tool_calls": 0}]})
     case = next(case for case in suite.cases if case.name == name)
-    if prompts[1:]:
+    if len(prompts) > 1:
         return suite, replace(case, turns=tuple(Turn(prompt=prompt) for prompt in prompts))
     return suite, replace(case, prompt=prompts[0], turns=())
 
@@ -57,7 +58,8 @@ def draft_of(case: Case, trace: Trace, redact: Redactor) -> Proposal:
     for place, turn in enumerate(clean.turns):
         checks: dict[str, Any] = {}
         for keys in _one_by_one(draft_checks(turn, earlier)):
-            checks |= keys if _holds(keys, place, case, trace) else {}
+            if _holds(keys, place, case, trace):
+                checks |= keys
         turns.append({"prompt": turn.prompt, **checks})
         earlier += f"{as_text(turn.prompt)}\n{as_text(turn.answer)}\n"
     if all(len(turn) == 1 for turn in turns):
@@ -87,12 +89,14 @@ def _holds(keys: dict[str, Any], place: int, case: Case, trace: Trace) -> bool:
 
 def save(path: Path, draft: Proposal, tried: Case, trace: Trace, redact: Redactor) -> int:
     """Returns the case's line. The file is read anew, since it may have been edited meanwhile."""
-    if LogScrubber(redact)(given := [tried.name, *tried.prompts]) != given:
+    given = [tried.name, *tried.prompts]
+    if LogScrubber(redact)(given) != given:
         raise UsageError(
             "The case was not saved, since its prompt or its name seems to hold a secret. "
             "If that is made up, paste the case into the suite."
         )
-    if not any(key not in ("name", "prompt") for part in _parts(draft) for key in part) and not checks_in(tried):
+    parts = draft.keys.get("turns") or [draft.keys]
+    if all(part.keys() <= {"name", "prompt"} for part in parts) and not checks_in(tried):
         raise UsageError("The case was not saved, since this trial shows nothing that could be checked.")
     with editing(path) as edit:
         suite, content = edit.with_case(*draft)
@@ -101,7 +105,3 @@ def save(path: Path, draft: Proposal, tried: Case, trace: Trace, redact: Redacto
             raise UsageError(f"{path}: the case was not saved, since this trial would not pass it as it loads there.")
         edit.write(content)
     return suite.positions[tried.name][1]
-
-
-def _parts(draft: Proposal) -> list[dict[str, Any]]:
-    return list(draft.keys.get("turns") or [draft.keys])

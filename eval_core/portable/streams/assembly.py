@@ -12,6 +12,7 @@ from eval_core.portable.shapes.returned import read_output, read_result
 from eval_core.portable.shapes.signs import CALL, find_sign
 from eval_core.portable.shapes.transcript import Reply
 from eval_core.portable.streams.by_paths import read_by_paths
+from eval_core.portable.streams.json_paths import reply_paths
 from eval_core.portable.streams.provider_stream import provider_of, read_provider
 from eval_core.portable.streams.server_sent import DONE
 from eval_core.portable.streams.splitting import Split, cut_off, split, unassembled
@@ -77,9 +78,7 @@ def _read_unlabelled(
             return reply
     _require_whole(stream)
     if "output" in http:
-        return read_by_paths(
-            stream.events, {key: http[key] for key in ("output", "tool_calls", "usage") if key in http}
-        )
+        return read_by_paths(stream.events, reply_paths(http))
     # LangGraph's server sends the whole state after each step.
     if states := [event.data for event in stream.events if event.name == "values" and has(event.data, "messages")]:
         return read_result(states[-1], since_prompt)

@@ -11,6 +11,11 @@ from eval_core.portable.values import MISSING
 _STEP = re.compile(r"\[([^\[\]=]+)=([^\[\]]*)\]|([^.\[\]$]+)")
 
 
+def reply_paths(http: dict[str, Any]) -> dict[str, str]:
+    """Those that `agent.http` gives for the parts of a reply."""
+    return {key: http[key] for key in ("output", "tool_calls", "usage") if key in http}
+
+
 def values_at(data: Any, path: str) -> list[Any]:
     found = [data]
     for field, wanted, key in _STEP.findall(path):
@@ -25,7 +30,9 @@ def values_at(data: Any, path: str) -> list[Any]:
 def value_at(data: Any, path: str) -> Any:
     """Several are given as a list, and none as `MISSING`."""
     found = values_at(data, path)
-    return found if len(found) > 1 else found[0] if found else MISSING
+    if not found:
+        return MISSING
+    return found if len(found) > 1 else found[0]
 
 
 def _inside(value: Any, key: str) -> Iterator[Any]:

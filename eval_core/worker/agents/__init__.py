@@ -22,7 +22,9 @@ class Conversation:
         self.session = begin.session
         self.history = list(begin.history)
         self.input = begin.input
-        self.case_keys = ["history"] * bool(begin.history) + ["input"] * (begin.input is not None)
+        self.case_keys = ["history"] if begin.history else []
+        if begin.input is not None:
+            self.case_keys.append("input")
         self.answers: list[Any] = []
 
     def since(self, prompt: Any) -> str | None:

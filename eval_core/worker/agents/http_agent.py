@@ -17,7 +17,7 @@ from eval_core.portable.http_body import body_of
 from eval_core.portable.refusals import NOT_A_SERVICES_FAULT, from_status
 from eval_core.portable.shapes.returned import Reply, read_output, read_result
 from eval_core.portable.streams.assembly import read_stream
-from eval_core.portable.streams.json_paths import value_at
+from eval_core.portable.streams.json_paths import reply_paths, value_at
 from eval_core.portable.streams.splitting import cut_off
 from eval_core.portable.values import MISSING, parsed
 from eval_core.portable.wire import MAX_TRIAL_BYTES, Briefing
@@ -78,7 +78,7 @@ class HttpAgent(Adapter):
         return streamed or self._read(text, since_prompt)
 
     def _read(self, text: str, since_prompt: str | None) -> Reply:
-        paths = {key: self._settings[key] for key in ("output", "tool_calls", "usage") if key in self._settings}
+        paths = reply_paths(self._settings)
         if not paths:
             return read_output(text, since_prompt)
         data = parsed(text)

@@ -193,9 +193,9 @@ def class_of(value: Any) -> type:
     return value if isinstance(value, type) else type(value)
 
 
-def closure_of(function: Any, names: tuple[str, ...] | None = None) -> dict[str, Any]:
+def closure_of(function: Any) -> dict[str, Any]:
     values = {}
-    for name, cell in zip(names or function.__code__.co_freevars, function.__closure__ or ()):
+    for name, cell in zip(function.__code__.co_freevars, function.__closure__ or ()):
         with contextlib.suppress(ValueError):  # it is empty
             values[name] = cell.cell_contents
     return values

@@ -77,7 +77,8 @@ def with_same_parameters(code: CodeType, enter: Callable[..., Any]) -> CodeType:
     more = [f"**{names.pop()}"] if code.co_flags & inspect.CO_VARKEYWORDS else []
     rest = [f"*{names.pop()}"] if code.co_flags & inspect.CO_VARARGS else []
     positional, named = names[: code.co_argcount], names[code.co_argcount :]
-    declared = [*positional, *(rest or ["*"] * bool(named)), *named, *more]
+    star = ["*"] if named and not rest else rest
+    declared = [*positional, *star, *named, *more]
     if code.co_posonlyargcount:
         declared.insert(code.co_posonlyargcount, "/")
     args, kwargs = "".join(f"{n}, " for n in positional + rest), ", ".join([f"{n!r}: {n}" for n in named] + more)
