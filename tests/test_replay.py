@@ -75,6 +75,7 @@ def test_a_refactor_asks_the_model_nothing_and_needs_neither_it_nor_a_key(projec
     result = project.check(env={"OPENAI_BASE_URL": provider.variables["OPENAI_BASE_URL"]})
     assert (result.code, result.statuses) == (3, {"stocks": "error", "orders": "passed"}), result
     assert "(`stocks`): a live run needs a key, and this one lacks" in result.reasons
+    assert [ground["kind"] for ground in result.report["verdict"]["grounds"]] == ["no_key"]
 
 
 def test_each_change_is_told_and_sends_live_only_the_cases_that_it_touches(shop):

@@ -16,7 +16,7 @@ from eval_core.gate.decide import decide
 from eval_core.github import artifacts
 from eval_core.github.client import GitHubError
 from eval_core.model.report import Report
-from eval_core.model.run import NEEDS_KEY, Obstacle
+from eval_core.model.run import Obstacle
 from eval_core.model.text import quote
 from eval_core.pipeline.job import Job, build_job
 from eval_core.pipeline.loop import Overlap, run_job, unjudged
@@ -117,7 +117,7 @@ def _without_secrets(results: Results, advice: str) -> Results:
     """An agent that never answered where GitHub withholds secrets has not regressed: it has not been tested."""
     report = results.report
     trials = [trial for case in report.cases for trial in case.attempts]
-    is_keyless = [trial.outcome == "error" and trial.message.startswith(NEEDS_KEY) for trial in trials]
+    is_keyless = [trial.lacks_key for trial in trials]
     # Cases that replayed show that the agent can run here, so a crash in another is the change's own.
     if report.summary.same or (trials and all(is_keyless)):
         return _with_notes(results, [f"{advice}."] if any(is_keyless) else [])

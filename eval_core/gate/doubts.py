@@ -7,7 +7,7 @@ from eval_core.gate.counts import side_by_side
 from eval_core.gate.findings import Finding
 from eval_core.gate.plan import requests_to_judge, requests_to_record
 from eval_core.gate.standing import Objection, Opinion, Standing
-from eval_core.model.run import NEEDS_KEY, CaseRun
+from eval_core.model.run import CaseRun
 from eval_core.model.text import counted, listed
 from eval_core.model.trial import Trial
 
@@ -65,7 +65,7 @@ def doubts_about(standing: Standing, opinion: Opinion) -> Iterator[Objection]:
 def _kind_of(error: Trial) -> str:
     if error.met_outage:
         return "outage"
-    if error.message.startswith(NEEDS_KEY):
+    if error.lacks_key:
         return "no_key"
     return "broken_check" if error.was_checked else "refused"
 

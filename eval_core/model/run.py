@@ -17,9 +17,6 @@ Mode = Literal["check", "record", "release"]
 CaseStatus = Literal["passed", "failed", "flaky", "error", "skipped"]
 Moment = Annotated[datetime, Meta(tz=True)]
 
-# Begins the message of a trial that had to run live, and could not.
-NEEDS_KEY = "a live run needs a key"
-
 
 class Cost(Value, frozen=True):
     """Of one trial of a case, or of one round of a suite."""

@@ -79,6 +79,7 @@ class Trial(Value, frozen=True):
     """An `error` says nothing about the agent: it is an outage or a broken check, and is not counted as a trial.
 
     `tools` are the names of those that it called. It `met_outage` if the agent's provider, or the judge's, failed.
+    It `lacks_key` if it had to ask the model, in a run that has no key for that.
     `missing` are the signs, such as ENOENT, that its exception came of a file or a module that was not found.
     """
 
@@ -91,6 +92,7 @@ class Trial(Value, frozen=True):
     retries: int = 0
     tools: tuple[str, ...] = ()
     met_outage: bool = False
+    lacks_key: bool = False
     missing: tuple[str, ...] = ()
 
     @property

@@ -88,6 +88,7 @@ class Examiner:
             trace=figures_of(trace, ignored_places(case, trace) if tools else ()),
             retries=retries,
             met_outage=trial.outcome == "error" and _met_outage(trace),
+            lacks_key=trial.outcome == "error" and trace.failure is not None and trace.failure.lacks_key,
             tools=tuple([printable(self._redact(name))[:LONGEST_TOOL_NAME] for name in tools][:MOST_TOOL_NAMES]),
         )
         return condensed, trace

@@ -23,6 +23,7 @@ class Failure:
     status: int | None = None
     retry_after: float | None = None
     is_throttled: bool = False  # though not with a 429: see `refusals.is_throttle`
+    lacks_key: bool = False  # a request carried the stand-in for one
 
 
 class Failing(Exception):

@@ -10,7 +10,6 @@ from typing import NamedTuple, Protocol
 from eval_core.errors import CannotJudge
 from eval_core.log import log
 from eval_core.model.case import Case
-from eval_core.model.run import NEEDS_KEY
 from eval_core.model.trace import Trace
 from eval_core.model.trial import Purpose, Trial
 from eval_core.portable.failure import Failure
@@ -112,7 +111,7 @@ class Scheduler:
         # A case is often quarantined for this very trouble, which then says nothing about the others.
         # For lack of a key nothing is spent, and the cases after it may need none.
         is_quarantined = case.quarantine and datetime.now(UTC).date() <= case.quarantine.until
-        if not (is_quarantined or (trace.failure and trace.failure.summary.startswith(NEEDS_KEY))):
+        if not (is_quarantined or (trace.failure and trace.failure.lacks_key)):
             is_lost = trial.outcome == "error" and trace.failure is not None
             self._lost_in_a_row[subject] = self._lost_in_a_row[subject] + 1 if is_lost else 0
         if self._lost_in_a_row[subject] >= MOST_LOST_IN_A_ROW:

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from eval_core.gate.decide import decide
 from eval_core.model.report import Ground, Verdict
-from eval_core.model.run import NEEDS_KEY, Obstacle, Regrading
+from eval_core.model.run import Obstacle, Regrading
 from eval_core.model.tally import Tally
 from eval_core.model.trial import CallExcerpt, CheckResult, Excerpt, Trial
 from eval_core.render.advice import STEPS, advise
@@ -85,7 +85,7 @@ def said_in_each_format(report):
             run(lost(OUTAGE), case(GOOD), obstacles=(STOPPED,)),
             ["Nothing was judged, because the provider failed or was slow. This is not a regression: run it again."],
         ),
-        "no key": (run(lost(error(NEEDS_KEY))), ["where the key is set"]),
+        "no key": (run(lost(replace(error("no key"), lacks_key=True))), ["where the key is set"]),
         "a bad key, and a broken check": (
             run(lost(error("refused")), lost(error("broke", "validator")), *passing(1)),
             ["1 case was not judged, because the agent could not be tested", "a check could not be made"],

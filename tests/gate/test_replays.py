@@ -11,7 +11,7 @@ from eval_core.gate.plan import plan
 from eval_core.gate.replays import MOST_DIFFS, why_live, with_replays
 from eval_core.gate.shards import merge
 from eval_core.model.bill import Basis, Bill
-from eval_core.model.run import NEEDS_KEY, KnownTools, Origin, Pricing, Replay, Shard
+from eval_core.model.run import KnownTools, Origin, Pricing, Replay, Shard
 from eval_core.model.spending import Spending
 from eval_core.model.tally import Record
 from eval_core.model.text import quote
@@ -38,7 +38,8 @@ def billed(tokens, *tools):
 
 KINDS = TRIALS | {"1": billed(100), "2": billed(300), "9": billed(5000), "r": billed(100, "refund")}
 KINDS["n"] = billed(100, "notify")
-KINDS["k"] = Trial("error", message=NEEDS_KEY)
+NEEDS_KEY = "a live run needs a key"
+KINDS["k"] = Trial("error", message=NEEDS_KEY, lacks_key=True)
 
 
 def recorded(cases=CASES, kept=None, settings=None, baseline=None, **scripts):

@@ -5,7 +5,6 @@ import re
 from collections.abc import Iterable, Mapping
 
 from eval_core.capture.exchange import Sent
-from eval_core.model.run import NEEDS_KEY
 from eval_core.model.text import listed
 from eval_core.portable.failure import Failure
 
@@ -50,4 +49,5 @@ def stand_ins(keys: Iterable[str], variables: Mapping[str, str]) -> dict[str, st
 def lack_of_key(sent: Sent, missing: Iterable[str]) -> Failure | None:
     if not any(STAND_IN in text for text in (sent.target, *sent.headers.values())):
         return None
-    return Failure("error", f"{NEEDS_KEY}, and this one lacks {listed(list(missing))}", status=401)
+    summary = f"a live run needs a key, and this one lacks {listed(list(missing))}"
+    return Failure("error", summary, status=401, lacks_key=True)
