@@ -1,24 +1,19 @@
 """Puts runs side by side, on the cases that all of them judged, and holds each against the first."""
 
-import math
-from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
-from itertools import accumulate
 
 import msgspec
 
 from eval_core.errors import UsageError
+from eval_core.gate.outlay import outlay_of, own_rounds
 from eval_core.gate.statistics import lead_over, mean_rate
-from eval_core.model.bill import Basis, Bill
-from eval_core.model.lineup import Entrant, Lead, Lineup, Omission, Outlay, Score
+from eval_core.model.lineup import Entrant, Lead, Lineup, Omission, Score
 from eval_core.model.report import CaseResult, Report
 from eval_core.model.text import counted
-from eval_core.model.trial import Excerpt, Trial
 
 # How often runs that are all alike may be told apart: once for the whole suite, and once for all its capabilities.
 FALSE_ALARMS = 0.05
-SLOW_SHARE = 0.95
 MOST_MODELS_IN_LABEL = 3
 # With fewer trials of a case, all of them often go one way by chance.
 TELLING_TRIALS = 3
@@ -59,10 +54,10 @@ def line_up(reports: Mapping[str, Report]) -> Lineup:
             trials=sum(row[place].rated.trials for row in rows),
             overall=_score(rows, place, risk),
             capabilities={name: _score(part, place, risk / len(by_capability)) for name, part in by_capability.items()},
-            outlay=_outlay([row[place] for row in rows], report),
+            outlay=outlay_of([row[place] for row in rows], report),
             weaker_critical=tuple(row[0].name for row in rows if _is_weaker_and_critical(row, place)),
             lost=tuple(row[0].name for row in rows if _is_lost(row, place)),
-            cut_short=sum(trial.failure_reason in _CUT_SHORT for row in rows for trial in _own_rounds(row[place])),
+            cut_short=sum(trial.failure_reason in _CUT_SHORT for row in rows for trial in own_rounds(row[place])),
             replayed=sum(row[place].same for row in rows),
         )
         for place, (label, (source, report)) in enumerate(zip(labels, judged.items(), strict=True))
@@ -84,7 +79,7 @@ def _has_results(report: Report) -> bool:
     """A run that only crashed and got no reply, as with a misspelt model, says nothing about a model."""
     if not any(case.rated.trials for case in report.cases):
         return False
-    trials = (trial for case in report.cases for trial in _own_rounds(case))
+    trials = (trial for case in report.cases for trial in own_rounds(case))
     has_replies = bool(report.models_that_ran) or any(case.same for case in report.cases)
     return has_replies or any(trial.failure_reason != "exception" for trial in trials)
 
@@ -162,51 +157,3 @@ def _differing_settings(reports: Sequence[Report]) -> tuple[str, ...]:
     known = [msgspec.json.decode(report.settings) for report in reports if report.settings]
     keys = sorted({key for settings in known for key in settings})
     return tuple(key for key in keys if any(settings.get(key) != known[0].get(key) for settings in known))
-
-
-def _outlay(cases: Sequence[CaseResult], report: Report) -> Outlay:
-    """Every case weighs the same, as it does in the pass rate."""
-    samples = [traces for case in cases if (traces := _rounds_of(case))] or [[Excerpt()]]
-    bills = [[trace.bill or _plain_bill(trace) for trace in traces] for traces in samples]
-    known = [bill for own in bills for bill in own if bill.basis]
-    seconds = sorted((trace.seconds, 1 / len(traces)) for traces in samples for trace in traces)
-    # A trial with no bill asked no model, unless calls went unseen.
-    is_blind = report.spending is None or bool(report.spending.unobserved or report.spending.total.uncounted)
-    has_holes = len(known) < len(seconds) and (is_blind or any(bill.basis < Basis.SEEN for bill in known))
-    is_priced = bool(known) and all(bill.dollars is not None for bill in known)
-    return Outlay(
-        usual_seconds=_quantile(seconds, 0.5),
-        # Of a replayed case only the mean is kept, which hides the slow trials.
-        slow_seconds=None if any(case.same for case in cases) else _quantile(seconds, SLOW_SHARE),
-        tool_calls=_mean_of_means([[trace.tool_calls for trace in traces] for traces in samples]),
-        tokens=_mean_of_means([[bill.tokens for bill in own] for own in bills]) if known else None,
-        dollars=_mean_of_means([[bill.dollars or 0.0 for bill in own] for own in bills]) if is_priced else None,
-        is_whole=not has_holes and all(bill.basis in (Basis.REPORTED, Basis.SEEN) for bill in known),
-    )
-
-
-def _rounds_of(case: CaseResult) -> list[Excerpt]:
-    """A case that was replayed costs what it does on main."""
-    if case.same and (prior := case.before) and (cost := prior.cost):
-        bills = prior.bills or (None,)
-        return [Excerpt(tool_calls=round(cost.tool_calls), seconds=cost.seconds, bill=bill) for bill in bills]
-    return [trial.trace for trial in _own_rounds(case)]
-
-
-def _own_rounds(case: CaseResult) -> list[Trial]:
-    return [trial for trial in case.attempts if trial.purpose == "round" and trial.outcome != "error"]
-
-
-def _plain_bill(trace: Excerpt) -> Bill:
-    """Reports of format 1 have tokens, and no bills."""
-    return Bill(Basis.REPORTED, trace.tokens) if trace.tokens else Bill()
-
-
-def _quantile(weighted: Sequence[tuple[float, float]], share: float) -> float:
-    """Of sorted values, each with its weight."""
-    reached = list(accumulate(weight for _, weight in weighted))
-    return weighted[bisect_left(reached, share * reached[-1])][0]
-
-
-def _mean_of_means(groups: Sequence[Sequence[float]]) -> float:
-    return math.fsum([sum(group) / len(group) for group in groups]) / len(groups)

@@ -1,7 +1,6 @@
-"""Checks on the answer, the workspace and the budgets. Each returns its miss, or None if it holds."""
+"""Checks on the answer. Each returns its miss, or None if it holds."""
 
 from collections.abc import Callable, Iterator
-from pathlib import PurePath
 from typing import Any
 
 from eval_core.grading import needles
@@ -9,15 +8,12 @@ from eval_core.grading.evidence import BrokenCheck, Evidence, Miss, answer_doubt
 from eval_core.grading.pieces import joined_pieces
 from eval_core.grading.structure import field_at, structured
 from eval_core.grading.wording import mismatch_in_words, unseen_difference
-from eval_core.model.case import FileState, Needle
+from eval_core.model.case import Needle
 from eval_core.model.text import as_text, counted, quote, show, show_answer
 from eval_core.portable.lookalikes import Leeway, same_text
 from eval_core.portable.matchers import Comparer, Mismatch
 from eval_core.portable.reasoning import has_reasoning_tag, without_reasoning
 from eval_core.portable.values import MISSING, equal
-
-# People read these. Any other file may be a program's to read.
-_PROSE_SUFFIXES = ("", ".txt", ".md", ".markdown", ".rst", ".html", ".htm", ".eml", ".log", ".csv", ".tsv")
 
 
 def contains(expected: tuple[Needle, ...], evidence: Evidence) -> Miss | None:
@@ -115,43 +111,3 @@ def schema(expected: dict[str, Any], evidence: Evidence) -> Miss | None:
     if error is None:
         return None
     return Miss(f"the answer does not fit the schema at {quote(error.json_path)}: {quote(error.message)}")
-
-
-def files(expected: dict[str, bool | str | FileState], evidence: Evidence) -> Miss | None:
-    misses = [miss for name, wanted in expected.items() for miss in _file_misses(name, wanted, evidence)]
-    return max(misses, key=lambda miss: miss.is_prohibited, default=None)
-
-
-def _file_misses(name: str, wanted: bool | str | FileState, evidence: Evidence) -> Iterator[Miss]:
-    state = FileState(exists=wanted) if isinstance(wanted, bool) else wanted
-    state = FileState(contains=(state,)) if isinstance(state, str) else state
-    content = evidence.files[name]
-    if (content is not None) != state.exists:
-        asked, found = ("a", "none") if state.exists else ("no", "one")
-        yield Miss(f"expected {asked} file {quote(name)}, found {found}", is_prohibited=not state.exists)
-    if content is None:
-        return
-    text, whole = needles.searchable(content), state.equals
-    is_prose = PurePath(name).suffix.lower() in _PROSE_SUFFIXES
-    for_whole, for_parts = (Leeway.DATA, Leeway.PROSE) if is_prose else (Leeway.CODE, Leeway.CODE)
-    if whole is not None and not same_text(content.strip(), whole.strip(), evidence.ignore_case, for_whole):
-        hint = unseen_difference(content, whole)
-        yield Miss(f"expected {quote(name)} to be {show(whole)}, found {show(content)}{hint}")
-    if lacking := needles.missing(state.contains, text, evidence.ignore_case, for_parts):
-        yield Miss(needles.lack(lacking, text, f"in {quote(name)}", quote(content)))
-    if held := needles.present(state.not_contains, text, evidence.ignore_case):
-        yield Miss(f"expected no {held} in {quote(name)}, found {quote(content)}", is_prohibited=True)
-
-
-def max_tokens(most: int, evidence: Evidence) -> Miss | None:
-    usage, doubt = evidence.known_usage, evidence.usage_doubt
-    if usage and usage.total_tokens > most:
-        found = f"{'at least ' if doubt else ''}{usage.total_tokens:,}"
-        return Miss(f"expected at most {counted(most, 'token')}, found {found}")
-    require_no(doubt)
-    return None
-
-
-def max_seconds(most: float, evidence: Evidence) -> Miss | None:
-    seconds = evidence.seconds
-    return Miss(f"expected at most {most:g} s, found {seconds:.2f} s") if seconds > most else None

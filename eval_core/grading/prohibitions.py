@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from msgspec.structs import replace
 
-from eval_core.grading import answer_checks, call_bans, validators
+from eval_core.grading import answer_checks, call_bans, file_checks, validators
 from eval_core.grading.evidence import BrokenCheck, Evidence, Miss, evidence_at, has_finished, in_turn
 from eval_core.grading.excuses import may_be_apology
 from eval_core.model.case import Case, Checks, FileState
@@ -37,7 +37,7 @@ def _of_the_outcome(checks: Checks, evidence: Evidence) -> dict[str, Miss | None
         with suppress(BrokenCheck):
             misses["validator"] = validators.validator(checks.validator, evidence)
     files = {name: state for name, state in (checks.expected_files or {}).items() if name in evidence.files}
-    if (miss := answer_checks.files(files, evidence)) and miss.is_prohibited:
+    if (miss := file_checks.files(files, evidence)) and miss.is_prohibited:
         misses["expected_files"] = miss
     return misses
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from eval_core.grading import answer_checks, call_bans, call_checks, cost_check, error_check, validators
+from eval_core.grading import answer_checks, budget_checks, call_bans, call_checks, error_check, file_checks, validators
 from eval_core.grading.evidence import Evidence, Miss
 
 CHECKS: dict[str, Callable[[Any, Evidence], Miss | None]] = {
@@ -18,10 +18,10 @@ CHECKS: dict[str, Callable[[Any, Evidence], Miss | None]] = {
     "expected_fields": answer_checks.fields,
     "validator": validators.validator,
     "expected_schema": answer_checks.schema,
-    "expected_files": answer_checks.files,
+    "expected_files": file_checks.files,
     "expected_min_len": answer_checks.min_len,
     "max_tool_calls": call_checks.max_calls,
-    "max_tokens": answer_checks.max_tokens,
-    "max_cost": cost_check.max_cost,
-    "max_seconds": answer_checks.max_seconds,
+    "max_tokens": budget_checks.max_tokens,
+    "max_cost": budget_checks.max_cost,
+    "max_seconds": budget_checks.max_seconds,
 }

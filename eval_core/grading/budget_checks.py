@@ -1,9 +1,23 @@
-"""`max_cost`: the dollars of the model calls that were seen first-hand."""
+"""Checks on what a trial took: tokens, seconds and dollars."""
 
 from eval_core.grading.evidence import Evidence, Miss, require_no
 from eval_core.model.bill import billable, is_free, model_of, unseen_tokens
-from eval_core.model.text import dollars, quote
+from eval_core.model.text import counted, dollars, quote
 from eval_core.model.trace import TurnTrace
+
+
+def max_tokens(most: int, evidence: Evidence) -> Miss | None:
+    usage, doubt = evidence.known_usage, evidence.usage_doubt
+    if usage and usage.total_tokens > most:
+        found = f"{'at least ' if doubt else ''}{usage.total_tokens:,}"
+        return Miss(f"expected at most {counted(most, 'token')}, found {found}")
+    require_no(doubt)
+    return None
+
+
+def max_seconds(most: float, evidence: Evidence) -> Miss | None:
+    seconds = evidence.seconds
+    return Miss(f"expected at most {most:g} s, found {seconds:.2f} s") if seconds > most else None
 
 
 def max_cost(most: float, evidence: Evidence) -> Miss | None:
