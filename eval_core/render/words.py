@@ -1,5 +1,6 @@
 """What every format says, worked out once. Text from users and agents is in `code spans`."""
 
+import re
 import shlex
 from datetime import timedelta
 
@@ -39,9 +40,10 @@ def headline(report: Report) -> str:
 
 
 def other_reasons(report: Report) -> list[str]:
-    """After the headline's. If a run stopped for an outage, that its cases met the same outage is no news."""
+    """After the headline's. It is no news that the cases it names regressed, or that they met the outage it names."""
     first, *others = report.verdict.reasons or ("",)
-    return [f"Also: {reason}" for reason in others if not first.endswith(f": {reason.partition('): ')[2]}")]
+    endings = {reason: re.split(r" regressed: |\): ", reason, maxsplit=1)[-1] for reason in others}
+    return [f"Also: {reason}" for reason, ending in endings.items() if not first.endswith(f": {ending}")]
 
 
 def _is_slip(case: CaseResult) -> bool:

@@ -19,7 +19,7 @@ from eval_core.render.html import render_html
 from eval_core.render.junit import render_junit
 from eval_core.render.markdown import render_comment
 from eval_core.render.terminal import render_terminal
-from eval_core.render.words import rate
+from eval_core.render.words import other_reasons, rate
 from eval_core.store.reports import encode_report
 from tests.gate.builders import (
     BAD,
@@ -229,3 +229,16 @@ def test_a_rate_in_part_is_held_against_the_same_cases():
     report = decide(run(lost(OUTAGE, capability="pay"), case("10", "1", capability="pay")))
     assert json.loads(render_badge_json(report))["message"] == "inconclusive 1/1, 1 not judged"
     assert "pay  100% of 1 judged of 2 cases  (was 50%)" in printed(render_terminal(report))
+
+
+@table(
+    ("second", "is_told"),
+    {
+        "the same case regressed": ("1 case regressed: `a`", False),
+        "another did too": ("2 cases regressed: `b`, `a`", True),
+        "it was edited": ("1 edit to the suite must be accepted: `a`", True),
+    },
+)
+def test_a_second_reason_is_told_if_it_is_news(second, is_told):
+    verdict = Verdict("blocked", ("1 critical case failed: `a`", second))
+    assert other_reasons(replace(decide(run(*passing(1))), verdict=verdict)) == [f"Also: {second}"] * is_told
