@@ -105,3 +105,8 @@ class Suite(SuiteSettings, frozen=True, kw_only=True):
     root: Path = field(default_factory=Path.cwd)
     file: str = "goldgate.yaml"
     positions: dict[str, tuple[str, int]] = field(default_factory=dict)
+
+    @property
+    def files(self) -> set[str]:
+        """Its own, and those that its cases come from."""
+        return {self.file, *(file for file, _ in self.positions.values())}

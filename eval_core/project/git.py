@@ -18,17 +18,17 @@ def head_commit(folder: Path) -> str | None:
         head = (top / ".git/HEAD").read_text().strip()
         return (top / ".git" / head.removeprefix("ref: ")).read_text().strip() if head.startswith("ref: ") else head
     except OSError:
-        return _git(top, "rev-parse", "--verify", "HEAD")
+        return ask(top, "rev-parse", "--verify", "HEAD")
 
 
 def default_branch(top: Path) -> str:
-    if remote := _git(top, "symbolic-ref", "--short", "refs/remotes/origin/HEAD"):
+    if remote := ask(top, "symbolic-ref", "--short", "refs/remotes/origin/HEAD"):
         return remote.removeprefix("origin/")
-    return "master" if _git(top, "symbolic-ref", "--short", "HEAD") == "master" else "main"
+    return "master" if ask(top, "symbolic-ref", "--short", "HEAD") == "master" else "main"
 
 
 def commit_of(top: Path, ref: str) -> str | None:
-    return _git(top, "rev-parse", "--verify", "--end-of-options", f"{ref}^{{commit}}")
+    return ask(top, "rev-parse", "--verify", "--end-of-options", f"{ref}^{{commit}}")
 
 
 def check_out(top: Path, commit: str, copy: Path) -> None:
@@ -52,13 +52,13 @@ def tracking(top: Path, commit: str, is_all_committed: bool) -> Tracking:
 
 def earlier_name(top: Path, commit: str, path: Path) -> Path:
     """What that commit calls the file, as far as git can tell."""
-    listing = _git(top, "diff-index", "-z", "--name-status", "--find-renames", "--diff-filter=R", commit, "--") or ""
+    listing = ask(top, "diff-index", "-z", "--name-status", "--find-renames", "--diff-filter=R", commit, "--") or ""
     fields = listing.split("\0")
     return Path(dict(zip(fields[2::3], fields[1::3], strict=True)).get(str(path), path))
 
 
 def lfs_store(top: Path) -> Path:
-    return top / (_git(top, "rev-parse", "--git-common-dir") or ".git") / "lfs/objects"
+    return top / (ask(top, "rev-parse", "--git-common-dir") or ".git") / "lfs/objects"
 
 
 def _tree(listing: str, sha_column: int) -> Tree:
@@ -67,12 +67,13 @@ def _tree(listing: str, sha_column: int) -> Tree:
 
 
 def _require(top: Path, *arguments: str, **variables: str) -> str:
-    if (output := _git(top, *arguments, **variables)) is None:
+    if (output := ask(top, *arguments, **variables)) is None:
         raise UsageError(f"`git {arguments[0]}` failed in {top}. Check the repository and the disk's space.")
     return output
 
 
-def _git(top: Path, *arguments: str, **variables: str) -> str | None:
+def ask(top: Path, *arguments: str, **variables: str) -> str | None:
+    """None if git fails, or is missing."""
     try:
         done = subprocess.run(["git", *arguments], cwd=top, env=os.environ | variables, capture_output=True)
     except FileNotFoundError:

@@ -22,6 +22,11 @@ def matching(folder: Path, pattern: str) -> list[Path]:
     return [folder / name for name in sorted(names)]
 
 
+def holds_reports(folder: str | Path) -> bool:
+    """Those of an earlier run, whatever `--out` called their folder."""
+    return all(os.path.exists(f"{folder}/{name}") for name in ("report.json", "report.html"))
+
+
 def is_environment(folder: Path) -> bool:
     """A virtual or a conda environment."""
     return os.path.exists(folder / "pyvenv.cfg") or os.path.exists(folder / "conda-meta")

@@ -3,7 +3,6 @@
 import os
 import re
 import tempfile
-from collections.abc import Iterator
 from pathlib import Path
 
 from eval_core.errors import CannotJudge
@@ -12,7 +11,7 @@ from eval_core.model.suite import Suite
 from eval_core.model.text import quote
 from eval_core.portable.layout import ProjectCopy, Source
 from eval_core.project.environment import Environment
-from eval_core.project.paths import folders_up, is_environment, top_of
+from eval_core.project.paths import folders_up, holds_reports, is_environment, top_of
 from eval_core.project.workspace_files import MAX_WORKSPACE_FILES
 
 # Files and bytes. Each concurrent trial has a copy, and looks at each of its files before it starts.
@@ -35,7 +34,7 @@ def copy_for(suite: Suite, environment: Environment, workspace: dict[str, str | 
     top = Path(environment.top or (environment.moved[1] if environment.moved else top_of(suite.root) or suite.root))
     with_manifest = (f for f in folders_up(suite.root, top) if any((f / name).exists() for name in _MANIFESTS))
     package = next(with_manifest, suite.root)
-    attempts = [(top, WHOLE_REPOSITORY)] * (package != top) + [(package, ONE_PACKAGE)]
+    attempts = [(package, ONE_PACKAGE)] if package == top else [(top, WHOLE_REPOSITORY), (package, ONE_PACKAGE)]
     for copied, limits in attempts:
         try:
             sources = _Lister(top, copied, _withheld(suite), environment, limits).sources
@@ -65,9 +64,8 @@ def set_aside(copy: ProjectCopy, workspace: dict[str, str | None]) -> ProjectCop
 
 def _withheld(suite: Suite) -> set[str]:
     """The answers, and the files that checks look for: one that an earlier run left must not pass for the agent's."""
-    names = {suite.file, *(file for file, _ in suite.positions.values())}
-    names |= {name for case in suite.cases for checks in case.all_checks for name in checks.expected_files or ()}
-    return {os.path.normpath(suite.root / name) for name in names} - {str(suite.root)}
+    expected = {name for case in suite.cases for checks in case.all_checks for name in checks.expected_files or ()}
+    return {os.path.normpath(suite.root / name) for name in suite.files | expected} - {str(suite.root)}
 
 
 def _variables(suite: Suite, environment: Environment, top: Path) -> dict[str, str]:
@@ -154,11 +152,11 @@ class _Lister:
             self.sources[name] = entry.path
 
 
-def _entries(path: str) -> Iterator[os.DirEntry[str]]:
-    return iter(list(os.scandir(path)) if os.access(path, os.R_OK | os.X_OK) else ())
+def _entries(path: str) -> list[os.DirEntry[str]]:
+    return list(os.scandir(path)) if os.access(path, os.R_OK | os.X_OK) else []
 
 
 def _is_ours(folder: os.DirEntry[str]) -> bool:
     """Reports, or other trials' directories."""
     is_temporary = folder.name.startswith("goldgate-") and os.path.samefile(Path(folder).parent, tempfile.gettempdir())
-    return is_temporary or all(os.path.exists(f"{folder.path}/{name}") for name in ("report.json", "report.html"))
+    return is_temporary or holds_reports(folder.path)

@@ -36,7 +36,8 @@ def texts_with(text: str, case: Mapping[str, Any], remarks: Sequence[str], is_js
     if "cases" not in keys:
         yield from editor.with_new_list(root)
         return
-    key, listed = parts[2 * keys.index("cases") :][:2]
+    place = 2 * keys.index("cases")
+    key, listed = parts[place], parts[place + 1]
     if not root.is_flow and text[listed.start : listed.end] in ("", "[]", "null", "~"):
         yield editor.with_first_item(key, listed)
     elif listed.is_flow:
@@ -80,7 +81,7 @@ class _Editor:
         assert listed.parts
         indent = len(self._margin(listed.body))
         last = self._line_start(listed.parts[-1].start)
-        gap = "\n" if listed.parts[1:] and not self._line(last - 1).strip() else ""
+        gap = "\n" if len(listed.parts) > 1 and not self._line(last - 1).strip() else ""
         item = case_text(self._case, self._remarks, indent)
         end = self._end_of_block(listed)
         yield self._with_lines(self._before_remarks(end, indent), gap + item)
@@ -116,7 +117,7 @@ class _Editor:
         step = margin.removeprefix(self._margin(closing)) or "  "
         item = margin + key + _as_json(value, step if is_spread else None).replace("\n", f"\n{margin}")
         has_comma = "," in re.sub("#.*", "", text[last.end : closing])
-        text = self._with_lines(self._line_start(closing), f"{item}{',' * has_comma}\n")
+        text = self._with_lines(self._line_start(closing), f"{item},\n" if has_comma else f"{item}\n")
         return text if has_comma else f"{text[: last.end]},{text[last.end :]}"
 
     def _with_lines(self, place: int, lines: str) -> str:
@@ -154,4 +155,4 @@ class _Editor:
 
 def _as_json(value: Any, indent: str | None = None) -> str:
     text = json.dumps(value, ensure_ascii=False, indent=indent)
-    return _NOT_FOR_YAML.sub(lambda found: found[0] if found[0][1:] else f"\\u{ord(found[0]):04x}", text)
+    return _NOT_FOR_YAML.sub(lambda found: found[0] if len(found[0]) > 1 else f"\\u{ord(found[0]):04x}", text)

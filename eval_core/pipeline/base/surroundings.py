@@ -85,7 +85,7 @@ class Surveyor:
 
     def _files(self) -> dict[str, str]:
         suite, top = self._suite, folders_up(self._suite.root)[-1]
-        own = {os.path.normpath(suite.root / file) for file in (suite.file, *(f for f, _ in suite.positions.values()))}
+        own = {os.path.normpath(suite.root / file) for file in suite.files}
         found = {
             folder / name
             for start in {top, suite.root}

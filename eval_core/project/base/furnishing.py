@@ -33,8 +33,7 @@ class Furnisher:
     def __init__(self, top: Path, copy: Path, shared: Path | None, suite: Suite, variables: Mapping[str, str]) -> None:
         self._top, self._copy, self._suite = top, copy, suite
         self._lender = Lender(top, copy, shared)
-        files = {suite.file, *(file for file, _ in suite.positions.values())}
-        self._of_the_suite = {Path(os.path.normpath(suite.root / file)) for file in files}
+        self._of_the_suite = {Path(os.path.normpath(suite.root / file)) for file in suite.files}
         self._named = {(top / value).resolve() for value in variables.values() if os.path.isfile(top / value)}
         if suite.agent.env_file and (suite.root / suite.agent.env_file).is_file():
             self._named.add(Path(os.path.normpath(suite.root / suite.agent.env_file)))
@@ -84,7 +83,7 @@ class Furnisher:
             log.info("The base commit borrows the submodule %s, which the change leaves alone", name)
             if target.is_dir():
                 target.rmdir()
-            self._lender.lend(source, target, untracked.survey(source, self._top).is_small)
+            self._lender.lend(source, target, untracked.contents_of(source, self._top).is_small)
         else:
             self._inexact[target] = _SUBMODULE
 
@@ -147,7 +146,7 @@ class Furnisher:
     def _sort_folder(self, source: Path, target: Path) -> None:
         holds_cases = any(file.is_relative_to(source) for file in self._of_the_suite)
         if not (holds_cases or untracked.is_build_output(source)):
-            found = untracked.survey(source, self._top)
+            found = untracked.contents_of(source, self._top)
             is_others = untracked.is_others_code(source)
             if is_others or not found.needs_sorting:
                 self._lend(source, target, found.is_small)

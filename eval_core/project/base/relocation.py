@@ -25,7 +25,9 @@ def moved_variables(variables: dict[str, str], top: Path, copy: Path) -> dict[st
             return entry
         stays = copy.is_relative_to(path) and path != top
         stays |= any(map(is_environment, (*folders_up(path, top), *Path(entry).parents)))
-        return entry if stays else str(copy / path.relative_to(top)) + "/" * entry.endswith("/")
+        if stays:
+            return entry
+        return str(copy / path.relative_to(top)) + ("/" if entry.endswith("/") else "")
 
     moved = {name: os.pathsep.join(map(move, value.split(os.pathsep))) for name, value in variables.items()}
     if names := sorted(name for name in moved if moved[name] != variables[name]):

@@ -6,12 +6,12 @@ from collections import deque
 from pathlib import Path
 from typing import NamedTuple
 
-from eval_core.project.paths import is_environment
+from eval_core.project.paths import holds_reports, is_environment
 
 MOST_COPIED_BYTES = 16 << 20
 MOST_COPIED_FILES = 200
 # Enough to see what a folder is. Those nearest its top are looked at first.
-MOST_SURVEYED_FILES = 20_000
+MOST_SEEN_FILES = 20_000
 
 _CODE = (
     *(".py", ".pyc", ".pyd", ".so", ".dylib", ".dll", ".exe", ".wasm", ".node", ".jar", ".class"),
@@ -26,7 +26,7 @@ _LITTER = {
 _PACKAGED = (".whl", ".tar.gz", ".gitignore")
 
 
-class Survey(NamedTuple):
+class FolderContents(NamedTuple):
     """`needs_sorting` if it holds code, or links that lead elsewhere in the checkout. `written` is the latest time."""
 
     is_small: bool
@@ -37,8 +37,7 @@ class Survey(NamedTuple):
 
 def is_litter(path: Path) -> bool:
     """No agent reads it, or the base commit gets its own."""
-    holds_reports = all(os.path.exists(path / name) for name in ("report.json", "report.html"))
-    return path.name in _LITTER or path.suffix == ".egg-info" or holds_reports or is_environment(path)
+    return path.name in _LITTER or path.suffix == ".egg-info" or holds_reports(path) or is_environment(path)
 
 
 def is_code(path: Path) -> bool:
@@ -79,13 +78,13 @@ def is_incidental(path: Path) -> bool:
     return path.name in ("log", "logs", "_version.py") or path.suffix in (".log", ".lock", ".swp")
 
 
-def survey(folder: Path, top: Path) -> Survey:
+def contents_of(folder: Path, top: Path) -> FolderContents:
     waiting, files, size, written, needs_sorting = deque([str(folder)]), 0, 0, 0.0, False
     while waiting:
         with os.scandir(waiting.popleft()) as entries:
             for entry in entries:
-                if (files := files + 1) > MOST_SURVEYED_FILES:
-                    return Survey(False, False, needs_sorting, written)
+                if (files := files + 1) > MOST_SEEN_FILES:
+                    return FolderContents(False, False, needs_sorting, written)
                 if entry.is_symlink():
                     target = Path(os.path.realpath(entry))
                     needs_sorting |= target.is_relative_to(top) and not target.is_relative_to(folder)
@@ -96,4 +95,4 @@ def survey(folder: Path, top: Path) -> Survey:
                     size, written = size + status.st_size, max(written, status.st_mtime)
                     if entry.name.endswith(_CODE) or status.st_mode & stat.S_IXUSR:
                         needs_sorting = needs_sorting or is_code(Path(entry))
-    return Survey(files <= MOST_COPIED_FILES and size <= MOST_COPIED_BYTES, True, needs_sorting, written)
+    return FolderContents(files <= MOST_COPIED_FILES and size <= MOST_COPIED_BYTES, True, needs_sorting, written)

@@ -19,13 +19,14 @@ class HeadingRow(NamedTuple):
 
     known: int
     filled: int
-    height: int
+    minus_line: int  # so that the earlier row is the greater
     delimiter: str
 
 
 def read_grid(text: str, wanted: Collection[str], delimiters: str = DELIMITERS) -> Grid:
     found = heading_row(text, wanted, delimiters)
-    rows = ((line, cells) for line, cells in rows_in(text, found.delimiter) if line >= -found.height and any(cells))
+    first = -found.minus_line
+    rows = ((line, cells) for line, cells in rows_in(text, found.delimiter) if line >= first and any(cells))
     _, typed = next(rows, (0, []))
     headings: list[str] = []
     for number, heading in enumerate(typed, 1):

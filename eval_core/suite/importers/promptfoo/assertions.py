@@ -48,7 +48,7 @@ def translate(kind: str, value: Any, threshold: Any, variables: dict[str, Any]) 
     if kind in _RUBRICS or kind in _STOCK_RUBRICS:
         return _rubrics(kind, value, threshold, is_negated)
     if kind.startswith("trajectory:") or kind == "tool-call-f1":
-        return _calls(kind.removeprefix("trajectory:"), value, threshold, is_negated)
+        return _calls(kind.removeprefix("trajectory:"), value, is_negated)
     if kind == "is-json" and is_negated and not value:
         return Translation(
             {"expected_schema": {"type": "string"}, "expected_not_contains": [{"regex": r"\A\s*[\[{]"}]},
@@ -175,7 +175,7 @@ def _json(kind: str, schema: Any) -> Translation:
     return Translation({"expected_schema": schema}, ", and ".join(differences))
 
 
-def _calls(kind: str, value: Any, threshold: Any, is_negated: bool) -> Translation:
+def _calls(kind: str, value: Any, is_negated: bool) -> Translation:
     if kind == "tool-used" and isinstance(value, dict) and value.get("max") == 0 and not is_negated:
         return Translation({"forbidden_tools": [_tool(value, is_ban=True)]})
     if kind == "tool-used" and not (isinstance(value, dict) and ("max" in value or value.get("min", 1) != 1)):
