@@ -51,7 +51,9 @@ def join(api: str, events: list[Any]) -> Joined:
 
 
 def _update(whole: Fields, piece: Any) -> None:
-    whole.update((name, value) for name, value in (piece or {}).items() if value not in (None, ""))
+    for name, value in (piece or {}).items():
+        if value not in (None, ""):
+            whole[name] = value
 
 
 def _extend(whole: Fields, piece: Fields) -> None:

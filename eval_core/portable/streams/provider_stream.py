@@ -60,11 +60,16 @@ def _responses(events: list[Any]) -> Iterator[list[Any]]:
     has_ended = False
     for event in events:
         choices = items(event, "choices")
-        says_more = any(get(each, "content") or get(each, "tool_calls") for each in (get(c, "delta") for c in choices))
-        if current and (kind_of(event) in ("response.created", "message_start") or (has_ended and says_more)):
+        starts_anew = has_ended and any(map(_says_more, choices))
+        if current and (starts_anew or kind_of(event) in ("response.created", "message_start")):
             if any(earlier is not DONE and kind_of(earlier) != "ping" for earlier in current):
                 yield current
             current, has_ended = [], False
         current.append(event)
         has_ended |= event is DONE or any(get(choice, "finish_reason") for choice in choices)
     yield current
+
+
+def _says_more(choice: Any) -> bool:
+    delta = get(choice, "delta")
+    return bool(get(delta, "content") or get(delta, "tool_calls"))
