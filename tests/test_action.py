@@ -18,6 +18,7 @@ from tests.fake_runner import ACTION, RUNS, Runner, links_in
 from tests.test_against import make_wheel
 
 BASELINE = "goldgate-baseline-goldgate"
+pytestmark = pytest.mark.warm
 DEPENDABOT = {"GITHUB_ACTOR": "dependabot[bot]"}
 
 
@@ -45,6 +46,7 @@ def test_action_yml_matches_the_code():
     assert defaults == {name: str(value).lower() for name, value in in_code}
 
 
+@pytest.mark.cold
 def test_a_push_then_a_blocked_pull_request_then_its_fix(recorded):
     main = recorded.variables["GITHUB_SHA"]
     result = breaking(recorded).action()
@@ -175,6 +177,17 @@ def test_without_a_baseline_the_base_commit_is_run_on_its_own_dependencies(runne
     assert runner.action().code == 3
 
 
+def test_without_a_baseline_an_edited_workflow_cannot_break_both_commits_unseen(runner):
+    runner.project.agent(echo("c1"))
+    runner.project.write(".github/workflows/goldgate.yml", "env: {MODEL: good}")
+    runner.project.commit()
+    assert runner.pull_request().action().code == 0
+    runner.project.write(".github/workflows/goldgate.yml", "env: {MODEL: bad}")
+    result = runner.pull_request().action()
+    assert result.code == 3
+    assert "it lacks its own version of `.github/workflows/goldgate.yml`" in result.reasons
+
+
 @pytest.mark.parametrize("kind", ["requirements.txt", "pyproject.toml", "uv.lock", "setup"])
 def test_dependencies_are_installed_apart(runner, kind):
     project, inputs = runner.project, {"python_version": "{}.{}".format(*sys.version_info)}
@@ -194,6 +207,7 @@ def test_dependencies_are_installed_apart(runner, kind):
     assert project.git("status", "--porcelain", "--ignored") == "!! goldgate-out/"
 
 
+@pytest.mark.cold
 def test_a_failed_install_is_inconclusive_and_keeps_its_secrets(runner):
     result = runner.push().action(
         setup='echo "no such package at $INDEX_TOKEN"; exit 1', env={"INDEX_TOKEN": "s3cr3tvalue"}
@@ -202,6 +216,7 @@ def test_a_failed_install_is_inconclusive_and_keeps_its_secrets(runner):
     assert "no such package at [redacted INDEX_TOKEN]" in result.summary
 
 
+@pytest.mark.cold
 def test_the_agent_gets_none_of_our_tokens_or_files(runner):
     runner.project.agent("""
         import os

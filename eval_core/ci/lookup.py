@@ -90,7 +90,16 @@ def _base_commit(context: Context, commit: str, origin: Origin, suite_path: str)
             log.info("This change adds the suite: no file of %s could be one", commit)
             return None
     unpack = partial(_download, context, commit, origin)
-    return BaseCommit(origin, commit, context.event.workspace, Path(suite_path), unpack, tracking)
+    lacks = _edited_workflow(context, tracking) if origin.is_live else ()
+    return BaseCommit(origin, commit, context.event.workspace, Path(suite_path), unpack, tracking, lacks)
+
+
+def _edited_workflow(context: Context, tracking: Tracking) -> tuple[str, ...]:
+    """Both commits run with this change's variables and inputs, so a change to those would break both alike."""
+    path = f".github/workflows/{context.event.workflow}"
+    if path not in tracking.base or tracking.base[path] == tracking.head.get(path):
+        return ()
+    return (f"its own version of {quote(path)}, which this change edits; push to that branch to record a baseline",)
 
 
 def _tree(context: Context, commit: str, origin: Origin) -> Tree:

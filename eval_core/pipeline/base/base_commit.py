@@ -48,7 +48,7 @@ def prepare_base(base: BaseCommit, suite: Suite, site: Site, folder: str = "base
         furnisher.follow_suite(base.tracking, earlier.root)
         environment = site.ready_base(suite, earlier, base.top, copy)
     # Asked again, since installing may have built some of them.
-    lacks = (*furnisher.lacks(), *(escapes(earlier, base.top) if environment.moved else ()))
+    lacks = (*furnisher.lacks(), *(escapes(earlier, base.top) if environment.moved else ()), *base.lacks)
     for lack in lacks:
         log.info("The base commit lacks %s", lack)
     return ReadyCommit(earlier, environment, base.origin, base.commit, lacks)

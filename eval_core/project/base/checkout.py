@@ -16,7 +16,10 @@ from eval_core.project.tree import Tracking, Tree
 
 
 class BaseCommit(NamedTuple):
-    """`unpack` writes its files to a new folder. `suite_path` is where git would look for the suite there."""
+    """`unpack` writes its files to a new folder. `suite_path` is where git would look for the suite there.
+
+    It `lacks` what is known beforehand not to be its own.
+    """
 
     origin: Origin
     commit: str
@@ -24,6 +27,7 @@ class BaseCommit(NamedTuple):
     suite_path: Path
     unpack: Callable[[Path], None]
     tracking: Tracking
+    lacks: tuple[str, ...] = ()
 
 
 def base_from_git(suite: Suite, ref: str) -> BaseCommit:
