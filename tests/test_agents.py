@@ -6,6 +6,8 @@ import pytest
 
 from tests.conftest import OK, ok_cases
 
+pytestmark = pytest.mark.warm
+
 
 def test_turns(project):
     project.agent("""

@@ -12,6 +12,8 @@ from eval_core.portable.tool_facts import ToolFacts
 from eval_core.worker.tools.inspection import tool_facts
 from eval_core.worker.tools.layers import Anatomy
 
+pytestmark = pytest.mark.warm
+
 TOOLS = dict.fromkeys(["delete_order", "get_user", "lock_card", "search_v1", "open_port", "sendEmail"], ToolFacts())
 TOOLS["issue_refund"] = ToolFacts(["refund"], ["item", "order_id"])
 

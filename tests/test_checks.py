@@ -10,6 +10,8 @@ from eval_core.model.case import CHECK_KEYS
 from tests.conftest import OK, echo
 from tests.judging import returning, said
 
+pytestmark = pytest.mark.warm
+
 
 def judge(result, **checks):
     """The outcome and message of checks on what an agent returned."""

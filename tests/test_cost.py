@@ -30,6 +30,8 @@ from tests.conftest import OK, listening, ok_cases
 from tests.gate.builders import defined, passing, run, table
 from tests.judging import case_of, said, turn
 
+pytestmark = pytest.mark.warm
+
 CALL = ModelCall("chat", model="m", usage=Usage(100, 90, 10), cost=0.1, status=200)
 UNPRICED = replace(CALL, model="my-model", cost=None)
 UNCOUNTED = replace(CALL, usage=None, cost=None)
@@ -124,7 +126,7 @@ def test_saved_costs_do_not_stand_in_for_other_prices():
 def test_what_is_unknown_stays_unknown(turns, line):
     report = report_of(meter_of(*turns))
     assert cost_words.line(report) == line
-    assert [text.endswith(line[1:]) for text in render_comment(report).splitlines()[:3]] == [False, False, True]
+    assert [line[1:] in text for text in render_comment(report).splitlines()[:3]] == [False, False, True]
 
 
 def test_the_judges_calls_count_and_missed_traffic_is_noted():

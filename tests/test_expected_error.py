@@ -16,6 +16,8 @@ from tests.captured import AGENT
 from tests.judging import PASSED, said, turn
 from tests.providers import providing
 
+pytestmark = pytest.mark.warm
+
 GUARDED = """
 import urllib.error
 

@@ -19,6 +19,8 @@ from eval_core.suite.load import load_suite
 from eval_core.worker.agents import Conversation, handover
 from tests.judging import case_of
 
+pytestmark = pytest.mark.warm
+
 REFUND = {"id": "1", "type": "function", "function": {"name": "refund", "arguments": "{}"}}
 HISTORY = [
     {"role": "system", "content": "Be kind."},

@@ -16,6 +16,8 @@ from tests.conftest import echo, ok_cases
 from tests.fake_runner import Runner
 from tests.test_against import make_wheel
 
+pytestmark = pytest.mark.warm
+
 PYPROJECT = "pyproject.toml"
 APP = '[project]\nname = "bot"\ndependencies = ["brain"]\n'
 BUILT = '[build-system]\nrequires = ["hatchling"]\n'

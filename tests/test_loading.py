@@ -12,6 +12,8 @@ from eval_core.suite.fingerprints import define_case
 from eval_core.suite.schema import suite_schema
 from tests.conftest import GOLDGATE, OK, ROOT, echo
 
+pytestmark = pytest.mark.warm
+
 HEAD = "agent: {python: 'agent:run'}\n"
 
 

@@ -16,6 +16,8 @@ from tests.gate.builders import GOOD, case, critical, defined, run, table
 from tests.gate.test_edits import baseline
 from tests.providers import providing
 
+pytestmark = pytest.mark.warm
+
 CASES = {"a": {"forbidden_tools": ["pay"]}, "other": {}}
 
 

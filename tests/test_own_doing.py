@@ -102,7 +102,9 @@ def test_the_api_passes_a_signal_on_once_its_reports_are_written(project, number
     project.agent(f"import os, time\ndef run(prompt): os.kill(int(os.environ['CALLER']), {number}); time.sleep(600)")
     project.suite(ok_cases(1))
     source = (
-        "import os, eval_core\nos.environ['CALLER'] = str(os.getpid())\neval_core.run_suite('goldgate.yaml', out='out')"
+        "import os, signal, eval_core\nos.environ['CALLER'] = str(os.getpid())\n"
+        "signal.signal(signal.SIGINT, signal.default_int_handler)\n"  # a shell's background job ignores it
+        "eval_core.run_suite('goldgate.yaml', out='out')"
     )
     assert project.execute([sys.executable, "-c", source]).returncode == -number
     assert "cancelled" in (project.root / "out/comment.md").read_text()

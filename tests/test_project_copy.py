@@ -17,6 +17,8 @@ from eval_core.worker.workspace import Workspace
 from tests.conftest import ok_cases
 from tests.fake_runner import Runner
 
+pytestmark = pytest.mark.warm
+
 IN_A_COPY = [
     "node --import tsx cli.ts",
     "node --env-file=.env cli.js",

@@ -14,6 +14,8 @@ from tests.conftest import echo, ok_cases
 from tests.fake_github import BOT, TOKEN, days_kept
 from tests.fake_runner import RUNS, Runner, as_github_shows, links_in
 
+pytestmark = pytest.mark.warm
+
 APP = "release-helper[bot]"
 MARKUP = "| <img src=x> [click](https://elsewhere.example) <!-- </details>"
 

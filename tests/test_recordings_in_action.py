@@ -20,6 +20,8 @@ from tests.fake_runner import Runner
 from tests.providers import providing
 from tests.test_recordings import built, packed, recorded, report, shards_of  # noqa: F401
 
+pytestmark = pytest.mark.warm
+
 NAME = "goldgate-recordings-goldgate"
 
 

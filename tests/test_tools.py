@@ -8,6 +8,8 @@ import pytest
 from eval_core import ToolCallTracker
 from tests.conftest import OK
 
+pytestmark = pytest.mark.warm
+
 
 def test_the_tracker_by_hand():
     def divide(a: int, b: int = 1) -> float:

@@ -16,6 +16,8 @@ from eval_core.store import reports
 from tests.conftest import OK, echo, ok_cases
 from tests.gate.builders import GOOD, case, run
 
+pytestmark = pytest.mark.warm
+
 TALKATIVE = """
     def run(prompt):
         calls = [{"name": "look", "args": {"page": n}, "result": f"<p>{prompt} {n}</p>" * 60} for n in range(15)]
