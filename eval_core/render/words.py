@@ -59,8 +59,10 @@ def reach(report: Report) -> str:
     if (found := report.reach) is None:
         return ""
     line = f"A reliable case that fell to passing half the time would be caught in {found.caught:.0%} of such runs"
-    is_worth_it = found.caught_with_larger - found.caught >= LEAST_GAIN_OF_A_BUDGET
-    return line + f"; in {found.caught_with_larger:.0%} with `gate.budget: {found.larger_budget}`" * is_worth_it + "."
+    if found.caught_with_larger - found.caught >= LEAST_GAIN_OF_A_BUDGET:
+        return f"{line}; in {found.caught_with_larger:.0%} with `gate.budget: {found.larger_budget}`."
+    # Where more trials of the change do not help, it is the record that is too short.
+    return f"{line}, until the baseline has more recorded runs." if found.caught < 0.5 else f"{line}."
 
 
 def worst_case(report: Report) -> CaseResult | None:
