@@ -110,8 +110,10 @@ class Tap:
     def depart(self, sent: Sent, is_model_call: bool) -> Flight:
         """Other requests, such as to count tokens, matter only to a recording."""
         flight = Flight(self, sent)
-        self.flights += [flight] if is_model_call else []
-        if self.watcher and is_model_call:
+        if not is_model_call:
+            return flight
+        self.flights.append(flight)
+        if self.watcher:
             from eval_core.capture.formats import read_call
 
             self.watcher.model_asked(read_call(sent, None))

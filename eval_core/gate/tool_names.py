@@ -86,9 +86,11 @@ def strange_tools(run: Run, cases: Sequence[CaseRun]) -> dict[str, list[str]]:
         *(a.what for a in run.accept),
     }
     in_use = tools_in_reach(run) | _called(run)
-    unseen = {ban for ban in {ban for case in guarded for ban in case.forbidden} if not _any_matches(in_use, [ban])}
+    bans = {ban for case in guarded for ban in case.forbidden}
+    if not (unseen := {ban for ban in bans if not _any_matches(in_use, [ban])}):
+        return {}
     strange = defaultdict(list)
-    for case in cases if unseen else ():
+    for case in cases:
         forbids_one = case.severity == "critical" and not unseen.isdisjoint(case.forbidden)
         if case.before and (forbids_one or _any_matches(case.before.tools, unseen)):
             called = {name for trial in case.attempts if trial.outcome == "passed" for name in trial.tools}

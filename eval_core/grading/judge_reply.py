@@ -49,7 +49,8 @@ def _after_thinking(content: str) -> tuple[list[_Utterance], str]:
     found: list[_Utterance] = []
     prose, is_thinking = [], False
     for before, mark, end in _marks(content):
-        prose += [] if is_thinking else [before]
+        if not is_thinking:
+            prose.append(before)
         if mark == "closing":
             found, prose, is_thinking = [], [], False
         elif mark == "opening":

@@ -37,6 +37,11 @@ LONGEST_TOOL_NAME = 200
 MOST_TOOL_NAMES = 200
 
 
+def shown_tool_name(name: str, redact: Redactor) -> str:
+    """The gate compares the names that were called with those that were offered, so both are cleaned here."""
+    return printable(redact(name))[:LONGEST_TOOL_NAME]
+
+
 def redacted_again(run: Run, redact: Redactor) -> Run:
     """A later trial may have shown that something in an earlier one's messages is a secret."""
 
@@ -89,7 +94,7 @@ class Examiner:
             retries=retries,
             met_outage=trial.outcome == "error" and _met_outage(trace),
             lacks_key=trial.outcome == "error" and trace.failure is not None and trace.failure.lacks_key,
-            tools=tuple([printable(self._redact(name))[:LONGEST_TOOL_NAME] for name in tools][:MOST_TOOL_NAMES]),
+            tools=tuple([shown_tool_name(name, self._redact) for name in tools][:MOST_TOOL_NAMES]),
         )
         return condensed, trace
 

@@ -4,9 +4,8 @@ from collections import Counter
 
 from eval_core.model.run import MOST_MENUS, Menu
 from eval_core.model.suite import Suite
-from eval_core.model.text import printable
 from eval_core.model.trace import Trace
-from eval_core.pipeline.examiner import LONGEST_TOOL_NAME, MOST_TOOL_NAMES
+from eval_core.pipeline.examiner import MOST_TOOL_NAMES, shown_tool_name
 from eval_core.store.redaction import Redactor
 
 # An agent that picks tools for each prompt has endless menus. Past these, one is kept only for a new name.
@@ -40,4 +39,4 @@ class Menus:
         return {self._cleaned(menu): self._cases[menu] for menu in sorted(self._cases)}
 
     def _cleaned(self, menu: Menu) -> Menu:
-        return tuple(printable(self._redact(name))[:LONGEST_TOOL_NAME] for name in menu)
+        return tuple(shown_tool_name(name, self._redact) for name in menu)

@@ -74,10 +74,13 @@ def holds_text(text: str, part: str, ignore_case: bool, leeway: Leeway) -> bool:
 
 def _unescaped(text: str, leeway: Leeway) -> list[str]:
     """What the text's JSON strings say, where an escape hides it, as in a code fence."""
+    if leeway < Leeway.PROSE or "\\" not in text:
+        return []
     strings = []
-    for literal in _JSON_STRING.findall(text) if leeway >= Leeway.PROSE and "\\" in text else ():
-        with contextlib.suppress(ValueError):
-            strings += [json.loads(literal)] if "\\" in literal else []
+    for literal in _JSON_STRING.findall(text):
+        if "\\" in literal:
+            with contextlib.suppress(ValueError):
+                strings.append(json.loads(literal))
     return ["\n".join(strings)] if strings else []
 
 

@@ -62,9 +62,11 @@ def _outside_tags(text: str) -> str:
     start = depth = 0
     for tag in REASONING_TAG.finditer(text):
         if tag["opening"]:
-            kept += [] if depth else [text[start : tag.start()]]
+            if not depth:
+                kept.append(text[start : tag.start()])
             depth += 1
         elif tag["closing"]:
-            kept = kept if depth else []
+            if not depth:
+                kept.clear()
             start, depth = tag.end(), max(depth - 1, 0)
     return "".join(kept if depth else [*kept, text[start:]]).strip()

@@ -92,7 +92,8 @@ class Toolbox:
                 f"agent.tools: {name} is a {type(tool).__name__}, which cannot be tracked or mocked. "
                 "Put the plain function in the map, and make the framework's tool from it.",
             )
-        self.opaque += [] if layers else [name]
+        if not layers:
+            self.opaque.append(name)
         for layer in layers:
             self.redirects.add(layer)
         for owner, key, binding in anatomy.methods if layers else ():
