@@ -57,8 +57,8 @@ class Event(Struct, frozen=True, kw_only=True):
         before = self.payload.get("before") if self.name == "push" and self.branch else None
         return before if before and before.strip("0") else None
 
-    def run_url(self, run_id: int | None = None) -> str:
-        return f"{self.server_url}/{self.repository}/actions/runs/{run_id or self.run_id}"
+    def run_url(self) -> str:
+        return f"{self.server_url}/{self.repository}/actions/runs/{self.run_id}"
 
     def artifact_url(self, artifact_id: str) -> str:
         return f"{self.run_url()}/artifacts/{artifact_id}"

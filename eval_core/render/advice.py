@@ -125,8 +125,8 @@ def _step(ground: Ground, report: Report) -> str:
     is_known = any(case.before for case in report.cases if case.name in named)
     unjudged = f"{counted(len(named), 'case')} {'was' if len(named) == 1 else 'were'} not judged"
     return STEPS[ground.kind].format(
-        and_accept=" and an `accept` entry" * is_known,
-        and_gate=" and accept `gate`" * bool(report.baseline),
+        and_accept=" and an `accept` entry" if is_known else "",
+        and_gate=" and accept `gate`" if report.baseline else "",
         unjudged="Nothing was judged" if words.judged_nothing(report) else unjudged,
     )
 

@@ -16,8 +16,11 @@ def _message(report: Report) -> str:
     """The passes of an average round, so that a run with more trials does not look better or worse."""
     rated = [case.rated for case in report.cases if case.rated.trials]
     unrated = report.summary.total - report.summary.skipped - len(rated)
-    count = f" {round(sum(tally.rate for tally in rated))}/{len(rated)}" + f", {unrated} not judged" * (unrated > 0)
-    return f"{report.verdict.status}{' (partial)' * report.partial}{count if rated else ', nothing judged'}"
+    status = f"{report.verdict.status} (partial)" if report.partial else report.verdict.status
+    if not rated:
+        return f"{status}, nothing judged"
+    score = f"{status} {round(sum(tally.rate for tally in rated))}/{len(rated)}"
+    return f"{score}, {unrated} not judged" if unrated > 0 else score
 
 
 def render_badge_json(report: Report) -> str:

@@ -74,4 +74,5 @@ def _counts(case: CaseResult) -> str:
     if not case.trials:
         return "same as main" if case.same else ""
     before = words.before(case)
-    return f"passed {case.passes} of {case.trials}" + f", was {before.passes} of {before.trials}" * (before.trials > 0)
+    was = f", was {before.passes} of {before.trials}" if before.trials else ""
+    return f"passed {case.passes} of {case.trials}{was}"

@@ -20,8 +20,10 @@ def _spent(report: Report) -> str:
     if not (total.calls or spending.reported_tokens):
         if not any(case.trials for case in report.cases):
             return ""  # nothing ran live to its end, so there was no call to miss
+        if report.regraded:
+            return ""
         is_idle = report.policy.max_cost_increase is not None and not (report.waivers_wanted or report.obstacles)
-        return "" if report.regraded else "no model calls were observed" + ", so cost is not gated" * is_idle
+        return "no model calls were observed" + (", so cost is not gated" if is_idle else "")
     if not total.calls:
         return f"no model calls were observed, and the agent reported {counted(spending.reported_tokens, 'token')}"
     # A run that was cut short may have had calls under way.
@@ -30,7 +32,7 @@ def _spent(report: Report) -> str:
     if total.priced:
         return f"this run cost {cost(total, missed)} in {calls}"
     if tokens := total.tokens + spending.reported_tokens:
-        return f"this run took {'at least ' * (missed or total.uncounted > 0)}{counted(tokens, 'token')} in {calls}"
+        return f"this run took {_at_least(missed or total.uncounted > 0)}{counted(tokens, 'token')} in {calls}"
     return f"this run made {calls}, whose cost is not known"
 
 
@@ -39,7 +41,7 @@ def _round(report: Report) -> str:
         return ""
     is_all = round_cost.cases == len(report.cases) - report.summary.skipped
     once = "one trial of every case" if is_all else f"one trial each of {counted(round_cost.cases, 'case')}"
-    least = "" if round_cost.is_whole else "at least "
+    least = _at_least(not round_cost.is_whole)
     if round_cost.dollars is None:
         was = "" if round_cost.tokens_before is None else f", was {round_cost.tokens_before:,.0f}"
         return f"{once} takes {least}{round_cost.tokens:,.0f} tokens{was}"
@@ -57,7 +59,11 @@ def _saved(report: Report) -> str:
 def cost(use: ModelUse, missed_calls: bool = False) -> str:
     if not use.priced:
         return "no price" if use.unpriced else "cost unknown"
-    return "at least " * (missed_calls or use.priced < use.calls) + dollars(use.dollars)
+    return _at_least(missed_calls or use.priced < use.calls) + dollars(use.dollars)
+
+
+def _at_least(is_partial: bool) -> str:
+    return "at least " if is_partial else ""
 
 
 def by_model(report: Report) -> dict[str, str]:
@@ -67,7 +73,7 @@ def by_model(report: Report) -> dict[str, str]:
         tokens = f"{use.input_tokens:,} tokens in, {use.output_tokens:,} out"
         if use.input_tokens + use.output_tokens < use.tokens:
             tokens = counted(use.tokens, "token")
-        tokens = "at least " * (use.uncounted > 0) + tokens if use.uncounted < use.calls else "no token counts"
+        tokens = _at_least(use.uncounted > 0) + tokens if use.uncounted < use.calls else "no token counts"
         return f"{counted(use.calls, 'call')}, {tokens}, {cost(use)}"
 
     models = report.spending.models.items() if report.spending else ()
@@ -83,8 +89,9 @@ def price_hint(report: Report) -> list[str]:
 def unobserved(report: Report) -> list[str]:
     reasons = sorted(report.spending.unobserved.items(), key=lambda item: -item[1]) if report.spending else []
     notes = [f"Model calls may have been missed in {counted(trials, 'trial')}: {why}." for why, trials in reasons]
-    more = len(notes) - MOST_REASONS
-    return notes[:MOST_REASONS] + [f"report.json has {counted(more, 'more such reason')}."] * (more > 0)
+    if len(notes) > MOST_REASONS:
+        notes[MOST_REASONS:] = [f"report.json has {counted(len(notes) - MOST_REASONS, 'more such reason')}."]
+    return notes
 
 
 def line(report: Report) -> str:

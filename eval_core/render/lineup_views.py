@@ -6,7 +6,7 @@ from markupsafe import Markup
 
 from eval_core.model.lineup import Lineup
 from eval_core.model.report import CaseResult
-from eval_core.model.text import counted, printable, shorten, shorten_spans
+from eval_core.model.text import printable, shorten, shorten_spans
 from eval_core.render import html, lineup_words, markdown
 from eval_core.render.lineup_words import Cell, TableRow
 from eval_core.render.templating import asset, template
@@ -25,7 +25,7 @@ def render_lineup(lineup: Lineup) -> Iterator[Line]:
     """The conclusions come last, where the eye lands."""
     labels = [entrant.label for entrant in lineup.entrants]
     if lineup.splits:
-        title = f"{counted(len(lineup.splits), 'case')} differ{'s' * (len(lineup.splits) == 1)}"
+        title = "1 case differs" if len(lineup.splits) == 1 else f"{len(lineup.splits):,} cases differ"
         yield from _table([title, *labels], list(map(lineup_words.split_row, lineup.splits[:MOST_ROWS])))
         if (more := len(lineup.splits) - MOST_ROWS) > 0:
             yield Line(f"... and {more:,} more", "dim")
@@ -45,7 +45,8 @@ def _table(headings: Sequence[str], rows: Sequence[TableRow]) -> Iterator[Line]:
     def name_of(row: TableRow) -> str:
         name = " ".join(printable(row.name).split())
         name = name if len(name) <= _LONGEST_NAME else name[:_LONGEST_NAME] + "…"
-        return "  " * row.is_quoted + name + f" ({row.aside})" * bool(row.aside)
+        name = f"  {name}" if row.is_quoted else name
+        return f"{name} ({row.aside})" if row.aside else name
 
     grid = [list(headings), *([name_of(row), *map(_spelled, row.cells)] for row in rows)]
     widths = [max(map(cell_len, column)) for column in zip(*grid, strict=True)]

@@ -59,8 +59,10 @@ def _conclusion(entrant: Entrant, lineup: Lineup, lead: Lead) -> Conclusion:
         details = [f"The difference is {_points(lead.size)} points, and is likely from {least} to {most}."]
     else:
         claim = f"{name} is within noise of" if low >= -WIDEST_DOUBT else f"Too few trials to tell {name} from"
-        headline = f"{claim} {other}{' overall' * bool(weaker or entrant.weaker_critical or entrant.lost)}."
-        details = [f"It may be up to {_points(low)} points worse{f', or {_points(high)} better' * (high > 0)}."]
+        overall = " overall" if weaker or entrant.weaker_critical or entrant.lost else ""
+        or_better = f", or {_points(high)} better" if high > 0 else ""
+        headline = f"{claim} {other}{overall}."
+        details = [f"It may be up to {_points(low)} points worse{or_better}."]
     if unshared := sum(map(len, lineup.left_out.values())):
         details.append(f"This rests on {lineup.cases:,} of the {lineup.cases + unshared:,} cases.")
     if weaker:
@@ -93,7 +95,6 @@ def figures(lineup: Lineup, most_capabilities: int | None = None) -> list[TableR
     capabilities = list(lineup.capabilities.items())[:most_capabilities]
     more = len(lineup.capabilities) - len(capabilities)
     entrants, first = lineup.entrants, lineup.entrants[0].outlay
-    has_calls = any(entrant.outlay.tool_calls for entrant in entrants)
 
     def outlay_row(name: str, field: str, spell: Callable[[float], str], needs_whole: bool = False) -> TableRow:
         def cell(outlay: Outlay) -> Cell:
@@ -107,22 +108,22 @@ def figures(lineup: Lineup, most_capabilities: int | None = None) -> list[TableR
 
         return TableRow(name, [cell(entrant.outlay) for entrant in entrants])
 
-    return [
-        TableRow("Pass rate", [_scored(e.overall) for e in entrants], counted(lineup.cases, "case")),
-        *(
-            TableRow(name, [_scored(e.capabilities[name]) for e in entrants], counted(size, "case"), is_quoted=True)
-            for name, size in capabilities
-        ),
-        *[TableRow(f"and {more:,} more capabilities", [Cell("")] * len(entrants))] * (more > 0),
-        outlay_row("Cost of 1,000 trials", "dollars", lambda amount: dollars(1000 * amount), needs_whole=True),
-        outlay_row("Tokens in a trial", "tokens", "{:,.0f}".format, needs_whole=True),
-        *[outlay_row("Tool calls in a trial", "tool_calls", "{:,.1f}".format)] * has_calls,
-        outlay_row("Median time", "usual_seconds", "{:,.2f} s".format),
-        outlay_row("95th percentile time", "slow_seconds", "{:,.2f} s".format),
-        TableRow("Trials", [Cell(f"{entrant.trials:,}") for entrant in entrants]),
-        *[TableRow("Crashed or timed out", [Cell(f"{e.cut_short:,}") for e in entrants])]
-        * any(e.cut_short for e in entrants),
-    ]
+    rows = [TableRow("Pass rate", [_scored(e.overall) for e in entrants], counted(lineup.cases, "case"))]
+    for name, size in capabilities:
+        scores = [_scored(entrant.capabilities[name]) for entrant in entrants]
+        rows.append(TableRow(name, scores, counted(size, "case"), is_quoted=True))
+    if more:
+        rows.append(TableRow(f"and {more:,} more capabilities", [Cell("")] * len(entrants)))
+    rows.append(outlay_row("Cost of 1,000 trials", "dollars", lambda amount: dollars(1000 * amount), needs_whole=True))
+    rows.append(outlay_row("Tokens in a trial", "tokens", "{:,.0f}".format, needs_whole=True))
+    if any(entrant.outlay.tool_calls for entrant in entrants):
+        rows.append(outlay_row("Tool calls in a trial", "tool_calls", "{:,.1f}".format))
+    rows.append(outlay_row("Median time", "usual_seconds", "{:,.2f} s".format))
+    rows.append(outlay_row("95th percentile time", "slow_seconds", "{:,.2f} s".format))
+    rows.append(TableRow("Trials", [Cell(f"{entrant.trials:,}") for entrant in entrants]))
+    if any(entrant.cut_short for entrant in entrants):
+        rows.append(TableRow("Crashed or timed out", [Cell(f"{entrant.cut_short:,}") for entrant in entrants]))
+    return rows
 
 
 def _scored(score: Score) -> Cell:
@@ -139,8 +140,8 @@ def split_row(results: tuple[CaseResult, ...]) -> TableRow:
         tone: Tone = "worse" if case.seen.rate < first.rate else "better" if case.seen.rate > first.rate else ""
         return Cell(f"{case.seen.passes}/{case.seen.trials}", tone=tone)
 
-    is_critical = any(case.severity == "critical" for case in results)
-    return TableRow(printable(results[0].name), list(map(cell, results)), "critical" * is_critical, is_quoted=True)
+    aside = "critical" if any(case.severity == "critical" for case in results) else ""
+    return TableRow(printable(results[0].name), list(map(cell, results)), aside, is_quoted=True)
 
 
 def cause(results: tuple[CaseResult, ...]) -> str:
@@ -190,7 +191,7 @@ def _tone(lead: Lead | None) -> Tone:
 
 
 def _points(difference: float) -> str:
-    return f"{abs(difference) * 100:.1f}".removesuffix(".0") if not 0 < abs(difference) < 0.001 else "0.1"
+    return "0.1" if 0 < abs(difference) < 0.001 else percent(abs(difference)).removesuffix("%")
 
 
 def _change(value: float | None, first: float | None) -> str:

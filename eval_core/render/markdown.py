@@ -89,7 +89,7 @@ def _render_within(report: Report, link: str | None, rows: int, most_bytes: int)
     constant = {
         "icon": words.ICONS[report.verdict.status],
         "headline": words.headline(report),
-        "lead": " · ".join([lead, *sameness, *advice.steps * is_clean]) if is_calm else lead,
+        "lead": " · ".join([lead, *sameness, *(advice.steps if is_clean else ())]) if is_calm else lead,
         "rate": words.rate(report),
         "baseline": " · ".join(filter(None, [words.baseline(report), words.models(report)])),
         "costs": [*([] if is_calm else sameness), *cost_words.summary(report), *cost_words.price_hint(report)],

@@ -31,11 +31,13 @@ def sameness(report: Report) -> str:
         return _will_replay(report)
     if not (trials := [case.replay.trials for case in report.cases if case.same and case.replay]):
         return ""
-    runs = f"{min(trials)} to " * (min(trials) < max(trials)) + counted(max(trials), "recorded run")
+    runs = counted(max(trials), "recorded run")
+    if min(trials) < max(trials):
+        runs = f"{min(trials)} to {runs}"
     if not is_all_same(report):
         return f"{counted(len(trials), 'case')} {'was' if len(trials) == 1 else 'were'} the same as main, on {runs}"
     is_free = not (report.spending and report.spending.total.calls)
-    return f"Same as main on {runs} of each case" + "; no model was called" * is_free
+    return f"Same as main on {runs} of each case" + ("; no model was called" if is_free else "")
 
 
 def _will_replay(report: Report) -> str:

@@ -17,7 +17,6 @@ MOST_PRINTED_LINES = 5
 LONGEST_LINE = 200
 
 _VERDICT_STYLES = {"passed": "bold green", "blocked": "bold red", "inconclusive": "bold yellow"}
-_DIFF_STYLES = {"-": "red", "+": "green"}
 
 
 class Line(NamedTuple):
@@ -82,6 +81,10 @@ def verdict_lines(report: Report) -> Iterator[Line]:
     yield from (Line(reason, style) for reason in words.other_reasons(report))
 
 
+def diff_style(line: str) -> str:
+    return {"-": "red", "+": "green"}.get(line[:1], "dim")
+
+
 def left_out(count: int, noun: str) -> Iterator[Line]:
     if count > MOST_ROWS:
         yield Line(f"... and {counted(count - MOST_ROWS, f'more {noun}')} in the report", "dim")
@@ -92,7 +95,7 @@ def _replay(report: Report) -> Iterator[Line]:
     for place, group in enumerate(groups[:MOST_ROWS]):
         yield Line(shorten_spans(group.line), "bold" if group.blocks else "")
         for line in group.lines.splitlines() if place < MOST_DIFFS else ():
-            yield Line(f"  | {line}", _DIFF_STYLES.get(line[:1], "dim"))
+            yield Line(f"  | {line}", diff_style(line))
     yield from left_out(len(groups), "such reason")
     if groups:
         yield Line()

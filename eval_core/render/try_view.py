@@ -12,7 +12,7 @@ from eval_core.model.trace import Trace
 from eval_core.model.trial import AGENT_CHECK, CheckResult, Trial
 from eval_core.render import cost_words
 from eval_core.render.narration import MARGIN, Layout
-from eval_core.render.terminal import Line
+from eval_core.render.terminal import Line, diff_style
 
 LONGEST_EXPECTATION = 200
 
@@ -41,7 +41,7 @@ def differences(from_main: Iterable[tuple[str, str]], layout: Layout) -> Iterato
         yield Line()
         yield from layout.entry("main", what, "bold" if lines else "")
         for line in lines.splitlines():
-            yield from layout.entry("", line, {"-": "red", "+": "green"}.get(line[:1], "dim"))
+            yield from layout.entry("", line, diff_style(line))
 
 
 def findings(case: Case, trial: Trial, trace: Trace, layout: Layout) -> Iterator[Line]:
@@ -84,8 +84,9 @@ def verdict(trial: Trial, trace: Trace, spending: Spending) -> Iterator[Line]:
     title, style = _VERDICTS[trial.outcome]
     yield Line()
     yield Line(" · ".join(_totals(trace, spending)))
-    passes = f"all {len(trial.checks)} checks" if trial.checks[1:] else "its one check" if trial.checks else ""
-    yield Line(f"{title}: {trial.message or passes or 'the agent answered, and there is no check yet'}", style)
+    count = len(trial.checks)
+    passes = {0: "the agent answered, and there is no check yet", 1: "its one check"}.get(count, f"all {count} checks")
+    yield Line(f"{title}: {trial.message or passes}", style)
 
 
 def _totals(trace: Trace, spending: Spending) -> Iterator[str]:

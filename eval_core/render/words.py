@@ -296,16 +296,12 @@ def edit_lines(report: Report) -> list[str]:
 
 
 def rerun_command(report: Report, case: CaseResult) -> str:
-    return try_command(case.name, report.suite)
+    names = [case.name] if report.suite == "goldgate.yaml" else [case.name, report.suite]
+    end_of_options = ["--"] if any(name.startswith("-") for name in names) else []
+    return shlex.join(["goldgate", "try", *end_of_options, *names])
 
 
 def first_rerun(report: Report, cases: list[CaseResult]) -> str:
     """For the first that did not pass. An outage is nothing to look into."""
     case = next((case for case in cases if case.status != "passed" and not met_outage(case)), None)
     return rerun_command(report, case) if case else ""
-
-
-def try_command(name: str, suite: str) -> str:
-    names = [name] if suite == "goldgate.yaml" else [name, suite]
-    end_of_options = ["--"] if any(name.startswith("-") for name in names) else []
-    return shlex.join(["goldgate", "try", *end_of_options, *names])

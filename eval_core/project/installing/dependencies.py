@@ -17,7 +17,7 @@ from eval_core.log import log
 from eval_core.portable.launch import kill_group
 from eval_core.project.environment import Environment
 from eval_core.project.installing.git_versions import stand_in_for_git
-from eval_core.project.installing.install_plan import InstallPlan, InstallStep
+from eval_core.project.installing.install_plan import InstallPlan, InstallStep, tool_requirement
 from eval_core.project.installing.manifest import Toml
 from eval_core.project.installing.pip_settings import pip_settings
 from eval_core.project.paths import folders_up
@@ -134,7 +134,7 @@ class _Installer:
         try:
             self._run([ours, "cache", "dir"])
         except CannotJudge:
-            return self._program("uv" + "==" * required[0][:1].isdigit() + required[0])
+            return self._program(tool_requirement("uv", required[0]))
         return ours
 
     def _is_below_anothers_pins(self) -> bool:
@@ -169,9 +169,9 @@ def _run(command: list[str], folder: Path, environment: Environment) -> None:
                 kill_group(process.pid)
                 process.wait()
         output.seek(max(0, output.seek(0, os.SEEK_END) - _KEPT_LOG))
-        # The first line may have been cut, and with it a secret that could no longer be recognised.
         lines = output.read().decode(errors="replace").splitlines()
-        said = "\n".join(lines[output.tell() > _KEPT_LOG :])
+        # The first line may have been cut, and with it a secret that could no longer be recognised.
+        said = "\n".join(lines[1:] if output.tell() > _KEPT_LOG else lines)
     if reason:
         is_stale = _STALE_LOCK.search(" ".join(said.split()))
         raise CannotJudge(

@@ -160,12 +160,17 @@ def _group_options(groups: list[str]) -> list[str]:
     return [f"--group={name}" for name in groups]
 
 
+def tool_requirement(name: str, versions: str) -> str:
+    """A tool's own setting may give one version without an operator."""
+    return f"{name}=={versions}" if versions[:1].isdigit() else name + versions
+
+
 def _by_poetry(project: Manifest, lock: str | None) -> _Recipe:
     """Poetry 1 ignores a [project] table, so Poetry 2 would call some of its locks stale."""
     pyproject = project.pyproject
     is_of_first = Toml(project.folder / "poetry.lock").get("metadata.lock-version") in ("1.0", "1.1", "2.0")
     required = "".join(pyproject.texts("tool.poetry.requires-poetry")).replace(" ", "")
-    poetry = "poetry" + ("==" * required[:1].isdigit() + required or (">=1.8,<2" if is_of_first else ">=2"))
+    poetry = tool_requirement("poetry", required or (">=1.8,<2" if is_of_first else ">=2"))
     steps = [InstallStep((poetry, "install", "--no-interaction", "--no-root"))]
     if pyproject.get("tool.poetry.package-mode") is not False:
         steps.append(InstallStep((poetry, "install", "--no-interaction", "--only-root"), may_fail=True))
