@@ -62,14 +62,23 @@ def same_text(found: str, expected: str, ignore_case: bool, leeway: Leeway) -> b
 def holds_text(text: str, part: str, ignore_case: bool, leeway: Leeway) -> bool:
     if part in text:
         return True
+    wanted, leeway, before, after = _as_part(part, ignore_case, leeway)
+    for each in (text, *_unescaped(text, leeway)):
+        for form in spellings(each, leeway):
+            if wanted in f"{before}{_cased(form, ignore_case)}{after}":
+                return True
+    return False
+
+
+@lru_cache(maxsize=1024)  # many cases and trials ban the same words
+def _as_part(part: str, ignore_case: bool, leeway: Leeway) -> tuple[str, Leeway, str, str]:
+    """With the white space around its words, which marks their ends as the ends of the text do."""
     # Signs alone are about typography itself: a ban on a long dash is not one on hyphens.
     is_words = any(map(str.isalnum, part))
     wanted, leeway = _as_sought(part, leeway) if is_words else (part.rstrip("\ufe0f") or part, leeway)
     wanted = _cased(wanted, ignore_case)
-    # White space around the words marks their ends, as the ends of the text do.
     before, _, after = wanted.partition(wanted.strip()) if is_words else ("", "", "")
-    forms = (form for each in (text, *_unescaped(text, leeway)) for form in spellings(each, leeway))
-    return any(wanted in f"{before}{_cased(form, ignore_case)}{after}" for form in forms)
+    return wanted, leeway, before, after
 
 
 def _unescaped(text: str, leeway: Leeway) -> list[str]:
