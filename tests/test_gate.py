@@ -46,8 +46,8 @@ def recorded(project):
 def test_an_unchanged_agent_costs_its_budget(recorded):
     result = recorded.check()
     assert (result.code, result.calls) == (0, 6)
-    *verdict, _, reach = result.files["comment.md"].splitlines()
-    assert len(verdict) == 3 and "passing half the time would be caught" in reach
+    _, _, figures = result.files["comment.md"].splitlines()
+    assert "passing half the time would be caught" in figures
     assert recorded.record().calls == 6
     recorded.suite(ok_cases(6), gate={"budget": 13})
     assert recorded.check().calls in (12, 13)

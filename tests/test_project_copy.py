@@ -151,12 +151,13 @@ def test_the_base_commit_runs_its_own_code(project):
 def test_a_large_repository_is_copied_in_part(project, monkeypatch):
     for name in ("app/package.json", "app/evals/x", "other/a", "other/b", "lock", ".venv/pyvenv.cfg"):
         project.write(name, "")
+    project.write("app/target/CACHEDIR.TAG", "too large to copy" * 99)
     suite = Suite(agent=Agent(command="-"), root=project.root / "app/evals")
     project.commit()
     environment = Environment(variables={})
     monkeypatch.setattr(project_copy, "WHOLE_REPOSITORY", (4, 99))
     sources, inside, _, variables = project_copy.copy_for(suite, environment, {})
-    assert {name for name, source in sources.items() if isinstance(source, dict)} == {"other", ".venv"}
+    assert {name for name, source in sources.items() if isinstance(source, dict)} == {"other", ".venv", "app/target"}
     assert (inside, variables["UV_PROJECT_ENVIRONMENT"]) == ("app/evals", str(project.root / ".venv"))
     monkeypatch.setattr(project_copy, "ONE_PACKAGE", (2, 99))
     with pytest.raises(CannotJudge, match="needs a copy of `app`"):

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from eval_core.project import lineage
-from eval_core.project.paths import top_of
+from eval_core.project.paths import is_environment, top_of
 from eval_core.project.workspace_files import file_digests
 
 _CODE = (".py", ".js", ".mjs", ".cjs", ".ts", ".mts", ".tsx", ".sh", ".rb", ".php", ".go", ".rs", ".java", ".cs")
@@ -24,7 +24,7 @@ def uncommitted_code(root: Path) -> dict[str, str]:
 
 def _sources(root: Path) -> Iterator[str]:
     for folder, subfolders, files in os.walk(root):
-        if "pyvenv.cfg" in files or "report.json" in files:
+        if is_environment(Path(folder)) or "report.json" in files:
             subfolders.clear()
             continue
         subfolders[:] = [name for name in subfolders if not name.startswith(".") and name not in _NOT_OURS]

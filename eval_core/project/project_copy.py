@@ -105,7 +105,7 @@ class _Lister:
                 self._add_file(entry, name)
             elif not entry.is_dir() or _is_ours(entry):
                 continue
-            elif is_environment(Path(entry)) or not self._is_copied(f"{place}/"):
+            elif _is_installed(Path(entry)) or not self._is_copied(f"{place}/"):
                 self.sources[name] = {"link": entry.path}
             else:
                 self.sources[name] = None
@@ -154,6 +154,11 @@ class _Lister:
 
 def _entries(path: str) -> list[os.DirEntry[str]]:
     return list(os.scandir(path)) if os.access(path, os.R_OK | os.X_OK) else []
+
+
+def _is_installed(folder: Path) -> bool:
+    """Build tools such as Cargo tag the folder that they can make again, and it may take gigabytes."""
+    return is_environment(folder) or os.path.exists(folder / "CACHEDIR.TAG")
 
 
 def _is_ours(folder: os.DirEntry[str]) -> bool:

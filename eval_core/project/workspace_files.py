@@ -8,7 +8,7 @@ from collections.abc import Container, Iterable
 from eval_core.errors import UsageError
 from eval_core.model.suite import Suite
 from eval_core.model.text import quote
-from eval_core.project.paths import matching
+from eval_core.project.paths import is_environment, matching
 
 MAX_WORKSPACE_FILES = 100_000
 
@@ -27,7 +27,7 @@ def workspace_sources(suite: Suite) -> dict[str, str | None]:
             raise UsageError(f"{suite.file}: `workspace` holds over {MAX_WORKSPACE_FILES:,} files. List fewer.")
         if os.path.isfile(path):
             sources[name] = path
-        elif os.path.isdir(path) and not os.path.exists(f"{path}/pyvenv.cfg"):
+        elif os.path.isdir(path) and not is_environment(Path(path)):
             if name != ".":
                 sources[name] = None
             for child in sorted(set(os.listdir(path)) - _NEVER_COPIED):
