@@ -4,6 +4,7 @@ import hashlib
 import os
 import re
 from collections.abc import Container, Iterable
+from pathlib import Path
 
 from eval_core.errors import UsageError
 from eval_core.model.suite import Suite
