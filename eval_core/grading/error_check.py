@@ -55,5 +55,5 @@ def _require_own_refusal(expected: Needle, error: Failure, ignore_case: bool) ->
     if found is None or (_OF_CREDENTIALS.search(error.detail) and not _OF_CREDENTIALS.search(found)):
         raise BrokenCheck(
             f"the agent {cause_of(error)}, which may mean bad credentials; "
-            "mend them, or expect words of the reply that only your guardrail uses"
+            "fix them, or expect words of the reply that only your guardrail uses"
         )

@@ -98,6 +98,8 @@ def _after_passing(report: Report) -> str:
         return "Nothing to do: this can be released."
     if report.records:
         return "Nothing to do: later runs can be compared with this one."
+    if (base := report.baseline) and base.origin.is_live and base.commit and base.commit == report.commit:
+        return "Only uncommitted changes were compared. To judge committed ones, give `--against` an earlier commit."
     if report.baseline or report.introduces_suite:
         return "Nothing to do: this change can be merged."
     return "To catch regressions, record a baseline with `goldgate run --record --out baseline`."

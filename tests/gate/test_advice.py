@@ -65,6 +65,11 @@ def said_in_each_format(report):
     ("given", "steps"),
     {
         "clean": (run(*passing(2)), ["this change can be merged"]),
+        "against its own commit": (
+            run(*passing(2), live=True, commit="a1", known={"commit": "a1"}),
+            ["Only uncommitted changes"],
+        ),
+        "against another": (run(*passing(2), live=True, commit="b2", known={"commit": "a1"}), ["can be merged"]),
         "recorded": (recording(*passing(2)), ["later runs can be compared"]),
         "a release": (run(case(GOOD, "111111"), mode="release"), ["can be released"]),
         "no baseline": (run(case(None, "1"), baseline=None), ["record a baseline"]),

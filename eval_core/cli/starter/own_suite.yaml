@@ -7,7 +7,7 @@ agent:
 # workspace: [prompts/]
 
 gate:
-  max_cost_increase: 0.5  # block a change that makes a round of the cases cost over 50% more
+  max_cost_increase: 0.5  # block a change that makes the cases cost over 50% more
 
 cases:
   # This shows only that the agent answers. Make the cases below your own, and add more.
