@@ -1,6 +1,6 @@
-"""Starts goldgate in a real process of its own, forked from one that has imported its libraries and none of its code.
+"""Starts goldgate in a real process of its own, forked from one that has already imported it.
 
-Importing them is half of a small run, and the tests make over a thousand. Tests ask for this with the `warm` marker.
+Importing is half of a small run, and the tests make over a thousand. Tests ask for this with the `warm` marker.
 One that is about how the interpreter starts, or what the process shows of itself to others, must not.
 """
 
@@ -16,9 +16,10 @@ from pathlib import Path
 
 LIBRARIES = "argparse asyncio csv difflib dotenv genai_prices gzip h11 jinja2 jsonschema junit_xml msgspec regex"
 LIBRARIES += " requests statistics tomllib trustme yaml zipfile"
+MODULES = "cli.run_command action.main action.sources action.publish pipeline.loop render.files ci.lookup"
 
 _forks = multiprocessing.get_context("forkserver")
-_forks.set_forkserver_preload([__name__, *LIBRARIES.split()])
+_forks.set_forkserver_preload([__name__, *LIBRARIES.split(), *(f"eval_core.{name}" for name in MODULES.split())])
 
 
 def run_warm(script, arguments, folder, environment, timeout):
@@ -39,6 +40,7 @@ def _run(script, arguments, folder, environment, outputs):
     os.chdir(folder)
     os.environ.clear()
     os.environ.update(environment)
+    sys.dont_write_bytecode = False
     time.tzset()
     tempfile.tempdir = None
     sys.argv = [script, *arguments]
