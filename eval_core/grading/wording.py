@@ -1,6 +1,7 @@
 """In words, how a value differs from what was expected."""
 
 import unicodedata
+from functools import lru_cache
 from itertools import zip_longest
 from typing import Any
 
@@ -65,6 +66,7 @@ def _change(found: str, expected: str) -> str:
     return f"adds {_named(found)}" if found and not _shape(found) else f"lacks {_named(expected)}"
 
 
+@lru_cache(maxsize=1 << 14)
 def _shape(character: str) -> str:
     if character.isspace() or unicodedata.category(character) in ("Cc", "Cf"):
         return ""

@@ -33,7 +33,6 @@ _TYPOGRAPHY = {
 _FORMS = ("<wide>", "<narrow>", "<small>", "<font>", "<initial>", "<medial>", "<final>", "<isolated>")
 _LIGATURES = "\u00b5\u0132\u0133\u2026\ufb00\ufb01\ufb02\ufb03\ufb04\ufb05\ufb06"
 
-_NOT_ASCII = re.compile(r"[^\x00-\x7f]")
 _JSON_STRING = re.compile(r'(?<!\\)"[^"\\\n]*(?:\\.[^"\\\n]*)*"')
 _APOSTROPHE = re.compile(r"(?<=\w)\u2019(?=\w)")
 _CODE = re.compile(r"(```.*?```|~~~.*?~~~|`[^`\n]+`)", re.DOTALL)
@@ -114,8 +113,8 @@ def _plainer(text: str, leeway: Leeway) -> tuple[str, ...]:
     if leeway >= Leeway.PROSE:
         forms.append(without_emphasis(forms[0]))
     if leeway >= Leeway.BAN:
-        visible = _NOT_ASCII.sub(lambda it: "" if unicodedata.category(it[0]) == "Cf" else it[0], text)
-        forms.append(plain_characters(visible))
+        invisible = {ord(character): None for character in set(text) if unicodedata.category(character) == "Cf"}
+        forms.append(plain_characters(text.translate(invisible)))
         forms.append(_ANY_MARK.sub("", forms[-1]))
     return tuple(form for form in dict.fromkeys(forms) if form != text)
 
@@ -144,7 +143,8 @@ def _outside_code(change: Callable[[str], str], text: str) -> str:
 
 
 def plain_characters(text: str) -> str:
-    return unicodedata.normalize("NFC", _NOT_ASCII.sub(lambda it: _plain_character(it[0]), text))
+    table = {ord(character): _plain_character(character) for character in set(text)}
+    return unicodedata.normalize("NFC", text.translate(table))
 
 
 @lru_cache(maxsize=1 << 14)
