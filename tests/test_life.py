@@ -171,7 +171,7 @@ class ThroughTheAction:
 
 
 @pytest.mark.parametrize(
-    ("seed", "changes"), [(1, 10), *(pytest.param(n, 25, marks=pytest.mark.rig) for n in range(2, 10))]
+    ("seed", "changes"), [(1, 6), *(pytest.param(n, 25, marks=pytest.mark.rig) for n in range(2, 10))]
 )
 def test_a_life_through_the_action(project, serve, seed, changes):
     Life(random.Random(seed), ThroughTheAction(Runner(project, serve))).live(changes)

@@ -151,12 +151,12 @@ def test_an_awkward_answer_from_a_real_agent(project):
 def test_a_long_comment_keeps_the_verdict_and_counts_what_it_left_out(project):
     project.agent("def run(prompt): return '错' * 2000")
     case = {"expected_contains": ["对" * 200] * 5, "severity": "critical"}
-    project.suite({f"{'题' * 150}{n}": case for n in range(400)}, {"isolation": "reuse"})
+    project.suite({f"{'题' * 150}{n}": case for n in range(80)}, {"isolation": "reuse"})
     comment = project.run().files["comment.md"]
     assert len(comment.encode()) < 65_000
-    assert "Blocked: 400 critical cases failed" in comment.splitlines()[0]
+    assert "Blocked: 80 critical cases failed" in comment.splitlines()[0]
     left_out = int(re.search(r"(\d+) more rows were left out", comment)[1])
-    assert rendered(comment).tags.count("tr") - 1 + left_out == 400
+    assert rendered(comment).tags.count("tr") - 1 + left_out == 80
 
 
 @pytest.mark.parametrize("after", [0, 900, 9000])

@@ -368,7 +368,7 @@ def test_caps_on_calls_and_time(project):
 
 def test_a_failed_write_loses_no_earlier_report(project):
     project.agent(echo())
-    project.suite(ok_cases(200))
+    project.suite(ok_cases(200), {"isolation": "reuse"})
     earlier = project.record().files
     # A limit on file size fails a write part way, as a full disk does.
     command = ["sh", "-c", 'ulimit -f 40; exec "$@"', "sh", *GOLDGATE, "run", "--record", "--out", "base"]
