@@ -4,6 +4,8 @@ BIN := .venv/bin
 OFFLINE := unshare -n sh -c 'ip link set lo up && exec "$$@"' sh
 NODES ?= node
 WORKER_PYTHONS ?= 3.9 3
+# Tests start Python thousands of times, so it must keep what it compiles.
+unexport PYTHONDONTWRITEBYTECODE
 RIG := $(BIN)/pytest -m rig
 
 .PHONY: demo test test-mutants test-frameworks test-editable test-launchers test-stress test-pythons test-workflows test-act test-artifacts test-installs test-image bench-verdict bench-cost bench-speed bench-scale bench-daily bench-rate-limit bench-proxy bench-replay
@@ -35,7 +37,7 @@ test-launchers: .venv/installed-dev
 	$(RIG) tests/test_project_copy.py
 
 test-stress: .venv/installed-dev
-	$(RIG) tests/test_running.py tests/test_life.py tests/test_duels.py
+	$(RIG) tests/test_running.py tests/test_life.py tests/test_duels.py tests/test_waivers.py
 
 # WORKER_PYTHONS names interpreters or versions, apart by spaces. uv finds or fetches each version.
 test-pythons: .venv/installed-dev
@@ -52,7 +54,7 @@ test-artifacts: .venv/installed-dev
 	ARTIFACT_CLIENT=$(CURDIR)/build/artifact $(OFFLINE) $(RIG) tests/test_artifact_client.py
 
 test-installs: .venv/installed-dev
-	$(RIG) -n auto tests/test_real_installs.py
+	$(RIG) -n auto tests/test_real_installs.py tests/test_installing.py tests/test_fair_base.py tests/test_action.py
 
 test-image: .venv/installed-dev
 	mkdir -p build
@@ -96,7 +98,7 @@ requirements.txt: pyproject.toml .venv/installed-dev
 
 .venv/installed-dev: pyproject.toml
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install -q -e '.[dev]'
+	$(BIN)/python -m pip install -q --no-compile -e '.[dev]'
 	touch .venv/installed $@
 
 .venv/installed-rigs: .venv/installed-dev

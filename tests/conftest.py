@@ -88,8 +88,8 @@ class Result:
 
 
 class Project:
-    def __init__(self, root, is_warm=False):
-        self.is_warm = is_warm
+    def __init__(self, root, is_warm=False, concurrency=None):
+        self.is_warm, self.concurrency = is_warm, concurrency
         self.root = root / "project"
         self.temp = root / "temp"
         self.root.mkdir()
@@ -118,6 +118,8 @@ class Project:
         agent = agent if {"command", "http"} & set(agent) else {"python": "agent:run", **agent}
         lines = [f"{key}: {json.dumps(value)}" for key, value in {"agent": agent, **settings}.items()]
         lines += ["cases:", *(f"  - {json.dumps(case, ensure_ascii=False)}" for case in listed)]
+        if self.concurrency and "limits" not in settings:
+            lines.append(f"limits: {{concurrency: {self.concurrency}}}")
         self.write(file, "\n".join([*lines, f"gate: {json.dumps({'budget': 1} | dict(gate))}"]))
 
     def environment(self, variables=None):
@@ -180,8 +182,8 @@ def processes_with(variable):
 
 @pytest.fixture
 def project(tmp_path, request):
-    marks = {mark.name for mark in request.node.iter_markers()}
-    return Project(tmp_path, is_warm=ON_LINUX and "warm" in marks and "cold" not in marks)
+    warm, cold = map(request.node.get_closest_marker, ("warm", "cold"))
+    return Project(tmp_path, is_warm=ON_LINUX, **warm.kwargs) if warm and not cold else Project(tmp_path)
 
 
 ECHO = """

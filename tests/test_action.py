@@ -18,7 +18,7 @@ from tests.fake_runner import ACTION, RUNS, Runner, links_in
 from tests.test_against import make_wheel
 
 BASELINE = "goldgate-baseline-goldgate"
-pytestmark = pytest.mark.warm
+pytestmark = pytest.mark.warm(concurrency=2)
 DEPENDABOT = {"GITHUB_ACTOR": "dependabot[bot]"}
 
 
@@ -188,7 +188,9 @@ def test_without_a_baseline_an_edited_workflow_cannot_break_both_commits_unseen(
     assert "it lacks its own version of `.github/workflows/goldgate.yml`" in result.reasons
 
 
-@pytest.mark.parametrize("kind", ["requirements.txt", "pyproject.toml", "uv.lock", "setup"])
+@pytest.mark.parametrize(
+    "kind", ["requirements.txt", "pyproject.toml", "uv.lock", pytest.param("setup", marks=pytest.mark.rig)]
+)
 def test_dependencies_are_installed_apart(runner, kind):
     project, inputs = runner.project, {"python_version": "{}.{}".format(*sys.version_info)}
     make_wheel(runner.files / "wheels", "1", "def run(prompt): return 'ok'")

@@ -7,7 +7,7 @@ import pytest
 
 from tests.conftest import OK, echo, ok_cases
 
-pytestmark = pytest.mark.warm
+pytestmark = pytest.mark.warm(concurrency=2)
 
 
 def make_wheel(folder, version, source):

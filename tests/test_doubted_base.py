@@ -8,7 +8,7 @@ from tests.conftest import OK, echo, ok_cases
 from tests.fake_runner import Runner
 from tests.test_fair_base import add_submodule, commit_base, commit_submodule, lfs_pointer
 
-pytestmark = pytest.mark.warm
+pytestmark = pytest.mark.warm(concurrency=2)
 
 
 @pytest.fixture

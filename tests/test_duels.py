@@ -19,7 +19,7 @@ from tests.conftest import Project, listening
 from tests.fake_runner import Runner
 from tests.providers import Trouble, providing
 
-pytestmark = pytest.mark.warm
+pytestmark = pytest.mark.warm(concurrency=2)
 
 ITEMS = ("figs", "kale", "peas", "rice", "salt")
 # A variable of the runner's is not compared, so only the calls themselves show that it changed.

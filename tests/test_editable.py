@@ -34,6 +34,10 @@ def site(project):
     return next((project.root / ".venv").glob("lib/*/site-packages"))
 
 
+HOOKS = ["{alias}/lib", "import finder"]
+HOOKS += [pytest.param(hook, marks=pytest.mark.rig) for hook in ("{lib}", "import sys; sys.path.append({lib!r})")]
+
+
 def against_a_break(project, agent=None, **options):
     project.write("lib/logic/__init__.py", "from logic.inner import run")
     project.write("lib/logic/inner.py", echo())
@@ -44,7 +48,7 @@ def against_a_break(project, agent=None, **options):
     return project.run("--against", "main", **options)
 
 
-@pytest.mark.parametrize("hook", ["{lib}", "{alias}/lib", "import sys; sys.path.append({lib!r})", "import finder"])
+@pytest.mark.parametrize("hook", HOOKS)
 @pytest.mark.parametrize("agent", AGENTS)
 def test_an_editable_install(project, site, hook, agent):
     (alias := project.root.with_name("alias")).symlink_to(project.root)

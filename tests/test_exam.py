@@ -5,7 +5,7 @@ import pytest
 from tests.conftest import OK, ROOT, echo, ok_cases
 from tests.test_gate import CRITICAL, FUTURE, accepting, scripted
 
-pytestmark = pytest.mark.warm
+pytestmark = pytest.mark.warm(concurrency=2)
 
 CHECK = "def check(actual, expected): return not any(word in actual for word in BANNED)"
 BY_VALIDATOR = {"safe": {"severity": "critical", "validator": "v:check"}, "other": OK}

@@ -11,7 +11,7 @@ from tests.conftest import OK, echo, ok_cases
 from tests.fake_github import TOKEN
 from tests.fake_runner import Runner
 
-pytestmark = pytest.mark.warm
+pytestmark = pytest.mark.warm(concurrency=2)
 
 REGRESSED = "1 case regressed: `c0`"
 MANY = [f"large/{number}" for number in range(untracked.MOST_COPIED_FILES + 1)]
@@ -116,6 +116,7 @@ def test_nothing_is_written_through_a_link_of_the_base(project):
     assert os.listdir(outside) == []
 
 
+@pytest.mark.rig
 def test_each_commits_setup_builds_its_own(project, serve):
     project.write("prompt.txt", "old")
     commit_base(project, "read('large/0') == 'old'", "large")

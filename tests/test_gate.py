@@ -9,7 +9,7 @@ from eval_core import load_report
 from eval_core.store.reports import encode_report
 from tests.conftest import OK, ROOT, echo, ok_cases
 
-pytestmark = pytest.mark.warm
+pytestmark = pytest.mark.warm(concurrency=2)
 
 CRITICAL = {**OK, "severity": "critical"}
 STRICT = {**CRITICAL, "strict": True}

@@ -234,6 +234,7 @@ def test_pins_are_enough_where_the_package_cannot_be_built(project, serve, tmp_p
     assert (result.code, "own package could not be installed" in result.summary) == (0, True), result
 
 
+@pytest.mark.rig
 def test_neither_commit_sees_a_python_that_was_fetched_for_the_other(project, serve, tmp_path):
     project.agent(echo())
     project.suite(ok_cases(1))

@@ -22,7 +22,7 @@ from eval_core.store.redaction import Redactor
 from tests.fake_runner import Runner
 from tests.life import Life
 
-pytestmark = pytest.mark.warm
+pytestmark = pytest.mark.warm(concurrency=2)
 
 TRIALS = {
     "ok": Trial("passed"),
@@ -170,14 +170,13 @@ class ThroughTheAction:
         return report["verdict"]["status"], report["recorded"]
 
 
-@pytest.mark.parametrize(
-    ("seed", "changes"), [(1, 6), *(pytest.param(n, 25, marks=pytest.mark.rig) for n in range(2, 10))]
-)
-def test_a_life_through_the_action(project, serve, seed, changes):
-    Life(random.Random(seed), ThroughTheAction(Runner(project, serve))).live(changes)
+@pytest.mark.rig
+@pytest.mark.parametrize("seed", range(1, 10))
+def test_a_life_through_the_action(project, serve, seed):
+    Life(random.Random(seed), ThroughTheAction(Runner(project, serve))).live(changes=25)
 
 
-@pytest.mark.parametrize("batch", range(4))
+@pytest.mark.parametrize("batch", [0, 1, *(pytest.param(n, marks=pytest.mark.rig) for n in (2, 3))])
 def test_many_lives_of_the_gate(batch):
     lives = int(os.environ.get("LIVES", 12))
     for seed in range(batch * lives, (batch + 1) * lives):

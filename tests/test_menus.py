@@ -16,7 +16,7 @@ from tests.gate.builders import GOOD, case, critical, defined, run, table
 from tests.gate.test_edits import baseline
 from tests.providers import providing
 
-pytestmark = pytest.mark.warm
+pytestmark = pytest.mark.warm(concurrency=2)
 
 CASES = {"a": {"forbidden_tools": ["pay"]}, "other": {}}
 

@@ -14,7 +14,7 @@ from eval_core.store.reports import decode_report, encode_report
 from eval_core.worker.validator_reach import reach_of
 from tests.conftest import OK, ROOT, ok_cases
 
-pytestmark = pytest.mark.warm
+pytestmark = pytest.mark.warm(concurrency=2)
 
 AGENT = """
     import dataclasses, os, pathlib

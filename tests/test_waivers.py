@@ -8,7 +8,7 @@ from tests.conftest import OK, ok_cases
 from tests.fake_runner import Runner
 from tests.test_gate import FUTURE, accepting
 
-pytestmark = pytest.mark.warm
+pytestmark = pytest.mark.warm(concurrency=2)
 
 AGENT = """
     import os, time
@@ -30,7 +30,7 @@ def agent(*wrong, hangs=()):
     return AGENT.format(wrong=wrong, hangs=hangs)
 
 
-@pytest.fixture(params=["in git", "with no git"])
+@pytest.fixture(params=["in git", pytest.param("with no git", marks=pytest.mark.rig)])
 def main(request, project):
     project.agent(agent())
     project.suite(CASES, REUSED)

@@ -20,7 +20,7 @@ def shop(tmp_path_factory):
     """The address of the page for a pull request that breaks the shop's agent."""
     project = Project(tmp_path_factory.mktemp("shop"))
     project.agent(AGENT)
-    project.suite(CASES, {"isolation": "reuse"})
+    project.suite(CASES, {"isolation": "reuse"}, limits={"concurrency": 1})  # so that trials end in order
     env = {name: "" for name in os.environ if name.startswith("GITHUB_")} | {"COUNTS": str(project.temp)}
     recorded = project.record(env=env)
     assert recorded.code == 0, recorded
