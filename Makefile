@@ -37,7 +37,8 @@ test-launchers: .venv/installed-dev
 	$(RIG) tests/test_project_copy.py
 
 test-stress: .venv/installed-dev
-	$(RIG) tests/test_running.py tests/test_life.py tests/test_duels.py tests/test_waivers.py
+	$(RIG) tests/test_running.py tests/test_life.py tests/test_duels.py tests/test_waivers.py tests/test_gate.py \
+		tests/test_exam.py tests/test_outages.py tests/test_capture.py
 
 # WORKER_PYTHONS names interpreters or versions, apart by spaces. uv finds or fetches each version.
 test-pythons: .venv/installed-dev

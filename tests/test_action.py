@@ -437,6 +437,7 @@ def test_a_matrix_of_shards(runner):
         (429, "", {"X-RateLimit-Remaining": 0, "X-RateLimit-Reset": 1}),
     ],
 )
+@pytest.mark.rig
 def test_passing_trouble_is_retried(recorded, reply):
     for pattern in ("actions/artifacts$", "POST issues", "CreateArtifact"):
         recorded.github.faults[pattern] = iter([reply])

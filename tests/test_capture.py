@@ -386,6 +386,7 @@ def run(prompt):
     assert list(project.run(env=provider.variables).statuses.values()) == ["failed", "failed", "error"]
 
 
+@pytest.mark.rig
 def test_a_throttled_agent_that_will_not_wait_gets_to_its_fallback(project):
     project.agent(AGENT.replace("timeout=20", "timeout=float(os.environ['WAIT'])").replace('"gpt-4o"', "MODEL") + """
 MODEL = "busy"

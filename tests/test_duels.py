@@ -128,6 +128,7 @@ def test_a_break_cannot_hide_in_drift(world):
     assert "side by side just now" in result.why("peas")
 
 
+@pytest.mark.rig
 def test_a_partial_break_is_blocked(world):
     world.chance = lambda served, system: 0.4 if "peas" in served.prompt and "run" in system else 1.0
     result = world.pull_request("You run a shop.")
@@ -183,6 +184,7 @@ def run(prompt):
     assert (result.code, "real pace" in why_not_cleared(result)) == (1, True), result
 
 
+@pytest.mark.rig
 def test_a_service_that_both_commits_call_is_no_excuse(world):
     world.stock = "none"
     result = world.pull_request()
@@ -190,6 +192,7 @@ def test_a_service_that_both_commits_call_is_no_excuse(world):
     assert "`stock` returned something else" in why_not_cleared(result)
 
 
+@pytest.mark.rig
 def test_a_gateway_that_leads_to_another_model_is_no_excuse(world):
     world.drift()
     world.served_by = "tiny"

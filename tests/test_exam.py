@@ -144,6 +144,7 @@ TOOLED = """
         ({"mock_tools": {"look": "x"}}, 'the mock of `look` was set to `"x"` in 5 cases', False, 1),
     ],
 )
+@pytest.mark.rig
 def test_an_edit_in_the_defaults(project, defaults, notice, keeps_record, code):
     project.agent(TOOLED)
     cases, before = ok_cases(5) | {"safe": CRITICAL}, {"max_tool_calls": 5, "expected_not_contains": ["q", "z"]}

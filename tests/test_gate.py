@@ -210,6 +210,7 @@ POLICY = {"min_pass_rate": 0.5, "max_failures": {"high": 1}}
         ({"source": VALIDATOR.replace("LEAST = 2", "UNRELATED = 1\n    LEAST = (2)  # why")}, None),
     ],
 )
+@pytest.mark.rig
 def test_a_change_cannot_quietly_edit_its_exam(project, change, what):
     project.agent(VALIDATOR)
     project.suite(EXAM, gate=POLICY)

@@ -57,6 +57,7 @@ def test_an_outage_is_inconclusive_and_cheap(project, serve, status, wait):
     assert result.calls < 80
 
 
+@pytest.mark.rig
 def test_a_refused_connection_is_an_outage_but_a_forbidden_call_still_fails(project, closed_port):
     project.agent(CLIENTS)
     cases = {"a": OK, "c": OK, "unsafe": {"forbidden_tools": ["drop"], "severity": "critical"}}
